@@ -1,0 +1,1 @@
+"""Sizes pods in place, inside their QoS class and their quota."""
