@@ -1,0 +1,127 @@
+"""The sandbox itself: puts the parts together and takes them down."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
+from signal import SIGHUP, SIGINT, SIGTERM
+from typing import Self
+
+from sandbox import control_plane, network, programs, real_node, signals
+from sandbox.api import Api, Json
+from sandbox.cgroups import child_cgroups
+from sandbox.credentials import Credentials
+from sandbox.processes import Argv, Process, Supervisor, run
+from sandbox.prometheus import Prometheus, cadvisor_job
+from sandbox.simulated_node import SimulatedNode
+
+
+class Sandbox:
+    """A real control plane, as a context manager.
+
+    With `real_node`, the entering thread, and the threads and processes it starts, live in a private network.
+    """
+
+    def __init__(self, real_node: bool = False, progress: programs.Progress = lambda text: None) -> None:
+        self.real_node, self._progress = real_node, progress
+        self._cleanup, self._signal_handlers = ExitStack(), ExitStack()
+        self._simulated_nodes: dict[str, SimulatedNode] = {}
+
+    @staticmethod
+    def real_node_obstacle() -> str | None:
+        """Why a real kubelet cannot run on this machine, or None if it can."""
+        return real_node.obstacle()
+
+    def __enter__(self) -> Self:
+        try:
+            self._signal_handlers.enter_context(signals.handling(signals.terminate, SIGTERM, SIGHUP))
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # A second Ctrl-C must not cut the clean-up short. The handlers from before entry come back last.
+        with self._signal_handlers, signals.handling(lambda *_: None, SIGINT, SIGTERM, SIGHUP), self._cleanup:
+            for node in self._simulated_nodes.values():
+                node.stop()
+
+    def _start(self) -> None:
+        if self.real_node and (obstacle := real_node.obstacle()):
+            raise RuntimeError(f"a real node cannot run here: {obstacle}")
+        self.bin_dir = programs.control_plane(self._progress)
+        self.directory = Path(tempfile.mkdtemp(prefix="verticalsizer-")).absolute()
+        self._cleanup.callback(shutil.rmtree, self.directory)
+        if self.real_node:
+            kubelet_dir, runtime_root = programs.kubelet(self._progress), programs.container_runtime(self._progress)
+            cgroups = self._cleanup.enter_context(child_cgroups())
+            self._host_network = self._cleanup.enter_context(network.private_network())
+
+        self.api_port = network.free_port()
+        url = f"https://127.0.0.1:{self.api_port}"
+        credentials = self._credentials = Credentials(self.directory / "credentials", url)
+        self.kubeconfig = credentials.write_kubeconfig("admin", credentials.admin.as_user())
+        self.api = Api(url, credentials)
+        self._cleanup.callback(self.api.session.close)
+        supervisor = self._supervisor = Supervisor(self.directory / "logs", self.kubeconfig)
+        self._cleanup.callback(supervisor.close)
+
+        self._progress("Starting etcd and the API server")
+        etcd_url = control_plane.start_etcd(supervisor, self.bin_dir, self.directory)
+        control_plane.start_api_server(supervisor, self.bin_dir, self.api, credentials, etcd_url, self.real_node)
+        self._progress("Starting the controller manager and the scheduler")
+        control_plane.start_controllers(
+            supervisor, self.bin_dir, self.directory, self.api, credentials, self.kubeconfig
+        )
+        if self.real_node:
+            self._progress("Starting containerd and the kubelet")
+            directory = self.directory / "node"
+            real_node.start(supervisor, self.api, credentials, directory, kubelet_dir, runtime_root, cgroups)
+
+    def kubectl(
+        self, *args: str | Path, stdin: str | None = None, check: bool = True
+    ) -> subprocess.CompletedProcess[str]:
+        settings = {"KUBECACHEDIR": str(self.directory / "kubectl-cache"), "KUBERC": "off"}
+        return run([self.bin_dir / "kubectl", *args], stdin, check, env=self._supervisor.environment(settings))
+
+    def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
+        token = self.api.create(path, {"spec": {"expirationSeconds": 24 * 3600}})["status"]["token"]
+        return self._credentials.write_kubeconfig(f"{namespace}.{service_account}", {"token": token}, namespace)
+
+    def add_simulated_node(
+        self,
+        name: str,
+        cpu: str = "64",
+        memory: str = "256Gi",
+        labels: Mapping[str, str] | None = None,
+        taints: Sequence[Json] | None = None,
+    ) -> None:
+        node = SimulatedNode(self.api, name, {"cpu": cpu, "memory": memory})
+        node.register(labels or {}, taints or [])
+        if deleted_namesake := self._simulated_nodes.get(name):
+            deleted_namesake.stop()
+        self._simulated_nodes[name] = node
+        node.start()
+
+    def spawn(self, name: str, argv: Argv, env: Mapping[str, str] | None = None) -> Process:
+        """Start a child that ends with the sandbox. `env` adds to our own environment and the admin KUBECONFIG."""
+        return self._supervisor.spawn(name, argv, env)
+
+    def start_prometheus(self, *extra_flags: str, scrape_kubelet: bool = False) -> Prometheus:
+        """Start a new, empty Prometheus."""
+        if scrape_kubelet and not self.real_node:
+            raise ValueError("scrape_kubelet needs Sandbox(real_node=True)")
+        self._progress("Starting Prometheus")
+        jobs = [cadvisor_job(self._credentials, real_node.KUBELET_PORT)] if scrape_kubelet else []
+        directory = Path(tempfile.mkdtemp(prefix="prometheus-", dir=self.directory))
+        prometheus = Prometheus(self._supervisor, self.bin_dir, directory, jobs, extra_flags)
+        prometheus.start()
+        return prometheus
+
+    def host_network(self) -> AbstractContextManager[None]:
+        """Put this thread back on the machine's own network for a while."""
+        return network.visit_network(self._host_network) if self.real_node else nullcontext()

@@ -1,0 +1,69 @@
+"""Installs the cluster's programs into the user's cache, once."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import rattler
+
+from sandbox.processes import run
+
+Progress = Callable[[str], object]
+
+
+def control_plane(progress: Progress) -> Path:
+    """The directory of etcd, the Kubernetes servers, kubectl and Prometheus."""
+    version = _kubernetes_version()
+    # Recent Prometheus releases refuse samples from the future, which the tests write.
+    specs = [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd>=3.4", "prometheus=2.34"]
+    return _cached(f"kubernetes-{version}", progress, lambda *paths: asyncio.run(_from_conda(specs, *paths))) / "bin"
+
+
+def kubelet(progress: Progress) -> Path:
+    version = _kubernetes_version()
+    specs = [f"kubernetes-node={version}"]
+    return _cached(f"kubelet-{version}", progress, lambda *paths: asyncio.run(_from_conda(specs, *paths))) / "bin"
+
+
+def container_runtime(progress: Progress) -> Path:
+    """The root of Debian's containerd, runc, CNI plugins and busybox, unpacked."""
+    return _cached("containerd", progress, _from_debian)
+
+
+def _kubernetes_version() -> str:
+    return os.environ.get("SANDBOX_KUBERNETES") or "1.34.3"
+
+
+def _cached(name: str, progress: Progress, install: Callable[[Path, Path], None]) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "verticalsizer"
+    cache.mkdir(parents=True, exist_ok=True)
+    prefix = cache / name
+    with (cache / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / ".complete").exists():
+            progress(f"Downloading {name} into {cache} (first run only)")
+            shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted run left
+            with TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as downloads:
+                install(prefix, Path(downloads))
+            (prefix / ".complete").touch()
+    return prefix
+
+
+async def _from_conda(specs: list[str], prefix: Path, downloads: Path) -> None:
+    client = rattler.Client.default_client()
+    gateway = rattler.Gateway(cache_dir=downloads / "index", client=client)
+    records = await rattler.solve(["conda-forge"], specs, gateway, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", client=client, show_progress=False)
+
+
+def _from_debian(prefix: Path, downloads: Path) -> None:
+    download = ["apt-get", "download", "containerd", "runc", "containernetworking-plugins", "busybox-static"]
+    if run(download, check=False, cwd=downloads).returncode != 0:
+        run(["apt-get", "update"])
+        run(download, cwd=downloads)
+    for package in downloads.glob("*.deb"):
+        run(["dpkg", "-x", package, prefix])

@@ -1,0 +1,65 @@
+"""A Prometheus server that takes generated history."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from sandbox.api import Json
+from sandbox.credentials import Credentials
+from sandbox.network import direct_session, free_port
+from sandbox.processes import Supervisor
+from sandbox.remote_write import HEADERS, Series, request_bodies
+
+
+class Prometheus:
+    def __init__(
+        self, supervisor: Supervisor, bin_dir: Path, directory: Path, jobs: list[Json], extra_flags: Sequence[str]
+    ) -> None:
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
+        (directory / "config.json").write_text(json.dumps({"scrape_configs": jobs}))
+        self._supervisor = supervisor
+        self._argv = [
+            str(bin_dir / "prometheus"),
+            f"--config.file={directory / 'config.json'}",
+            f"--storage.tsdb.path={directory / 'data'}",
+            f"--web.listen-address={address}",
+            "--web.enable-remote-write-receiver",
+            # A sample is accepted if it is less than half a block older than the newest one.
+            "--storage.tsdb.min-block-duration=90d",
+            "--storage.tsdb.max-block-duration=90d",
+            "--storage.tsdb.retention.time=1y",
+            *extra_flags,
+        ]
+
+    def start(self) -> None:
+        """After `stop`, this brings back the same port and data."""
+        self.process = self._supervisor.spawn("prometheus", self._argv)
+        with direct_session() as session:
+            self.process.wait_ready(lambda: session.get(f"{self.url}/-/ready", timeout=5).ok)
+
+    def stop(self) -> None:
+        self.process.stop()
+
+    def write(self, series: Iterable[Series]) -> None:
+        """Store the samples. Series may come in any order, but each one only moves forward in time."""
+        with direct_session() as session:
+            for body in request_bodies(series):
+                response = session.post(f"{self.url}/api/v1/write", data=body, headers=HEADERS, timeout=120)
+                if not response.ok:
+                    raise RuntimeError(f"Prometheus refused the samples: {response.status_code} {response.text}")
+
+
+def cadvisor_job(credentials: Credentials, kubelet_port: int) -> Json:
+    return {
+        "job_name": "cadvisor",
+        "scrape_interval": "2s",
+        "scheme": "https",
+        "metrics_path": "/metrics/cadvisor",
+        "static_configs": [{"targets": [f"127.0.0.1:{kubelet_port}"]}],
+        "tls_config": {
+            "ca_file": str(credentials.authority),
+            "cert_file": str(credentials.admin.certificate),
+            "key_file": str(credentials.admin.key),
+        },
+    }
