@@ -1,0 +1,335 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: verticalsizers.verticalsizer.io
+spec:
+  group: verticalsizer.io
+  scope: Namespaced
+  names: {kind: VerticalSizer, plural: verticalsizers, singular: verticalsizer, shortNames: [vsz]}
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Mode, type: string, jsonPath: .spec.mode}
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Sized, type: string, jsonPath: '.status.conditions[?(@.type=="Sized")].status'}
+    - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Sized")].reason'}
+    - {name: Quota-Limited, type: string, jsonPath: '.status.conditions[?(@.type=="QuotaLimited")].status'}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: QoS, type: string, priority: 1, jsonPath: .spec.qosClass}
+    - {name: QoS-Satisfied, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="QoSSatisfied")].status'}
+    - name: History
+      type: string
+      priority: 1
+      jsonPath: '.status.conditions[?(@.type=="RecommendationAvailable")].reason'
+    - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Sized")].message'}
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Sizes the pods that it selects to a percentile of their usage plus padding, inside their QoS class and
+          their quota.
+        type: object
+        required: [spec]
+        properties:
+          spec:
+            description: Which pods to size, and how.
+            type: object
+            required: [selector]
+            x-kubernetes-validations:
+            - rule: >-
+                !has(self.qosClass) || self.qosClass != 'Guaranteed' ||
+                (self.cpu.limitPolicy in ['Auto', 'Keep'] && self.memory.limitPolicy in ['Auto', 'Keep'] &&
+                (!has(self.containers) || self.containers.all(c,
+                (!has(c.cpu) || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in ['Auto', 'Keep']) &&
+                (!has(c.memory) || !has(c.memory.limitPolicy) || c.memory.limitPolicy in ['Auto', 'Keep']))))
+              message: Guaranteed makes each limit equal its request, so limitPolicy must be Auto or Keep
+              fieldPath: .qosClass
+            properties:
+              selector:
+                description: Selects pods of this namespace by label. {} selects every pod.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties:
+                  matchLabels:
+                    description: Labels that a pod must have, with these values.
+                    type: object
+                    maxProperties: 64
+                    additionalProperties: &labelValue
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  matchExpressions:
+                    description: Requirements that a pod's labels must all meet.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: object
+                      required: [key, operator]
+                      x-kubernetes-validations:
+                      - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        message: In and NotIn need values, and Exists and DoesNotExist take none
+                        fieldPath: .values
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is tested.
+                          type: string
+                          enum: [In, NotIn, Exists, DoesNotExist]
+                        values:
+                          description: The values for In and NotIn.
+                          type: array
+                          maxItems: 1000
+                          items: *labelValue
+              mode:
+                description: >-
+                  Recommend publishes targets and changes no pod. InPlace resizes running pods, and never evicts or
+                  restarts one.
+                type: string
+                enum: [Recommend, InPlace]
+                default: InPlace
+              qosClass:
+                description: >-
+                  The QoS class that the pods should be in. Unset keeps each pod's class. Kubernetes sets the class
+                  when it creates a pod, and no resize changes it.
+                type: string
+                enum: [Guaranteed, Burstable, BestEffort]
+              strategy:
+                description: Fixed uses the percentile, padding and window as they are given.
+                type: string
+                enum: [Fixed]
+                default: Fixed
+              minHistory:
+                description: How much history a container needs before it is sized, such as 90m, 36h or 8d. At most 90d.
+                default: 24h
+                <<: &duration
+                  type: string
+                  maxLength: 24
+                  x-kubernetes-validations:
+                  - rule: >-
+                      self.matches('^([0-9]{1,7}w)?([0-9]{1,7}d)?([0-9]{1,7}h)?([0-9]{1,7}m)?([0-9]{1,7}s)?$') &&
+                      self.matches('[1-9]') &&
+                      int('0' + self.find('[0-9]+w').replace('w', '')) * 604800 +
+                      int('0' + self.find('[0-9]+d').replace('d', '')) * 86400 +
+                      int('0' + self.find('[0-9]+h').replace('h', '')) * 3600 +
+                      int('0' + self.find('[0-9]+m').replace('m', '')) * 60 +
+                      int('0' + self.find('[0-9]+s').replace('s', '')) <= 90 * 86400
+                    message: must be a duration from 1s to 90d, in whole units such as 90m, 36h, 1d12h or 8d
+              suspend:
+                description: While true, targets are kept up to date and no pod is changed.
+                type: boolean
+                default: false
+              cpu:
+                description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
+                default: {}
+                <<: &policy
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: >-
+                      !has(self.minAllowed) || !has(self.maxAllowed) ||
+                      !isQuantity(string(self.minAllowed)) || !isQuantity(string(self.maxAllowed)) ||
+                      !quantity(string(self.minAllowed)).isGreaterThan(quantity(string(self.maxAllowed)))
+                    message: minAllowed must not be above maxAllowed (unless set, it is 10m for cpu and 32Mi for memory)
+                    fieldPath: .minAllowed
+                  - rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio')
+                    message: limitPercent and limitPolicy Ratio go together; set both or neither
+                    fieldPath: .limitPercent
+                properties:
+                  percentile:
+                    default: 95
+                    <<: &percentile
+                      description: The percentile of usage that the request covers.
+                      type: number
+                      minimum: 1
+                      maximum: 100
+                  paddingPercent:
+                    default: 15
+                    <<: &paddingPercent
+                      description: Added on top of the percentile, and of the peak that a limit covers.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
+                  window:
+                    default: 8d
+                    <<: &window
+                      description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
+                      <<: *duration
+                  minAllowed:
+                    default: 10m
+                    <<: &minAllowed
+                      description: The smallest request, such as 10m or 32Mi. Put a fraction in quotes, as in "0.5".
+                      x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      minimum: 0
+                      pattern: &quantity ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  maxAllowed: &maxAllowed
+                    description: >-
+                      The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
+                      peaks. Put a fraction in quotes, as in "0.5".
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    pattern: *quantity
+                    x-kubernetes-validations:
+                    - rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))'
+                      message: must be above zero
+                  limitPolicy:
+                    default: Auto
+                    <<: &limitPolicy
+                      description: >-
+                        Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
+                        only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
+                        under it. Ratio sets it to limitPercent of the request.
+                      type: string
+                      enum: [Auto, Keep, Ratio]
+                  limitPercent: &limitPercent
+                    description: For Ratio, the limit as a percentage of the request. It still covers the peaks.
+                    type: integer
+                    minimum: 100
+                    maximum: 10000
+                  wholeCores: &wholeCores
+                    description: Rounds the request up to whole cores, so that a Guaranteed pod keeps pinned cores.
+                    type: boolean
+              memory:
+                description: How memory is sized. The request is a percentile of hourly working-set peaks, plus padding.
+                default: {}
+                <<: *policy
+                properties:
+                  percentile: {default: 95, <<: *percentile}
+                  paddingPercent: {default: 15, <<: *paddingPercent}
+                  window: {default: 8d, <<: *window}
+                  minAllowed: {default: 32Mi, <<: *minAllowed}
+                  maxAllowed: *maxAllowed
+                  limitPolicy: {default: Auto, <<: *limitPolicy}
+                  limitPercent: *limitPercent
+              containers:
+                description: Overrides for containers and native sidecars, by name. What one leaves out is inherited.
+                type: array
+                maxItems: 32
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items:
+                  type: object
+                  required: [name]
+                  x-kubernetes-validations:
+                  - rule: self.managed || (!has(self.cpu) && !has(self.memory))
+                    message: a container that is not managed takes no cpu or memory settings
+                    fieldPath: .managed
+                  properties:
+                    name:
+                      description: The container's name.
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    managed:
+                      description: False leaves this container's requests and limits alone.
+                      type: boolean
+                      default: true
+                    cpu:
+                      description: Overrides of spec.cpu.
+                      <<: *policy
+                      properties:
+                        <<: &overrides
+                          percentile: *percentile
+                          paddingPercent: *paddingPercent
+                          window: *window
+                          minAllowed: *minAllowed
+                          maxAllowed: *maxAllowed
+                          limitPolicy: *limitPolicy
+                          limitPercent: *limitPercent
+                        wholeCores: *wholeCores
+                    memory:
+                      description: Overrides of spec.memory.
+                      <<: *policy
+                      properties: *overrides
+          status:
+            description: What the operator found and decided.
+            type: object
+            properties:
+              observedGeneration: &observedGeneration
+                description: The generation of the spec that this was made for.
+                type: integer
+                format: int64
+              lastUpdateTime:
+                description: When this was written. Usage and need are refreshed hourly while nothing else changes.
+                type: string
+                format: date-time
+              conditions:
+                description: Ready, RecommendationAvailable, Sized, QoSSatisfied and QuotaLimited.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status, reason, message, lastTransitionTime]
+                  properties:
+                    type: {description: The condition's name., type: string}
+                    status: {description: Whether it holds., type: string, enum: ["True", "False", Unknown]}
+                    reason: {description: The cause as one word., type: string}
+                    message: {description: "The objects, the numbers and the way out.", type: string}
+                    observedGeneration: *observedGeneration
+                    lastTransitionTime: {description: When the status last flipped., type: string, format: date-time}
+              workloads:
+                description: The selected pods, grouped by their owner.
+                type: array
+                items:
+                  type: object
+                  required: [kind, name]
+                  properties:
+                    kind: {description: "The owner's kind, or Pod for a pod with no controller.", type: string}
+                    name: {description: The owner's name., type: string}
+                    pods: {description: How many of its pods this sizer owns., type: integer}
+                    qosClass: {description: The class of its newest pod., type: string}
+                    containers:
+                      description: Its managed containers and native sidecars.
+                      type: array
+                      items:
+                        type: object
+                        required: [name]
+                        properties:
+                          name: {description: The container's name., type: string}
+                          current:
+                            description: The size that the newest pod runs at.
+                            <<: &size
+                              type: object
+                              properties:
+                                requests:
+                                  description: The requests.
+                                  <<: &amounts
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                limits: {description: The limits., <<: *amounts}
+                          usage:
+                            description: What the busiest replica used over the window, before padding.
+                            type: object
+                            properties:
+                              cpu:
+                                description: From 5-minute rates.
+                                <<: &figures
+                                  type: object
+                                  properties:
+                                    percentile: {description: The percentile that the spec names., type: string}
+                                    peak: {description: The highest value., type: string}
+                              memory: {description: From hourly working-set peaks., <<: *figures}
+                          need: {description: "The size with padding, before any cap.", <<: *size}
+                          target: {description: The size that the pods should have., <<: *size}
+                          cappedBy:
+                            description: What moved the target away from the need, in the order applied.
+                            type: array
+                            items:
+                              type: object
+                              required: [resource, reason]
+                              properties:
+                                resource: {description: cpu or memory., type: string}
+                                reason: {description: The kind of cap., type: string}
+                                name: {description: "The ResourceQuota, LimitRange or node.", type: string}
+                          stale:
+                            description: True where history is unavailable, and this is the last advice from before.
+                            type: boolean

@@ -1,0 +1,3 @@
+from verticalsizer.cli.main import app
+
+app(prog_name="verticalsizer")

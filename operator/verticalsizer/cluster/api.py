@@ -1,0 +1,94 @@
+"""Plain JSON requests through the Kubernetes client. Its typed models cost three times the CPU."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import urllib3
+from kubernetes import client, config
+
+from verticalsizer.model.sizes import Json
+
+_TIMEOUT = (5, 30)  # seconds to connect, and to wait for the answer
+_PAGE = 500
+
+
+class ApiError(Exception):
+    """`status` is 0 where no answer came."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Credentials(NamedTuple):
+    server: str
+    ca_path: str | None
+    insecure: bool
+    authorization: str | None
+    certificate_path: str | None
+    private_key_path: str | None
+
+
+class Api:
+    def __init__(self, configuration: client.Configuration) -> None:
+        self._configuration = configuration
+        self._client = client.ApiClient(configuration)
+
+    @classmethod
+    def connect(cls) -> Self:
+        configuration = client.Configuration()
+        configuration.retries = 1  # for a kept-alive connection that the server has closed
+        try:
+            if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+                config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+            else:
+                config.load_kube_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
+        except Exception as error:  # the loader raises whatever its YAML parser or a plugin does
+            path = os.environ.get("KUBECONFIG", "~/.kube/config")
+            raise ApiError(0, f"no usable kubeconfig at {path} ({error}). Set KUBECONFIG, or run in a pod") from error
+        return cls(configuration)
+
+    def credentials(self) -> Credentials:
+        """With a fresh token, since tokens expire."""
+        c = self._configuration
+        authorization = c.auth_settings().get("BearerToken", {}).get("value")
+        return Credentials(c.host, c.ssl_ca_cert, not c.verify_ssl, authorization, c.cert_file, c.key_file)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Mapping[str, str | int] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        request = self._client.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params={"Accept": "application/json", "Content-Type": content_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response = self._client.call_api(*request, _request_timeout=_TIMEOUT)
+            content = response.read()  # type: ignore[no-untyped-call]
+        except (urllib3.exceptions.HTTPError, client.ApiException) as error:
+            cause = getattr(error, "reason", None) or error
+            raise ApiError(0, f"cannot reach the API server at {self._configuration.host}: {cause}") from error
+        is_json = "json" in response.headers.get("Content-Type", "")
+        answer: dict[str, Any] = json.loads(content) if is_json else {}
+        if response.status >= 300 or not is_json:
+            raise ApiError(response.status, answer.get("message") or f"HTTP {response.status} for {method} {path}")
+        return answer
+
+    def items(self, path: str, **query: str) -> Iterator[Json]:
+        token = ""
+        while True:
+            page = self.call("GET", path, query={"limit": _PAGE, "continue": token, **query})
+            yield from page["items"] or ()
+            if not (token := page["metadata"].get("continue", "")):
+                return

@@ -1,0 +1,1 @@
+"""The running operator: Kopf handlers, the work queue and the pass."""

@@ -1,0 +1,60 @@
+"""Runs passes on a few threads: one at a time for each namespace, with repeated requests merged."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+log = logging.getLogger(__name__)
+
+
+class WorkQueue:
+    def __init__(self, work: Callable[[str], None], *, workers: int, rest: float) -> None:
+        """`rest` is the least time between two passes over one namespace."""
+        self._work, self._rest = work, rest
+        self._changed = threading.Condition()
+        self._waiting: dict[str, None] = {}  # in the order asked
+        self._running: set[str] = set()
+        self._resting_until: dict[str, float] = {}
+        self._stopping = False
+        # Daemon threads, so that a query in flight cannot hold up the exit.
+        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(workers)]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def request(self, namespace: str) -> None:
+        with self._changed:
+            self._waiting[namespace] = None
+            self._changed.notify()
+
+    def stop(self, grace: float) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._running, grace)
+
+    def _serve(self) -> None:
+        while (namespace := self._take()) is not None:
+            try:
+                self._work(namespace)
+            except Exception:
+                log.exception("%s: the pass failed", namespace)
+            with self._changed:
+                self._running.remove(namespace)
+                self._resting_until[namespace] = time.monotonic() + self._rest
+                self._changed.notify_all()
+
+    def _take(self) -> str | None:
+        with self._changed:
+            while not self._stopping:
+                now = time.monotonic()
+                self._resting_until = {name: until for name, until in self._resting_until.items() if until > now}
+                for namespace in self._waiting:
+                    if namespace not in self._running and namespace not in self._resting_until:
+                        del self._waiting[namespace]
+                        self._running.add(namespace)
+                        return namespace
+                self._changed.wait(min(self._resting_until.values()) - now if self._resting_until else None)
+            return None

@@ -1,0 +1,1 @@
+"""Usage from Prometheus, kept in a rolling store."""

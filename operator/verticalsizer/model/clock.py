@@ -1,0 +1,34 @@
+"""Durations as Prometheus writes them, and timestamps as Kubernetes does. Both are seconds inside."""
+
+import re
+from datetime import UTC, datetime
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
+_DURATION = re.compile("".join(rf"(?:(\d+){unit})?" for unit in _UNITS))
+
+
+def parse_duration(written: str) -> int:
+    match = _DURATION.fullmatch(written)
+    if not written or not match:
+        raise ValueError(f"{written!r} is not a duration such as 30s, 90m, 36h or 8d")
+    return sum(int(count or 0) * size for count, size in zip(match.groups(), _UNITS.values(), strict=True))
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units, with hours up to two days, as people write `24h` and `36h`."""
+    parts: list[str] = []
+    left = int(seconds)
+    for unit in "dhms" if seconds >= 2 * DAY else "hms":
+        count, left = divmod(left, _UNITS[unit])
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"
+
+
+def parse_time(written: str | None) -> float:
+    return datetime.fromisoformat(written).timestamp() if written else 0.0
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

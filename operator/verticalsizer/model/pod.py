@@ -1,0 +1,179 @@
+"""The part of a pod that sizing needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple, Self
+
+from verticalsizer.model.clock import parse_time
+from verticalsizer.model.node import Placement
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.sizes import (
+    Dimension,
+    Json,
+    Side,
+    Sizes,
+    Slot,
+    parse_amounts,
+    parse_resources,
+    with_implied_requests,
+)
+
+
+class QosClass(StrEnum):
+    GUARANTEED = "Guaranteed"
+    BURSTABLE = "Burstable"
+    BEST_EFFORT = "BestEffort"
+
+
+class Role(Enum):
+    APP = auto()
+    SIDECAR = auto()
+    INIT = auto()
+
+
+class Ref(NamedTuple):
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class Container(NamedTuple):
+    name: str
+    role: Role = Role.APP
+    restarts_on: frozenset[Resource] = frozenset()
+
+
+class ResizeState(NamedTuple):
+    """What the kubelet says of a resize that it has not finished."""
+
+    reason: str  # Deferred, Infeasible, Error, or empty while it works
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    containers: tuple[Container, ...]  # init containers and sidecars first, in the order that they start
+    sizes: Sizes  # as the spec has them
+    reported: Sizes = field(default_factory=dict)  # as the kubelet runs them
+    allocated: Sizes = field(default_factory=dict)  # requests that the kubelet has set aside
+    overhead: Mapping[Resource, int] = field(default_factory=dict)
+    pod_level: Mapping[Dimension, int] = field(default_factory=dict)
+    uid: str = ""
+    resource_version: str = ""
+    generate_name: str = ""
+    created: float = 0.0
+    labels: Mapping[str, str] = field(default_factory=dict)
+    controller: Ref | None = None
+    priority_class: str | None = None
+    priority: int = 0
+    has_deadline: bool = False
+    has_cross_namespace_affinity: bool = False
+    placement: Placement = field(default_factory=Placement)
+    node: str | None = None
+    phase: str = "Running"
+    gone_by: float | None = None  # the end of its grace period, once it is being deleted
+    resize: ResizeState | None = None
+    unresizable: str | None = None  # why the API server refuses every resize of it
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def live(self) -> bool:
+        return not self.finished and self.gone_by is None
+
+    @property
+    def long_running(self) -> tuple[Container, ...]:
+        return tuple(container for container in self.containers if container.role is not Role.INIT)
+
+    @classmethod
+    def parse(cls, body: Json) -> Self:
+        """Parse a pod or a pod template."""
+        metadata, spec, status = body.get("metadata", {}), body["spec"], body.get("status", {})
+        listed = [
+            *((c, Role.SIDECAR if c.get("restartPolicy") == "Always" else Role.INIT) for c in _inits(spec)),
+            *((c, Role.APP) for c in spec["containers"]),
+        ]
+        statuses = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+        pod_level = {slot.dimension: amount for slot, amount in parse_resources("", spec.get("resources")).items()}
+        return cls(
+            name=metadata.get("name", ""),
+            containers=tuple(Container(c["name"], role, _restarts_on(c)) for c, role in listed),
+            sizes=with_implied_requests(_sizes_of([c for c, _ in listed])),
+            reported=_sizes_of(statuses),
+            allocated={
+                Slot(s["name"], Side.REQUEST, resource): amount
+                for s in statuses
+                for resource, amount in parse_amounts(s.get("allocatedResources")).items()
+            },
+            overhead=parse_amounts(spec.get("overhead")),
+            pod_level=pod_level,
+            uid=metadata.get("uid", ""),
+            resource_version=metadata.get("resourceVersion", ""),
+            generate_name=metadata.get("generateName", ""),
+            created=parse_time(metadata.get("creationTimestamp")),
+            labels=metadata.get("labels", {}),
+            controller=controller_of(metadata),
+            priority_class=spec.get("priorityClassName") or None,
+            priority=spec.get("priority", 0),
+            has_deadline="activeDeadlineSeconds" in spec,
+            has_cross_namespace_affinity=_has_cross_namespace_affinity(spec),
+            placement=Placement.parse(spec),
+            node=spec.get("nodeName"),
+            phase=status.get("phase", "Pending"),
+            gone_by=parse_time(metadata.get("deletionTimestamp")) or None,
+            resize=_resize_state(status),
+            unresizable=_why_unresizable(metadata, spec, statuses, has_pod_level=bool(pod_level)),
+        )
+
+
+def controller_of(metadata: Json) -> Ref | None:
+    owners = metadata.get("ownerReferences", ())
+    # A static pod is owned by its Node, which is no workload.
+    return next((Ref(o["kind"], o["name"]) for o in owners if o.get("controller") and o["kind"] != "Node"), None)
+
+
+def _inits(spec: Json) -> list[Json]:
+    return spec.get("initContainers") or []
+
+
+def _sizes_of(containers: list[Json]) -> dict[Slot, int]:
+    return {slot: amount for c in containers for slot, amount in parse_resources(c["name"], c.get("resources")).items()}
+
+
+def _restarts_on(container: Json) -> frozenset[Resource]:
+    policies = container.get("resizePolicy", ())
+    return frozenset(Resource(p["resourceName"]) for p in policies if p["restartPolicy"] == "RestartContainer")
+
+
+def _has_cross_namespace_affinity(spec: Json) -> bool:
+    terms = []
+    for kind in ("podAffinity", "podAntiAffinity"):
+        rules = spec.get("affinity", {}).get(kind, {})
+        terms += rules.get("requiredDuringSchedulingIgnoredDuringExecution", [])
+        terms += [rule["podAffinityTerm"] for rule in rules.get("preferredDuringSchedulingIgnoredDuringExecution", ())]
+    return any(term.get("namespaces") or "namespaceSelector" in term for term in terms)
+
+
+def _resize_state(status: Json) -> ResizeState | None:
+    conditions = {c["type"]: c for c in status.get("conditions", ()) if c["status"] == "True"}
+    condition = conditions.get("PodResizePending") or conditions.get("PodResizeInProgress")
+    return ResizeState(condition.get("reason", ""), condition.get("message", "")) if condition else None
+
+
+def _why_unresizable(metadata: Json, spec: Json, statuses: list[Json], *, has_pod_level: bool) -> str | None:
+    if has_pod_level:
+        return "it sets pod-level resources"
+    if "kubernetes.io/config.mirror" in metadata.get("annotations", {}):
+        return "it is a static pod"
+    if spec.get("os", {}).get("name") == "windows":
+        return "it runs on Windows"
+    apps = {container["name"] for container in spec["containers"]}
+    if any(s["name"] in apps and "running" in s.get("state", {}) and "resources" not in s for s in statuses):
+        return "its node does not support in-place resize"
+    return None

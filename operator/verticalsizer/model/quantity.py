@@ -1,0 +1,61 @@
+"""Kubernetes quantities as exact integers.
+
+An amount counts thousandths (millicores, or thousandths of a byte), which is the precision that the API server
+stores. So `0.1Gi` is exact too, and our sums equal the server's.
+"""
+
+import math
+import re
+from enum import StrEnum
+from fractions import Fraction
+
+CORE = 1000
+BYTE = 1000
+MI = 2**20 * BYTE
+
+_BINARY: dict[str, int] = {f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTPE", start=1)}
+_EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:([KMGTPE]i)|[eE]([+-]?\d+)|([numkMGTPE]?))")
+_LARGEST_EXPONENT = 40  # beyond any machine, and keeps `1e999999999` from taking all our memory
+
+
+class Resource(StrEnum):
+    CPU = "cpu"
+    MEMORY = "memory"
+
+    @property
+    def unit(self) -> int:
+        """The amount that sizes are rounded to."""
+        return 1 if self is Resource.CPU else MI
+
+
+def parse_quantity(written: str | float) -> int:
+    match = _QUANTITY.fullmatch(str(written))
+    if not match:
+        raise ValueError(f"{written!r} is not a quantity such as 250m, 2 or 512Mi")
+    number, binary, exponent, decimal = match.groups()
+    if binary:
+        return math.ceil(Fraction(number) * _BINARY[binary] * 1000)
+    power = int(exponent) if exponent else _EXPONENTS[decimal]
+    return math.ceil(Fraction(number) * Fraction(10) ** max(-_LARGEST_EXPONENT, min(power, _LARGEST_EXPONENT)) * 1000)
+
+
+def format_quantity(resource: Resource, amount: int) -> str:
+    """The shortest usual spelling that parses back to exactly this amount."""
+    if resource is Resource.MEMORY and amount:
+        for suffix, size in (("Gi", 2**30), ("Mi", 2**20), ("G", 10**9), ("M", 10**6), ("Ki", 2**10)):
+            if amount % (size * BYTE) == 0:
+                return f"{amount // (size * BYTE)}{suffix}"
+    return f"{amount}m" if amount % 1000 else str(amount // 1000)
+
+
+def round_up(amount: int, unit: int) -> int:
+    return -(-amount // unit) * unit
+
+
+def round_down(amount: int, unit: int) -> int:
+    return amount // unit * unit
+
+
+def percent_of(amount: int, percent: int) -> int:
+    return -(-amount * percent // 100)

@@ -1,0 +1,85 @@
+"""A pod's requests and limits as one flat mapping, so that they compare and blend number by number."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from verticalsizer.model.quantity import Resource, format_quantity, parse_quantity
+
+Json = Mapping[str, Any]
+
+
+class Side(StrEnum):
+    REQUEST = "requests"
+    LIMIT = "limits"
+
+
+class Dimension(NamedTuple):
+    """What a quota can bound, such as `requests.cpu`."""
+
+    side: Side
+    resource: Resource
+
+    def __str__(self) -> str:
+        return f"{self.side}.{self.resource}"
+
+
+class Slot(NamedTuple):
+    """One number of a pod, such as the CPU request of container `app`."""
+
+    container: str
+    side: Side
+    resource: Resource
+
+    @property
+    def dimension(self) -> Dimension:
+        return Dimension(self.side, self.resource)
+
+
+DIMENSIONS = tuple(Dimension(side, resource) for side in Side for resource in Resource)
+Sizes = Mapping[Slot, int]  # a value that is not set is absent
+
+
+def request_and_limit(container: str, resource: Resource) -> tuple[Slot, Slot]:
+    return Slot(container, Side.REQUEST, resource), Slot(container, Side.LIMIT, resource)
+
+
+def parse_amounts(written: Json | None) -> dict[Resource, int]:
+    return {resource: parse_quantity(written[resource]) for resource in Resource if written and resource in written}
+
+
+def parse_resources(container: str, resources: Json | None) -> dict[Slot, int]:
+    return {
+        Slot(container, side, resource): amount
+        for side in Side
+        for resource, amount in parse_amounts((resources or {}).get(side)).items()
+    }
+
+
+def format_resources(container: str, sizes: Sizes) -> dict[str, dict[str, str]]:
+    written: dict[str, dict[str, str]] = {}
+    for side, resource in DIMENSIONS:
+        if (slot := Slot(container, side, resource)) in sizes:
+            written.setdefault(side.value, {})[resource.value] = format_quantity(resource, sizes[slot])
+    return written
+
+
+def with_implied_requests(sizes: Sizes) -> dict[Slot, int]:
+    """A limit with no request is the request too. The API server fills that in for pods, but not for templates."""
+    return {slot._replace(side=Side.REQUEST): amount for slot, amount in sizes.items()} | dict(sizes)
+
+
+def changes(before: Sizes, after: Sizes) -> dict[Slot, int]:
+    return {slot: amount for slot, amount in after.items() if before.get(slot) != amount}
+
+
+def largest(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
+    result: dict[Slot, int] = {}
+    for sizes in all_sizes:
+        for slot, amount in sizes.items():
+            result[slot] = max(amount, result.get(slot, 0))
+    return result
+
+
+def no_more_than(sizes: Sizes, ceiling: Sizes) -> dict[Slot, int]:
+    return {slot: min(amount, ceiling.get(slot, amount)) for slot, amount in sizes.items()}

@@ -1,0 +1,110 @@
+"""The spec of a VerticalSizer. The CRD validates its form; what only shows once overrides are merged is caught here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Self
+
+from verticalsizer.model.clock import parse_duration
+from verticalsizer.model.pod import QosClass
+from verticalsizer.model.quantity import Resource, parse_quantity
+from verticalsizer.model.sizes import Json
+
+_SHARED_DEFAULTS = {"percentile": 95, "paddingPercent": 15, "window": "8d", "limitPolicy": "Auto"}
+DEFAULTS: dict[str, Any] = {
+    "mode": "InPlace",
+    "strategy": "Fixed",
+    "minHistory": "24h",
+    "suspend": False,
+    "cpu": _SHARED_DEFAULTS | {"minAllowed": "10m"},
+    "memory": _SHARED_DEFAULTS | {"minAllowed": "32Mi"},
+}
+
+
+class Mode(StrEnum):
+    RECOMMEND = "Recommend"
+    IN_PLACE = "InPlace"
+
+
+class LimitPolicy(StrEnum):
+    AUTO = "Auto"
+    KEEP = "Keep"
+    RATIO = "Ratio"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """How one resource of one container is sized."""
+
+    percentile: float
+    padding_percent: int
+    window: int
+    min_allowed: int
+    max_allowed: int | None
+    limit_policy: LimitPolicy
+    limit_percent: int
+    whole_cores: bool
+
+    @classmethod
+    def parse(cls, written: Json, path: str) -> Self:
+        policy = cls(
+            percentile=written["percentile"],
+            padding_percent=written["paddingPercent"],
+            window=parse_duration(written["window"]),
+            min_allowed=parse_quantity(written["minAllowed"]),
+            max_allowed=parse_quantity(written["maxAllowed"]) if "maxAllowed" in written else None,
+            limit_policy=LimitPolicy(written["limitPolicy"]),
+            limit_percent=written.get("limitPercent", 100),
+            whole_cores=written.get("wholeCores", False),
+        )
+        if policy.max_allowed is not None and policy.min_allowed > policy.max_allowed:
+            raise ValueError(
+                f"{path}: minAllowed {written['minAllowed']} is above maxAllowed {written['maxAllowed']}. "
+                "Set both there, since the one left out is inherited"
+            )
+        return policy
+
+
+Policies = Mapping[Resource, Policy]
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    mode: Mode
+    qos_class: QosClass | None
+    min_history: int
+    suspend: bool
+    policies: Policies
+    overrides: Mapping[str, Policies | None]  # None for a container that is not managed
+
+    @classmethod
+    def parse(cls, given: Json) -> Self:
+        written = DEFAULTS | dict(given)
+
+        def merged(override: Json, path: str) -> Policies:
+            return {r: Policy.parse(DEFAULTS[r] | written[r] | override.get(r, {}), f"{path}.{r}") for r in Resource}
+
+        return cls(
+            mode=Mode(written["mode"]),
+            qos_class=QosClass(written["qosClass"]) if "qosClass" in written else None,
+            min_history=parse_duration(written["minHistory"]),
+            suspend=written["suspend"],
+            policies=merged({}, "spec"),
+            overrides={
+                c["name"]: merged(c, f"spec.containers[{c['name']}]") if c.get("managed", True) else None
+                for c in written.get("containers", ())
+            },
+        )
+
+    def policies_for(self, container: str) -> Policies | None:
+        return self.overrides.get(container, self.policies)
+
+    @property
+    def resizes_in_place(self) -> bool:
+        return self.mode is Mode.IN_PLACE and not self.suspend
+
+    @property
+    def lookback(self) -> int:
+        """How much history a decision under this spec can use."""
+        in_use = [policies for policies in (self.policies, *self.overrides.values()) if policies]
+        return max(self.min_history, *(policy.window for policies in in_use for policy in policies.values()))

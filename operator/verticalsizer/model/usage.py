@@ -1,0 +1,43 @@
+"""What history knows of a workload."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verticalsizer.model.clock import MINUTE
+from verticalsizer.model.pod import Ref
+from verticalsizer.model.quantity import Resource
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """The busiest replica at each step, in cores or bytes, and NaN where none ran. The last value is at `end`."""
+
+    end: int
+    step: int
+    values: NDArray[np.float32]
+
+    @property
+    def times(self) -> NDArray[np.int64]:
+        return self.end - self.step * np.arange(len(self.values) - 1, -1, -1, dtype=np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class ContainerUsage:
+    samples: Mapping[Resource, Samples]
+    throttled_share: float = 0.0  # of recent CPU periods
+    live_memory: float = 0.0  # bytes, with page cache
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadUsage:
+    containers: Mapping[str, ContainerUsage] = field(default_factory=dict)
+    last_seen: Mapping[str, int] = field(default_factory=dict)  # by the name of a live pod
+    confused_with: Ref | None = None  # a workload whose past pods have names of the same shape
+
+
+def stale_after(step: int) -> int:
+    """The age at which a last sample no longer speaks for now."""
+    return max(3 * step, 5 * MINUTE)

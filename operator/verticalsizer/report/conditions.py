@@ -1,0 +1,132 @@
+"""The five conditions of a sizer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from verticalsizer.model.pod import Ref
+from verticalsizer.model.quantity import format_quantity
+from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.model.sizer import Sizer
+from verticalsizer.report.wording import count, describe_change, summary
+from verticalsizer.sizing.plan import WorkloadPlan
+from verticalsizer.sizing.qos import qos_class
+
+READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
+    "Ready",
+    "RecommendationAvailable",
+    "Sized",
+    "QoSSatisfied",
+    "QuotaLimited",
+)
+_PASSING = (Reason.RESIZING, Reason.POD_PENDING)
+_NO_PODS = Cause(Reason.NO_PODS, "This sizer owns no pod. Compare its selector with the pods' labels.")
+
+
+class Condition(NamedTuple):
+    type: str
+    status: bool | None  # None is Unknown
+    cause: Cause
+
+
+def when_failed(cause: Cause) -> list[Condition]:
+    """For a pass that made no plan."""
+    return [Condition(type_, False if type_ in (READY, RECOMMENDATION) else None, cause) for type_ in TYPES]
+
+
+def when_planned(
+    sizer: Sizer, plans: Sequence[WorkloadPlan], lost: Mapping[Ref, str], failures: Sequence[Cause]
+) -> list[Condition]:
+    running = [plan for plan in plans if plan.group.pods]
+    # A workload at rest, such as one scaled to zero, does not hold the others' conditions back.
+    doubts = [*failures, *(doubt for plan in running or plans for doubt in _doubts(plan))]
+    limits = [cause for plan in plans for cause in _quota_limits(plan)]
+    holds = sorted((cause for plan in running for cause in _holds(plan)), key=lambda c: c.reason in _PASSING)
+    pods = count(sum(len(plan.group.pods) for plan in plans), "pod")
+    return [
+        _ready(sizer, lost, failures),
+        _all_well(
+            RECOMMENDATION, doubts, plans, Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."
+        ),
+        _all_well(SIZED, [*failures, *holds], running, Reason.AT_TARGET, f"{pods} at the target size."),
+        _all_well(
+            QOS,
+            [cause for plan in running for cause in _wrong_class(plan)],
+            running,
+            Reason.IN_TARGET_CLASS,
+            f"{pods} in the target class.",
+        ),
+        Condition(QUOTA, True, summary(limits))
+        if limits
+        else Condition(QUOTA, False, Cause(Reason.WITHIN_QUOTA, "No ResourceQuota holds a target back.")),
+    ]
+
+
+def _all_well(type_: str, causes: Sequence[Cause], plans: Sequence[object], reason: Reason, message: str) -> Condition:
+    if causes or not plans:
+        return Condition(type_, False, summary(causes or [_NO_PODS]))
+    return Condition(type_, True, Cause(reason, message))
+
+
+def _ready(sizer: Sizer, lost: Mapping[Ref, str], failures: Sequence[Cause]) -> Condition:
+    overlaps = [
+        Cause(
+            Reason.SELECTOR_OVERLAP,
+            f"Pods of {workload} belong to the older VerticalSizer {winner}. Narrow a selector.",
+        )
+        for workload, winner in sorted(lost.items())
+    ]
+    if failures or overlaps:
+        return Condition(READY, False, summary([*failures, *overlaps]))
+    if sizer.spec and sizer.spec.suspend:
+        return Condition(READY, True, Cause(Reason.SUSPENDED, "Targets are kept up to date, and no pod is changed."))
+    return Condition(READY, True, Cause(Reason.RECONCILED, "The spec is usable and the loop is running."))
+
+
+def _doubts(plan: WorkloadPlan) -> list[Cause]:
+    return [estimate.doubt for estimate in plan.target.goal.cohort.estimates.values() if estimate.doubt]
+
+
+def _holds(plan: WorkloadPlan) -> Iterator[Cause]:
+    workload = plan.group.workload
+    for name, estimate in plan.target.goal.cohort.estimates.items():
+        if not estimate.figures:
+            yield Cause(Reason.NO_RECOMMENDATION, f"{workload} container {name} keeps its size until it has a target.")
+    by_reason: dict[Reason, list[str]] = {}
+    for pod, hold in plan.holds.items():
+        by_reason.setdefault(hold.reason, []).append(pod)
+    for reason, (first, *others) in by_reason.items():
+        subject = f"pod {first}" + (f" and {len(others)} more" if others else "")
+        yield Cause(reason, f"{workload}, {subject}: {plan.holds[first].message}")
+
+
+def _wrong_class(plan: WorkloadPlan) -> Iterator[Cause]:
+    wanted, goal = plan.group.spec.qos_class, plan.target.goal
+    wrong = [pod for pod in plan.group.pods if wanted and qos_class(pod, pod.sizes) is not wanted]
+    if not wrong:
+        return
+    state = f"{plan.group.workload} has {count(len(wrong), 'pod')} in {qos_class(wrong[0], wrong[0].sizes)}"
+    if plan.class_obstacle:
+        yield Cause(Reason.CLASS_UNREACHABLE, f"{state}, and cannot be {wanted}: {plan.class_obstacle}")
+    else:
+        yield Cause(
+            Reason.NEW_POD_REQUIRED,
+            f"{state}, and only a new pod can be {wanted}. To reach it, change the pod template: "
+            f"{describe_change(wrong[0].sizes, goal.sizes)}",
+        )
+
+
+def _quota_limits(plan: WorkloadPlan) -> Iterator[Cause]:
+    grant = plan.target
+    for quota, missing in grant.shortfalls:
+        resource = quota.dimension.resource
+        has, wants = (
+            format_quantity(
+                resource, sum(sizes[slot] for slot in grant.goal.ranges if slot.dimension == quota.dimension)
+            )
+            for sizes in (grant.goal.sizes, grant.claim.wanted)
+        )
+        yield Cause(
+            Reason.QUOTA_EXHAUSTED,
+            f"{plan.group.workload} gets {has} of {wants} {quota.dimension} per pod. Raise {quota.key} in "
+            f"ResourceQuota {quota.name} by {format_quantity(resource, missing)} to cover all it holds back.",
+        )

@@ -1,0 +1,139 @@
+"""From samples to usage figures, and how far they can be trusted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verticalsizer.model.clock import HOUR, format_duration
+from verticalsizer.model.quantity import BYTE, CORE, Resource, format_quantity, percent_of, round_up
+from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.model.spec import Policies, Policy
+from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage, stale_after
+from verticalsizer.sizing.groups import Group
+
+_THROTTLED_SHARE = 0.01
+_IMPLAUSIBLE_SHARE = 0.05  # dropping more than this would move a 95th percentile
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    typical: int  # the percentile
+    peak: int
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """With no figures the container is left alone. With figures and a doubt it may grow, but not shrink."""
+
+    figures: Mapping[Resource, Figures] = field(default_factory=dict)
+    doubt: Cause | None = None
+    throttled: bool = False
+    live_memory: int = 0
+
+
+def padded(amount: int, resource: Resource, policy: Policy) -> int:
+    return max(round_up(percent_of(amount, 100 + policy.padding_percent), resource.unit), resource.unit)
+
+
+def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: int | None, now: float) -> Estimate:
+    policies = group.spec.policies_for(container)
+    assert policies is not None
+    subject = f"{group.workload} container {container}"
+    measured = usage.containers.get(container, ContainerUsage({}))
+    samples, implausible = dict(measured.samples), False
+    if largest_node and Resource.CPU in samples:
+        samples[Resource.CPU], implausible = _without_impossible_rates(samples[Resource.CPU], largest_node)
+    doubt = _partial_view(subject, group, usage, samples, now)
+    if implausible:
+        cores = format_quantity(Resource.CPU, largest_node or 0)
+        doubt = Cause(
+            Reason.IMPLAUSIBLE_HISTORY,
+            f"{subject} has many CPU rates above {cores} cores, the largest node. Check how its kubelet is scraped.",
+        )
+    if lack := _lack_of_history(subject, group, samples, policies, now):
+        return Estimate(doubt=doubt if doubt and doubt.reason is not Reason.REPLICA_NOT_MEASURED else lack)
+    return Estimate(
+        figures={resource: figures(samples[resource], resource, policies[resource]) for resource in Resource},
+        doubt=doubt,
+        throttled=measured.throttled_share > _THROTTLED_SHARE,
+        live_memory=round(measured.live_memory) * BYTE,
+    )
+
+
+def figures(samples: Samples, resource: Resource, policy: Policy) -> Figures:
+    times, values = _present(samples, policy.window)
+    if resource is Resource.MEMORY:
+        # A sample covers the step that ends at its time, so one on the hour belongs to the hour before.
+        values = np.maximum.reduceat(values, np.unique((times - 1) // HOUR, return_index=True)[1])
+    typical, peak = np.percentile(values, [policy.percentile, 100])
+    # To the nearest millicore, or floating-point noise would turn a flat 200m into 201m.
+    return Figures(round(typical * 1000), round(peak * 1000))
+
+
+def _present(samples: Samples, window: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    times = samples.times
+    keep = ~np.isnan(samples.values)
+    if window is not None:
+        keep &= times > samples.end - window
+    return times[keep], samples.values[keep].astype(np.float64)
+
+
+def _without_impossible_rates(samples: Samples, largest_node: int) -> tuple[Samples, bool]:
+    impossible = samples.values > largest_node / CORE
+    kept = Samples(samples.end, samples.step, np.where(impossible, np.float32("nan"), samples.values))
+    return kept, bool(impossible.sum() > _IMPLAUSIBLE_SHARE * np.count_nonzero(~np.isnan(samples.values)))
+
+
+def _lack_of_history(
+    subject: str, group: Group, samples: Mapping[Resource, Samples], policies: Policies, now: float
+) -> Cause | None:
+    for resource in Resource:
+        times = _present(samples[resource])[0] if resource in samples else np.empty(0, np.int64)
+        if not len(times):
+            return Cause(
+                Reason.NO_METRICS,
+                f"Prometheus has no {resource} series for {subject}. Unless it is new, check that the kubelets' "
+                "/metrics/cadvisor is scraped, with the labels namespace, pod and container.",
+            )
+        end, step = samples[resource].end, samples[resource].step
+        # A batch workload is silent between its runs, so only a pod that has run for a while owes samples.
+        owes_samples = group.running_since(now - stale_after(step) if group.is_batch else now)
+        if times[-1] <= end - policies[resource].window or (owes_samples and times[-1] < now - stale_after(step)):
+            return Cause(
+                Reason.STALE_HISTORY,
+                f"The last {resource} sample of {subject} is {format_duration(now - times[-1])} old. "
+                "Check that its kubelet is scraped.",
+            )
+        # A rate needs two scrapes and a step must close, so the ends of the history never show.
+        span = int(times[-1] - times[0]) + 3 * step
+        history = span if group.is_batch else min(span, 2 * (len(times) + 2) * step)
+        if history < group.spec.min_history:
+            return Cause(
+                Reason.INSUFFICIENT_HISTORY,
+                f"{subject} has {format_duration(history)} of history, and minHistory is "
+                f"{format_duration(group.spec.min_history)}. Wait, or lower minHistory.",
+            )
+    return None
+
+
+def _partial_view(
+    subject: str, group: Group, usage: WorkloadUsage, samples: Mapping[Resource, Samples], now: float
+) -> Cause | None:
+    if usage.confused_with:
+        return Cause(
+            Reason.AMBIGUOUS_HISTORY,
+            f"Past pods of {group.workload} cannot be told from those of {usage.confused_with} by name, so they are "
+            "left out and nothing shrinks. Rename one of the two.",
+        )
+    for series in samples.values():
+        cutoff = now - stale_after(series.step)
+        for pod in group.running_since(cutoff):
+            if usage.last_seen.get(pod.name, 0) < cutoff:
+                return Cause(
+                    Reason.REPLICA_NOT_MEASURED,
+                    f"{subject} does not shrink while pod {pod.name} has no recent samples. "
+                    f"Check that node {pod.node} is scraped.",
+                )
+    return None

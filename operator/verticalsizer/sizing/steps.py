@@ -1,0 +1,90 @@
+"""The resize that takes each pod towards its size now, or why there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.model.sizes import Sizes, changes, no_more_than
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.admission import refusal_of_cost, refusal_of_resize
+from verticalsizer.sizing.limit_range import with_defaults
+from verticalsizer.sizing.pod_bounds import fits_on
+from verticalsizer.sizing.quota import Ledger, combined, increase
+
+_KUBELET_REASONS = {
+    "Deferred": Reason.RESIZE_DEFERRED,
+    "Infeasible": Reason.RESIZE_INFEASIBLE,
+    "Error": Reason.RESIZE_ERROR,
+}
+Growing = tuple[Resource, ...]
+_EVER_LESS_GROWTH: tuple[Growing, ...] = (tuple(Resource), (Resource.MEMORY,), (Resource.CPU,), ())
+RESIZING = Cause(Reason.RESIZING, "the kubelet has not reported the new size yet")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    sizes: Sizes | None  # to send now
+    hold: Cause | None  # why the pod is not at its size
+
+
+def next_steps(moves: Sequence[tuple[Pod, Sizes]], ledger: Ledger, snapshot: Snapshot) -> list[Step]:
+    """Replicas grow together or wait together, so that the first ones do not end up larger than the rest."""
+
+    def lack_of_room(growing: Growing) -> Cause | None:
+        extras = (increase(ledger.quotas, pod, _growing_only(growing, pod, sizes)) for pod, sizes in moves)
+        return refusal_of_cost(combined(*((1, extra) for extra in extras)), ledger)
+
+    affordable = [growing for growing in _EVER_LESS_GROWTH if not lack_of_room(growing)]
+    waiting = lack_of_room(_EVER_LESS_GROWTH[0])
+    steps = []
+    for pod, sizes in moves:
+        if sizes == pod.sizes:
+            steps.append(Step(None, kubelet_hold(pod)))
+            continue
+        parts = (part for growing in affordable if (part := _growing_only(growing, pod, sizes)) != pod.sizes)
+        part = next((part for part in parts if not _obstacle(pod, part, ledger, snapshot)), None)
+        steps.append(Step(part, RESIZING if part == sizes else _obstacle(pod, sizes, ledger, snapshot) or waiting))
+        ledger = ledger.after(increase(ledger.quotas, pod, part or pod.sizes))
+    return steps
+
+
+def kubelet_hold(pod: Pod) -> Cause | None:
+    """Why the pod does not run at the size in its spec."""
+    if pod.resize and pod.resize.reason in _KUBELET_REASONS:
+        return Cause(_KUBELET_REASONS[pod.resize.reason], f"the kubelet says: {pod.resize.message}")
+    if pod.phase == "Pending":
+        return Cause(Reason.POD_PENDING, "it has not started yet")
+    long_running = {container.name for container in pod.long_running}
+    behind = any(slot.container in long_running and n for slot, n in changes(pod.reported, pod.sizes).items())
+    return RESIZING if pod.resize or behind else None
+
+
+def unwanted_default(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None:
+    """The server adds LimitRange defaults to any resize. A limit that nobody sized could kill its container."""
+    for slot in changes(sizes, with_defaults(pod, sizes, snapshot.limit_rules)):
+        name = next(r.name for r in snapshot.limit_rules if r.resource is slot.resource and r.defaults)
+        return Cause(
+            Reason.LIMIT_RANGE_CONFLICT,
+            f"any resize would give container {slot.container} the default {slot.dimension} of LimitRange {name}, "
+            "which is newer than the pod. Restart the workload",
+        )
+    return None
+
+
+def _growing_only(growing: Growing, pod: Pod, sizes: Sizes) -> Sizes:
+    shrunk = no_more_than(sizes, pod.sizes)
+    return {slot: sizes[slot] if slot.resource in growing else shrunk[slot] for slot in sizes}
+
+
+def _obstacle(pod: Pod, sizes: Sizes, ledger: Ledger, snapshot: Snapshot) -> Cause | None:
+    if pod.node is None and any(amount > pod.sizes.get(slot, 0) for slot, amount in sizes.items()):
+        return Cause(Reason.POD_PENDING, "it has no node yet, and growing could keep it from finding one")
+    if node := snapshot.nodes.get(pod.node or ""):
+        for resource in Resource:
+            if not fits_on(node, resource, pod, sizes):
+                return Cause(
+                    Reason.NODE_TOO_SMALL, f"node {node.name} has too little {resource}. Move it to a larger one"
+                )
+    return unwanted_default(pod, sizes, snapshot) or refusal_of_resize(pod, sizes, snapshot.limit_rules, ledger)

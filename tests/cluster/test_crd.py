@@ -1,0 +1,83 @@
+"""What `kubectl apply` accepts."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.support import manifests as m
+from tests.support.stage import ROOT
+from verticalsizer.model.spec import DEFAULTS, Spec
+
+WRONG = {
+    "percentile 101": ({"cpu": {"percentile": 101}}, "spec.cpu.percentile"),
+    "minimum above maximum": ({"memory": {"minAllowed": "1Gi", "maxAllowed": "1000Mi"}}, "spec.memory.minAllowed"),
+    "a number above a string": ({"cpu": {"minAllowed": 2, "maxAllowed": "1500m"}}, "spec.cpu.minAllowed"),
+    "a maximum under the default minimum": ({"memory": {"maxAllowed": "512m"}}, "spec.memory.minAllowed"),
+    "1K": ({"memory": {"minAllowed": "1K"}}, "spec.memory.minAllowed"),
+    "1GB": ({"memory": {"maxAllowed": "1GB"}}, "spec.memory.maxAllowed"),
+    "a negative minimum": ({"cpu": {"minAllowed": -1}}, "spec.cpu.minAllowed"),
+    "a maximum of zero": ({"containers": [{"name": "a", "cpu": {"maxAllowed": 0}}]}, "spec.containers[0].cpu.maxAllowed"),
+    "an unknown mode": ({"mode": "Auto"}, "spec.mode"),
+    "an unknown field": ({"cpu": {"padding": 10}}, "spec.cpu.padding"),
+    "whole cores of memory": ({"memory": {"wholeCores": True}}, "spec.memory.wholeCores"),
+    "a duration with no unit": ({"minHistory": "24"}, "spec.minHistory"),
+    "a window of nothing": ({"cpu": {"window": "0h"}}, "spec.cpu.window"),
+    "a window past the limit": ({"cpu": {"window": "12w7d"}}, "spec.cpu.window"),
+    "Ratio without its percent": ({"cpu": {"limitPolicy": "Ratio"}}, "spec.cpu.limitPercent"),
+    "a percent without Ratio": ({"cpu": {"limitPercent": 200}}, "spec.cpu.limitPercent"),
+    "Ratio in Guaranteed": ({"qosClass": "Guaranteed", "cpu": {"limitPolicy": "Ratio", "limitPercent": 200}}, "spec.qosClass"),
+    "settings for an unmanaged container": ({"containers": [{"name": "a", "managed": False, "cpu": {}}]}, "spec.containers[0].managed"),
+    "one container twice": ({"containers": [{"name": "a"}, {"name": "a"}]}, "spec.containers[1]"),
+    "In with no values": ({"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}, "spec.selector.matchExpressions[0].values"),
+    "no selector": ({"selector": None}, "spec.selector"),
+}  # fmt: skip
+
+
+def dry_run(box, spec):
+    return box.kubectl(
+        "apply", "--dry-run=server", "-o=json", "-f", "-", stdin=json.dumps(m.sizer(**spec)), check=False
+    )
+
+
+@pytest.mark.parametrize(("spec", "field"), WRONG.values(), ids=WRONG)
+def test_a_wrong_spec_is_refused_with_its_field(box, spec, field):
+    result = dry_run(box, spec)
+    assert result.returncode
+    assert field in result.stderr
+
+
+@pytest.mark.parametrize("quantity", [4, "4", "0.5", "1500m", "1e9", "0.5Gi", "731815514666m"])
+def test_quantities_are_numbers_or_strings(box, quantity):
+    result = dry_run(box, {"cpu": {"maxAllowed": quantity, "percentile": 99.9, "window": "1w1d12h"}})
+    assert Spec.parse(json.loads(result.stdout)["spec"]).policies["cpu"].max_allowed
+
+
+def test_the_servers_defaults_are_the_codes(box):
+    assert json.loads(dry_run(box, {}).stdout)["spec"] == {"selector": {}, **DEFAULTS}
+
+
+def test_every_field_has_a_description(box):
+    def undescribed(schema, path):
+        for name, field in schema.get("items", schema).get("properties", {}).items():
+            yield from [] if field.get("description") else [f"{path}.{name}"]
+            yield from undescribed(field, f"{path}.{name}")
+
+    (version,) = box.api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/verticalsizers.verticalsizer.io")[
+        "spec"
+    ]["versions"]
+    assert list(undescribed(version["schema"]["openAPIV3Schema"], "")) == []
+    assert "percentile of usage" in box.kubectl("explain", "vsz.spec.containers.memory.percentile").stdout
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)
+def test_each_example_sizes_a_pod(stage, path):
+    example = yaml.safe_load(path.read_text())
+    labels = example["spec"]["selector"].get("matchLabels", {})
+    stage.start(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi"), labels=labels), 200, 100)
+    stage.operate()
+    stage.kubectl("apply", "-f", path)
+    status = stage.await_status(
+        example["metadata"]["name"], Ready="True Reconciled", RecommendationAvailable="True EnoughHistory"
+    )
+    assert status.target() != ("1/1", "1Gi/1Gi")

@@ -1,0 +1,112 @@
+"""Quota and LimitRange, with the real controllers keeping count."""
+
+import pytest
+
+from tests.support import manifests as m
+
+NO_PADDING = {"cpu": {"paddingPercent": 0}, "memory": {"paddingPercent": 0}}
+
+
+def app(name, cpu="100m", memory="100Mi", **fields):
+    return m.deployment(name, m.container("app", cpu, memory), **fields)
+
+
+@pytest.fixture(autouse=True)
+def no_resize_is_refused(stage):
+    yield
+    assert not stage.events("ResizeRefused")
+
+
+@pytest.fixture
+def default_class(stage):
+    path = "/apis/scheduling.k8s.io/v1/priorityclasses/high"
+    stage.box.api.patch(path, {"globalDefault": True})
+    yield
+    stage.box.api.patch(path, {"globalDefault": False})
+
+
+def test_a_full_quota_for_the_default_class_holds_it_and_no_other(stage, default_class):
+    stage.apply(*(m.quota(c, {"cpu": hard}, classes=("In", c)) for c, hard in (("high", "100m"), ("low", "1"))))
+    stage.start(app("high"), 400, 100)
+    stage.start(app("low", priorityClassName="low"), 400, 100)
+    stage.operate(m.sizer(**NO_PADDING))
+    status = stage.await_sized(QuotaLimited="True QuotaExhausted")
+    assert (stage.cpu("high"), stage.cpu("low"), status.caps("high")) == (
+        ["100m"],
+        ["400m"],
+        {"cpu ResourceQuota high"},
+    )
+    assert "Raise cpu in ResourceQuota high by 300m" in status.message("QuotaLimited")
+
+    stage.apply(m.quota("high", {"cpu": "400m"}, classes=("In", "high")))
+    stage.await_sized(QuotaLimited="False WithinQuota")
+    assert stage.cpu("high") == ["400m"]
+
+
+def test_two_sizers_split_the_room_evenly(stage):
+    stage.operators.stop()
+    stage.apply(m.quota("cpu", {"requests.cpu": "1200m"}), *(m.sizer(name, app=name, **NO_PADDING) for name in "ab"))
+    for name in "ab":
+        stage.start(app(name), 700, 100)
+    stage.operate()
+    for name in "ab":
+        stage.await_sized(name)
+    assert (stage.cpu("a"), stage.cpu("b"), stage.quota("cpu")["status"]["used"]) == (
+        ["600m"],
+        ["600m"],
+        {"requests.cpu": "1200m"},
+    )
+
+
+def test_a_shrink_pays_for_growth(stage):
+    stage.apply(m.quota("cpu", {"requests.cpu": "1"}))
+    stage.start(app("a", "900m"), 100, 100)
+    stage.start(app("b"), 900, 100)
+    stage.operate(m.sizer(**NO_PADDING))
+    stage.await_sized(QuotaLimited="False WithinQuota")
+    assert (stage.cpu("a"), stage.cpu("b"), stage.pods("b")[0]["metadata"]["generation"]) == (["100m"], ["900m"], 2)
+
+
+def test_a_limit_that_does_not_fit_is_granted_in_part_and_the_shortfall_is_named(stage):
+    stage.apply(m.quota("memory", {"limits.memory": "150Mi"}))
+    stage.start(app("web", memory="50Mi/60Mi"), 100, 100)
+    stage.operate(m.sizer(**NO_PADDING))
+    assert "limits.memory in ResourceQuota memory by 50Mi" in stage.await_sized().message("QuotaLimited")
+    assert stage.sizes() == [("100m", "100Mi/150Mi")]
+
+
+def test_a_rollout_still_completes_after_growth(stage):
+    stage.apply(m.quota("cpu", {"requests.cpu": "1"}))
+    stage.start(app("web", replicas=4, surge="25%"), 500, 100)
+    stage.operate(m.sizer(**NO_PADDING))
+    stage.await_sized()
+    assert stage.cpu() == ["225m"] * 4
+    stage.kubectl("rollout", "restart", "deployment/web")
+    stage.kubectl("rollout", "status", "deployment/web", "--timeout=120s")
+
+
+@pytest.mark.parametrize("type", ["Container", "Pod"])
+def test_a_ratio_raises_the_request_under_a_kept_limit(stage, type):
+    stage.apply(m.limit_range("ratio", type, maxLimitRequestRatio={"cpu": "4"}))
+    stage.start(app("web", "1/1"), 43, 100)
+    stage.operate(m.sizer(cpu={"limitPolicy": "Keep"}))
+    assert (stage.await_sized().caps(), stage.cpu()) == ({"cpu LimitRange ratio"}, ["250m/1"])
+
+
+def test_a_pod_clamped_to_its_limits_stays_burstable(stage):
+    stage.start(app("web", "50m/100m", "40Mi/50Mi"), 500, 500)
+    stage.operate(m.sizer(cpu={"maxAllowed": "200m"}, memory={"maxAllowed": "100Mi"}))
+    stage.await_sized()
+    assert (stage.sizes(), stage.pods()[0]["status"]["qosClass"]) == ([("199m/200m", "100Mi/100Mi")], "Burstable")
+
+
+def test_a_need_over_every_eligible_node_is_capped(stage):
+    (pod,) = stage.start(app("web"), 1_000_000, 100)
+    node = stage.box.api.get(f"/api/v1/nodes/{pod['spec']['nodeName']}")
+    stage.operate(m.sizer(mode="Recommend"))
+    status = stage.await_status(RecommendationAvailable="True EnoughHistory")
+    assert status.container()["need"]["requests"]["cpu"] == "1150"
+    assert (status.target()[0], status.caps()) == (
+        node["status"]["allocatable"]["cpu"],
+        {f"cpu Node {pod['spec']['nodeName']}"},
+    )

@@ -1,0 +1,79 @@
+"""Installing and starting the operator."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from sandbox import free_port
+from sandbox.network import direct_session
+from tests.support import manifests as m
+from tests.support.stage import COMMAND, ROOT
+from verticalsizer.cluster.resources import PERMISSIONS
+
+
+def failure_with(kubeconfig):
+    environment = {**os.environ, "KUBECONFIG": str(kubeconfig), "VERTICALSIZER_PROMETHEUS_URL": "http://127.0.0.1:1"}
+    result = subprocess.run([*COMMAND, "run"], env=environment, capture_output=True, text=True, timeout=60)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    return line
+
+
+@pytest.mark.parametrize("content", [None, "", "a: [", "just text"])
+def test_a_missing_or_broken_kubeconfig_is_one_line(tmp_path, content):
+    if content is not None:
+        (tmp_path / "config").write_text(content)
+    assert f"no usable kubeconfig at {tmp_path}/config" in failure_with(tmp_path / "config")
+
+
+def test_an_unreachable_server_is_one_line(box, tmp_path):
+    (tmp_path / "config").write_text(box.kubeconfig.read_text().replace(f":{box.api_port}", f":{free_port()}"))
+    assert "cannot reach the API server at https://127.0.0.1" in failure_with(tmp_path / "config")
+
+
+def test_a_missing_permission_is_one_line(box):
+    assert "patch pods/resize" in failure_with(box.kubeconfig_for("default", "default"))
+
+
+def test_a_missing_crd_is_one_line(box, operators):
+    operators.stop()
+    box.kubectl("delete", "-f", ROOT / "crds")
+    try:
+        assert "CRD is not installed" in failure_with(operators.kubeconfig)
+    finally:
+        box.kubectl("apply", "-f", ROOT / "crds")
+        box.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
+
+
+def test_the_role_grants_what_the_code_uses_and_no_more(box):
+    rules = json.loads(box.kubectl("get", "clusterrole/verticalsizer", "-o=json").stdout)["rules"]
+    granted = {(v, g, r) for rule in rules for v in rule["verbs"] for g in rule["apiGroups"] for r in rule["resources"]}
+    assert granted == {(verb, resource.group, resource.plural) for verb, resource in PERMISSIONS}
+
+
+def test_the_health_probe_answers(stage):
+    address = f"127.0.0.1:{free_port()}"
+    process = stage.operate(flags=[f"--health-address={address}"])
+    with direct_session() as session:
+        process.wait_ready(lambda: session.get(f"http://{address}/healthz", timeout=5).ok)
+    assert process.stop() == 0
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_outside_the_checkout_sizes_a_pod(stage, tmp_path, source):
+    def run(*argv):
+        subprocess.run(argv, cwd=tmp_path, check=True, capture_output=True)
+
+    with stage.box.host_network():
+        run(sys.executable, "-m", "venv", "venv")
+        if source == "wheel":
+            run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+        requirement = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")
+        run(tmp_path / "venv/bin/pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement)
+    stage.start(m.deployment("web", m.container("app", "500m", "256Mi")), 200, 100)
+    stage.operate(m.sizer(), command=["env", "--chdir", tmp_path, tmp_path / "venv/bin/verticalsizer"])
+    stage.await_sized()
+    assert stage.sizes() == [("230m", "115Mi")]

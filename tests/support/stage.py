@@ -1,0 +1,165 @@
+"""A namespace in the sandbox, with what a user would do and look at in it."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from sandbox import cadvisor_series, wait_until
+from tests.support.manifests import size_of
+from tests.support.status import Status
+from tests.support.usage import DAY, MIB
+from verticalsizer.cluster.resources import SIZERS
+
+ROOT = Path(__file__).parents[2]
+COMMAND = (sys.executable, "-m", "verticalsizer")
+ON_LARGE_NODE = {"nodeSelector": {"pool": "large"}, "tolerations": [{"key": "simulated", "operator": "Exists"}]}
+
+
+def minutes(days, until=3600):
+    """Scrape times. They run on into the future, so that the history stays fresh during a test."""
+    return np.arange(int(time.time() - days * DAY) // 60 * 60, time.time() + until, 60)
+
+
+class Operators:
+    """At most one operator runs, as the shipped ServiceAccount. Tests that ask for the same one share it."""
+
+    def __init__(self, box):
+        self._box, self._argv, self.process = box, None, None
+        self.kubeconfig = box.kubeconfig_for("verticalsizer", "verticalsizer")
+
+    def ensure(self, *flags, command=COMMAND):
+        argv = [*command, "run", "--interval=1s", *flags]
+        if argv != self._argv or self.process.poll() is not None:
+            self.stop()
+            self._argv, self.process = argv, self._box.spawn("operator", argv, {"KUBECONFIG": str(self.kubeconfig)})
+            self.process.wait_ready(lambda: "started" in self.log())
+        return self.process
+
+    def log(self):
+        return self.process.log.read_text() if self.process else ""
+
+    def stop(self):
+        if self.process:
+            self.process.stop()
+
+
+class Stage:
+    def __init__(self, box, prometheus, operators, prefix):
+        self.box, self.prometheus, self.operators = box, prometheus, operators
+        self.namespace = box.api.create("/api/v1/namespaces", {"metadata": {"generateName": prefix}})["metadata"][
+            "name"
+        ]
+        self.core = f"/api/v1/namespaces/{self.namespace}"
+        wait_until("the ServiceAccount", lambda: box.api.request("GET", f"{self.core}/serviceaccounts/default").ok)
+
+    def close(self):
+        kinds = "vsz,deployments,replicasets,statefulsets,daemonsets,cronjobs,jobs"
+        self.kubectl("delete", kinds, "--all", "--wait=false")
+        self.box.api.delete(f"{self.core}/pods", {"gracePeriodSeconds": 1})
+        self.box.api.delete(self.core)
+        wait_until("the pods to free their node", lambda: not self.box.api.get(f"{self.core}/pods")["items"])
+        assert "Traceback" not in self.operators.log()
+
+    def kubectl(self, *args, **options):
+        return self.box.kubectl("--namespace", self.namespace, *args, **options)
+
+    def apply(self, *objects):
+        self.kubectl("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        for body in objects:
+            if body["kind"] == "ResourceQuota":
+                wait_until("the quota's status", lambda body=body: self._quota_is_counted(body["metadata"]["name"]))
+
+    def _quota_is_counted(self, name):
+        quota = self.quota(name)
+        return quota["status"].get("hard") == quota["spec"]["hard"] and "used" in quota["status"]
+
+    def quota(self, name):
+        return self.box.api.get(f"{self.core}/resourcequotas/{name}")
+
+    def pods(self, app="web"):
+        pods = self.box.api.get(f"{self.core}/pods?labelSelector=app={app}")["items"]
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def running(self, app="web", count=1):
+        def ready():
+            pods = self.pods(app)
+            is_ready = [
+                c["status"] for pod in pods for c in pod["status"].get("conditions", ()) if c["type"] == "Ready"
+            ]
+            return pods if len(pods) == count and is_ready == ["True"] * count else None
+
+        return wait_until(f"{count} running pods of {app}", ready)
+
+    def sizes(self, app="web", container="app"):
+        """As the kubelet reports them."""
+        statuses = [
+            s
+            for pod in self.pods(app)
+            for key in ("initContainerStatuses", "containerStatuses")
+            for s in pod["status"].get(key, ())
+        ]
+        return [size_of(status.get("resources", {})) for status in statuses if status["name"] == container]
+
+    def cpu(self, app="web"):
+        return [cpu for cpu, _ in self.sizes(app)]
+
+    def write_usage(self, pod, millicores, mib, container="app", times=None, **labels):
+        times = minutes(2) if times is None else times
+        cores, memory = np.divide(millicores, 1000), np.multiply(mib, float(MIB))
+        self.prometheus.write(cadvisor_series(self.namespace, pod, container, times, cores, memory, **labels))
+
+    def start(self, body, millicores, mib, **history):
+        """Applies a workload, and gives its pods generated history."""
+        self.apply(body)
+        pods = self.running(body["metadata"]["name"], body["spec"].get("replicas", 1))
+        for pod in pods:
+            self.write_usage(pod["metadata"]["name"], millicores, mib, **history)
+        return pods
+
+    def operate(self, *objects, flags=(), **options):
+        process = self.operators.ensure(f"--prometheus-url={self.prometheus.url}", *flags, **options)
+        if objects:
+            self.apply(*objects)
+        return process
+
+    def sizer(self, name="sizer"):
+        return self.box.api.get(SIZERS.path(self.namespace, name))
+
+    def status(self, name="sizer"):
+        body = self.sizer(name)
+        is_current = body.get("status", {}).get("observedGeneration") == body["metadata"]["generation"]
+        return Status(body["status"]) if is_current else None
+
+    def await_status(self, name="sizer", *, where=lambda status: True, timeout=60, **conditions):
+        def matching():
+            status = self.status(name)
+            return (
+                status
+                if status and all(status[t] == value for t, value in conditions.items()) and where(status)
+                else None
+            )
+
+        try:
+            return wait_until(f"{conditions}", matching, timeout)
+        except TimeoutError as error:
+            status = json.dumps(self.sizer(name).get("status"), indent=1)
+            raise AssertionError(f"{error}\n{status}\n{self.operators.log()[-2000:]}") from None
+
+    def await_sized(self, name="sizer", **options):
+        return self.await_status(name, Sized="True AtTarget", **options)
+
+    def events(self, reason):
+        return self.box.api.get(f"{self.core}/events?fieldSelector=reason={reason}")["items"]
+
+    def versions(self):
+        """These move with any write to a pod's spec or a sizer."""
+        pods, sizers = (self.box.api.get(path)["items"] for path in (f"{self.core}/pods", SIZERS.path(self.namespace)))
+        return [pod["metadata"]["generation"] for pod in pods] + [s["metadata"]["resourceVersion"] for s in sizers]
+
+    def assert_quiet(self, seconds=3):
+        before = self.versions()
+        time.sleep(seconds)
+        assert self.versions() == before

@@ -1,0 +1,75 @@
+"""Back-off, the work queue and the rolling window."""
+
+import threading
+
+import numpy as np
+
+from verticalsizer.controller.backoff import Backoff
+from verticalsizer.controller.queue import WorkQueue
+from verticalsizer.history.prometheus import Series
+from verticalsizer.history.track import Track
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.reasons import Cause, Reason
+
+POD, GENERATION = Pod("web", (), {}, uid="1"), ("sizer", 1)
+REFUSED = Cause(Reason.RESIZE_REFUSED, "no")
+
+
+def attempts(refusal, seconds):
+    backoff, times = Backoff(interval=1), []
+    for now in range(seconds):
+        if not backoff.resting([POD], {GENERATION}, now):
+            backoff.record(POD, GENERATION, {}, refusal, now)
+            times.append(now)
+    return backoff, times
+
+
+def test_a_refused_resize_waits_twice_as_long_each_time_up_to_a_ceiling():
+    assert attempts(REFUSED, 100)[1] == [0, 2, 6, 14, 30, 62, 94]
+
+
+def test_a_resize_that_is_undone_again_and_again_backs_off_too():
+    backoff, times = attempts(None, 100)
+    assert times == [0, 1, 3, 7, 15, 31, 63, 95]
+    assert backoff.resting([POD], {GENERATION}, 100)["1"].reason is Reason.RESIZE_REVERTED
+
+
+def test_an_edit_of_the_sizer_ends_the_wait():
+    assert not attempts(REFUSED, 100)[0].resting([POD], {("sizer", 2)}, 100)
+
+
+def test_a_slow_or_failing_namespace_delays_no_other_and_its_requests_merge():
+    seen, started, release, finished = [], threading.Event(), threading.Event(), threading.Semaphore(0)
+
+    def work(namespace):
+        seen.append(namespace)
+        if namespace == "slow":
+            started.set()
+            release.wait()
+        finished.release()
+        if namespace == "broken":
+            raise RuntimeError
+
+    queue = WorkQueue(work, workers=2, rest=0)
+    queue.start()
+    queue.request("slow")
+    assert started.wait(10)
+    for namespace in ("slow", "slow", "broken", "fine"):
+        queue.request(namespace)
+    assert all(finished.acquire(timeout=10) for _ in range(2))
+    release.set()
+    assert all(finished.acquire(timeout=10) for _ in range(2))
+    queue.stop(10)
+    assert seen == ["slow", "broken", "fine", "slow"]
+
+
+def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
+    track = Track(lookback=40, step=10, end=100)
+    track.add(Resource.CPU, Series("a", "app", np.array([60, 70, 80, 90]), np.array([9, 1, 2, 3])))
+    track.add(Resource.CPU, Series("b", "app", np.array([80, 90]), np.array([5, 1])))
+    track.advance(110)
+    samples = track.samples()["app"][Resource.CPU]
+    np.testing.assert_equal([samples.times, samples.values], [[80, 90, 100, 110], [5, 3, np.nan, np.nan]])
+    track.advance(1000)
+    assert not track.samples()

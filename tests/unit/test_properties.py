@@ -1,0 +1,59 @@
+"""Rules that hold for any namespace, on seeded, generated ones."""
+
+import copy
+import random
+
+import pytest
+
+from tests.support import generated
+from tests.support import manifests as m
+from tests.support.world import NOW, World
+from verticalsizer.model.quantity import MI, Resource, format_quantity
+from verticalsizer.model.sizes import Side, changes
+from verticalsizer.sizing.quota import Ledger
+
+
+def generated_world(seed):
+    rng = random.Random(seed)
+    apps = []
+    for name in "abc":
+        containers, fields = generated.pod_fields(rng)
+        apps.append(m.deployment(name, *containers, replicas=rng.randint(1, 3), surge=rng.choice([0, 1]), **fields))
+    ranges = [generated.limit_range(rng, f"range-{kind}", kind) for kind in (True, False) if rng.random() < 0.3]
+    quotas = [generated.quota(rng, f"quota-{index}") for index in range(rng.randint(0, 2))]
+    world = World(*apps, *ranges, *quotas, *(m.sizer(name, app=name, **generated.spec(rng)) for name in "abc"))
+    for line, room in room_of(world).items():
+        hard = int((line.hard - room) * rng.choice([0.8, 1, 1.3, 3]))
+        world.objects["ResourceQuota", line.name]["spec"]["hard"][line.key] = format_quantity(
+            line.dimension.resource, hard
+        )
+    peaks = {}
+    for name in "abc":
+        for container in world.pods[f"{name}-0"].containers:
+            usage = generated.usage(rng)
+            world.uses(name, container=container.name, **usage)
+            peaks[name, container.name] = usage["peak"][1] * MI
+    return world, peaks
+
+
+def room_of(world):
+    snapshot = world.snapshot()
+    return Ledger.counted(snapshot.quotas, snapshot.pods, NOW).room
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_the_plan_settles_inside_quota_and_lowers_no_memory_limit_into_the_peaks(seed):
+    world, peaks = generated_world(seed)
+    room, before = room_of(world), dict(world.pods)
+    twin = copy.deepcopy(world)
+    twin.pods, twin.objects = dict(reversed(twin.pods.items())), dict(reversed(twin.objects.items()))
+
+    world.settle()
+
+    assert all(left >= min(room[line], 0) for line, left in room_of(world).items())
+    assert twin.settle().pods == world.pods
+    for name, pod in world.pods.items():
+        assert pod.sizes == world.pods[f"{name[0]}-0"].sizes
+        for slot, amount in changes(before[name].sizes, pod.sizes).items():
+            if slot.dimension == (Side.LIMIT, Resource.MEMORY):
+                assert amount >= min(peaks[name[0], slot.container] * 0.999, before[name].sizes.get(slot, float("inf")))

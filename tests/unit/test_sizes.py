@@ -1,0 +1,191 @@
+"""From usage to the size of one container, with no quota in the way."""
+
+import pytest
+
+from tests.support import manifests as m
+from tests.support.world import World, node
+
+KEEP = {"limitPolicy": "Keep"}
+MIB = 2**20
+
+
+def ratio(percent):
+    return {"limitPolicy": "Ratio", "limitPercent": percent}
+
+
+# size before, usage (200m and 100Mi unless given), spec, size after, what capped it
+CASES = {
+    "requests are the percentile plus padding": (("1", "1Gi"), {}, {}, ("230m", "115Mi"), set()),
+    "a peak does not move the requests": (("1", "1Gi"), {"peak": (900, 400)}, {}, ("230m", "115Mi"), set()),
+    "percentile 100 is the peak": (("1", "1Gi"), {"peak": (400, 100)}, {"cpu": {"percentile": 100}}, ("460m", "115Mi"), set()),
+    "a short window forgets the peak": (
+        ("1", "1Gi"), {"peak": (400, 100)}, {"cpu": {"percentile": 100, "window": "1h"}}, ("230m", "115Mi"), set(),
+    ),
+    "padding is per resource": (("1", "1Gi"), {}, {"memory": {"paddingPercent": 50}}, ("230m", "150Mi"), set()),
+    "a missing request is added": (("1", None), {}, {}, ("230m", "115Mi"), set()),
+    "an idle container gets the minimum": (
+        ("1", "1Gi"), {"millicores": 0, "mib": 1}, {}, ("10m", "32Mi"), {"cpu MinAllowed", "memory MinAllowed"},
+    ),
+    "a container's override beats the spec": (
+        ("1", "1Gi"), {}, {"cpu": {"paddingPercent": 0, "minAllowed": "20m"}, "containers": [{"name": "app", "cpu": {"paddingPercent": 100}}]},
+        ("400m", "115Mi"), set(),
+    ),
+    "Auto: a memory limit is twice the peak": (("1", "1Gi/2Gi"), {"peak": (200, 150)}, {}, ("230m", "115Mi/300Mi"), set()),
+    "Auto: a CPU limit is never lowered": (("1/4", "1Gi"), {}, {}, ("230m/4", "115Mi"), set()),
+    "Auto: a CPU limit is raised over the peak": (("50m/100m", "1Gi"), {"peak": (400, 100)}, {}, ("230m/460m", "115Mi"), set()),
+    "Keep: the limit stays": (("1/2", "1Gi/2Gi"), {}, {"memory": KEEP}, ("230m/2", "115Mi/2Gi"), set()),
+    "Keep: a need of 10.35 stays within a limit of 10": (
+        ("1/10", "1Gi"), {"millicores": 9000}, {"cpu": KEEP}, ("10/10", "115Mi"), {"cpu KeptLimit"},
+    ),
+    "Ratio: the limit follows the request": (("1/4", "1Gi"), {}, {"cpu": ratio(200), "memory": ratio(300)}, ("230m/460m", "115Mi/345Mi"), set()),
+    "Ratio: limits still cover peaks": (
+        ("1/4", "1Gi/2Gi"), {"peak": (900, 400)}, {"cpu": ratio(110), "memory": ratio(110)},
+        ("230m/900m", "115Mi/460Mi"), {"cpu Peak", "memory Peak"},
+    ),
+    "a CPU limit is not lowered under 100m": (("1/4", "1Gi"), {"millicores": 20}, {"cpu": ratio(100)}, ("23m/100m", "115Mi"), {"cpu Peak"}),
+    "a CPU limit is not lowered while throttled": (
+        ("1/4", "1Gi"), {"throttled_share": 0.2}, {"cpu": ratio(200)}, ("230m/4", "115Mi"), {"cpu Throttled"},
+    ),
+    "a memory limit is not lowered under live usage": (
+        ("1", "1Gi/2Gi"), {"live_memory": 600 * MIB}, {}, ("230m", "115Mi/690Mi"), {"memory LiveMemory"},
+    ),
+    "page cache that fills the limit does not raise it": (
+        ("1", "1Gi/2Gi"), {"live_memory": 2047 * MIB}, {}, ("230m", "115Mi/2Gi"), {"memory LiveMemory"},
+    ),
+    "maxAllowed bounds the limit too": (
+        ("1/8", "50Mi/60Mi"), {}, {"cpu": {"maxAllowed": 2}, "memory": {"maxAllowed": "150Mi"}},
+        ("230m/2", "115Mi/150Mi"), {"cpu MaxAllowed", "memory MaxAllowed"},
+    ),
+    "maxAllowed stops a limit from rising": (
+        ("1", "40Mi/50Mi"), {}, {"memory": {"maxAllowed": "80Mi"}}, ("230m", "80Mi/80Mi"), {"memory MaxAllowed"},
+    ),
+    "maxAllowed never lowers a limit into the peaks": (
+        ("1", "1Gi/2Gi"), {}, {"memory": {"maxAllowed": "80Mi"}}, ("230m", "80Mi/115Mi"), {"memory MaxAllowed", "memory Peak"},
+    ),
+    "bounds with no whole Mi between them are met exactly": (
+        ("1", "1Gi"), {}, {"memory": {"minAllowed": "100M", "maxAllowed": "100M"}}, ("230m", "100M"), {"memory MaxAllowed"},
+    ),
+    "Guaranteed takes the larger figure": (
+        ("1/1", "1Gi/1Gi"), {"peak": (500, 200)}, {}, ("500m/500m", "230Mi/230Mi"), {"cpu QoSClass", "memory QoSClass"},
+    ),
+    "Guaranteed with a kept limit does not move": (
+        ("1/1", "1Gi/1Gi"), {}, {"cpu": KEEP}, ("1/1", "115Mi/115Mi"), {"cpu QoSClass"},
+    ),
+    "whole cores: 3.85 becomes 4": (
+        ("2/2", "1Gi/1Gi"), {"millicores": 3850}, {"cpu": {"wholeCores": True, "paddingPercent": 0}},
+        ("4/4", "115Mi/115Mi"), {"cpu WholeCores"},
+    ),
+    "bounds that make request equal limit leave it Burstable": (
+        ("50m/100m", "40Mi/50Mi"), {}, {"cpu": {"maxAllowed": "200m"}, "memory": {"maxAllowed": "100Mi"}},
+        ("199m/200m", "100Mi/100Mi"), {"cpu MaxAllowed", "memory MaxAllowed", "cpu QoSClass"},
+    ),
+    "a change under 10% is skipped": (("250m", "110Mi/210Mi"), {}, {}, ("250m", "110Mi/210Mi"), {"cpu DeadBand", "memory DeadBand"}),
+    "a change of 10% is made": (("209m", "128Mi"), {}, {}, ("230m", "115Mi"), set()),
+    "a small change is made where a memory limit is too low": (
+        ("230m/230m", "110Mi/110Mi"), {}, {}, ("230m/230m", "115Mi/115Mi"), set(),
+    ),
+    "a small change is made where a bound demands it": (("230m", "1Gi"), {}, {"cpu": {"maxAllowed": "220m"}}, ("220m", "115Mi"), {"cpu MaxAllowed"}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("before", "usage", "spec", "after", "caps"), CASES.values(), ids=CASES)
+def test_size(before, usage, spec, after, caps):
+    world = World(m.deployment("web", m.container("app", *before)), m.sizer(**spec))
+    world.uses("web", **{"millicores": 200, "mib": 100} | usage).run_pass()
+    assert (world.size(), world.status().target(), world.status().caps()) == (after, after, caps)
+    assert (world.settle().size(), world.status()["Sized"]) == (after, "True AtTarget")
+
+
+def test_status_shows_the_way_from_usage_to_target():
+    world = World(
+        m.deployment("web", m.container("app", "1", "1Gi/1Gi")), m.sizer(mode="Recommend", cpu={"maxAllowed": "200m"})
+    )
+    assert world.uses("web", 200, 100, peak=(300, 150)).settle().status().container() == {
+        "name": "app",
+        "current": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
+        "usage": {"cpu": {"percentile": "200m", "peak": "300m"}, "memory": {"percentile": "100Mi", "peak": "150Mi"}},
+        "need": {"requests": {"cpu": "230m", "memory": "115Mi"}, "limits": {"memory": "300Mi"}},
+        "target": {"requests": {"cpu": "200m", "memory": "115Mi"}, "limits": {"memory": "300Mi"}},
+        "cappedBy": [{"resource": "cpu", "reason": "MaxAllowed"}],
+    }
+
+
+def test_equal_values_in_another_spelling_cause_no_write():
+    world = World(m.deployment("web", m.container("app", "0.23", f"{115 * MIB}/0.1953125Gi")), m.sizer())
+    assert not world.uses("web", 200, 100).run_pass().resizes
+
+
+def test_sidecars_are_sized_and_init_and_unmanaged_containers_are_not():
+    inits = [m.init("setup", "1", "1Gi"), m.sidecar("proxy", "1", "1Gi")]
+    web = m.deployment("web", m.container("app", "1", "1Gi"), m.container("agent", "1", "1Gi"), inits=inits)
+    world = World(web, m.sizer(containers=[{"name": "agent", "managed": False}]))
+    for name in ("app", "agent", "setup", "proxy"):
+        world.uses("web", 200, 100, name)
+    world.settle()
+    sizes = {name: world.size(container=name)[0] for name in ("app", "agent", "setup", "proxy")}
+    assert sizes == {"app": "230m", "agent": "1", "setup": "1", "proxy": "230m"}
+
+
+LIMIT_RANGES = {
+    "a ratio raises the request under a kept limit": (
+        [m.limit_range("a", maxLimitRequestRatio={"cpu": "4"})], ("1/1", "1Gi"), ("250m/1", "115Mi"), {"cpu LimitRange a"},
+    ),
+    "so does a ratio on the pod": (
+        [m.limit_range("a", "Pod", maxLimitRequestRatio={"cpu": "4"})], ("1/1", "1Gi"), ("250m/1", "115Mi"), {"cpu LimitRange a"},
+    ),
+    "of two the stricter is named": (
+        [m.limit_range("a", maxLimitRequestRatio={"cpu": "4"}), m.limit_range("b", maxLimitRequestRatio={"cpu": "2"})],
+        ("1/1", "1Gi"), ("500m/1", "115Mi"), {"cpu LimitRange b"},
+    ),
+    "spare memory limit goes before the request rises": (
+        [m.limit_range("a", maxLimitRequestRatio={"memory": "1.5"})], ("1", "1Gi/1Gi"), ("50m", "115Mi/172Mi"), {"memory LimitRange a"},
+    ),
+    "a minimum": ([m.limit_range("a", min={"cpu": "80m"})], ("1", "1Gi"), ("80m", "115Mi"), {"cpu LimitRange a"}),
+    "a minimum on the pod": ([m.limit_range("a", "Pod", min={"cpu": "80m"})], ("1", "1Gi"), ("80m", "115Mi"), {"cpu LimitRange a"}),
+    "a maximum": ([m.limit_range("a", max={"memory": "100Mi"})], ("1", "40Mi/50Mi"), ("50m", "100Mi/100Mi"), {"memory LimitRange a"}),
+    "a maximum on the pod": (
+        [m.limit_range("a", "Pod", max={"memory": "150Mi"})], ("1", "40Mi/50Mi"), ("50m", "115Mi/150Mi"), {"memory LimitRange a"},
+    ),
+    "a default limit is replaced by one that covers the peak": (
+        [m.limit_range("a", default={"memory": "64Mi"})], ("1", "40Mi"), ("50m", "115Mi/200Mi"), set(),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("ranges", "before", "after", "caps"), LIMIT_RANGES.values(), ids=LIMIT_RANGES)
+def test_limit_range(ranges, before, after, caps):
+    world = World(m.deployment("web", m.container("app", *before)), m.sizer(cpu=KEEP), *ranges)
+    world.uses("web", 43, 100).settle()
+    assert (world.size(), world.status().caps()) == (after, caps)
+
+
+def test_a_limit_range_default_is_never_pushed_onto_an_unmanaged_container():
+    web = m.deployment("web", m.container("app", "1", "1Gi/1Gi"), m.container("agent", "1", "40Mi"))
+    world = World(
+        web, m.sizer(containers=[{"name": "agent", "managed": False}]), m.limit_range("a", default={"memory": "64Mi"})
+    )
+    assert not world.uses("web", 200, 100).run_pass().resizes
+    assert world.status()["Sized"] == "False LimitRangeConflict"
+    assert "container agent the default limits.memory of LimitRange a" in world.status().message("Sized")
+
+
+def test_a_need_over_every_eligible_node_caps_the_whole_pod():
+    web = m.deployment(
+        "web", m.container("app", "100m", "1Gi"), m.container("helper", "100m", "1Gi"), nodeSelector={"pool": "a"}
+    )
+    tainted = node("reserved", labels={"pool": "a"}, taints=[{"key": "gpu", "effect": "NoSchedule"}])
+    world = World(
+        web, m.sizer(), tainted, node("tiny", "1", labels={"pool": "a"}), node("small", "4", labels={"pool": "a"})
+    )
+    world.change("web-0", node="small").uses("web", 4000, 100).uses("web", 4000, 100, "helper").settle()
+    assert [world.size(container=name)[0] for name in ("app", "helper")] == ["2", "2"]
+    assert world.status().container()["need"]["requests"]["cpu"] == "4600m"
+    assert world.status().caps() == {"cpu Node small"}
+
+
+def test_a_pod_on_a_node_too_small_takes_only_what_fits():
+    world = World(
+        m.deployment("web", m.container("app", "100m", "50Mi"), nodeName="small"), m.sizer(), node("small", "1")
+    )
+    world.uses("web", 2000, 100).settle()
+    assert (world.size(), world.status()["Sized"]) == (("100m", "115Mi"), "False NodeTooSmall")
