@@ -17,7 +17,10 @@ WRONG = {
     "1K": ({"memory": {"minAllowed": "1K"}}, "spec.memory.minAllowed"),
     "1GB": ({"memory": {"maxAllowed": "1GB"}}, "spec.memory.maxAllowed"),
     "a negative minimum": ({"cpu": {"minAllowed": -1}}, "spec.cpu.minAllowed"),
-    "a maximum of zero": ({"containers": [{"name": "a", "cpu": {"maxAllowed": 0}}]}, "spec.containers[0].cpu.maxAllowed"),
+    "a maximum of zero": (
+        {"containers": [{"name": "a", "cpu": {"maxAllowed": 0}}]},
+        "spec.containers[0].cpu.maxAllowed",
+    ),
     "an unknown mode": ({"mode": "Auto"}, "spec.mode"),
     "an unknown field": ({"cpu": {"padding": 10}}, "spec.cpu.padding"),
     "whole cores of memory": ({"memory": {"wholeCores": True}}, "spec.memory.wholeCores"),
@@ -26,12 +29,21 @@ WRONG = {
     "a window past the limit": ({"cpu": {"window": "12w7d"}}, "spec.cpu.window"),
     "Ratio without its percent": ({"cpu": {"limitPolicy": "Ratio"}}, "spec.cpu.limitPercent"),
     "a percent without Ratio": ({"cpu": {"limitPercent": 200}}, "spec.cpu.limitPercent"),
-    "Ratio in Guaranteed": ({"qosClass": "Guaranteed", "cpu": {"limitPolicy": "Ratio", "limitPercent": 200}}, "spec.qosClass"),
-    "settings for an unmanaged container": ({"containers": [{"name": "a", "managed": False, "cpu": {}}]}, "spec.containers[0].managed"),
+    "Ratio in Guaranteed": (
+        {"qosClass": "Guaranteed", "cpu": {"limitPolicy": "Ratio", "limitPercent": 200}},
+        "spec.qosClass",
+    ),
+    "settings for an unmanaged container": (
+        {"containers": [{"name": "a", "managed": False, "cpu": {}}]},
+        "spec.containers[0].managed",
+    ),
     "one container twice": ({"containers": [{"name": "a"}, {"name": "a"}]}, "spec.containers[1]"),
-    "In with no values": ({"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}, "spec.selector.matchExpressions[0].values"),
+    "In with no values": (
+        {"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}},
+        "spec.selector.matchExpressions[0].values",
+    ),
     "no selector": ({"selector": None}, "spec.selector"),
-}  # fmt: skip
+}
 
 
 def dry_run(box, spec):

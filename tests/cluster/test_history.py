@@ -33,8 +33,7 @@ def test_targets_are_the_percentile_that_numpy_finds(stage):
     target = stage.await_status(**ENOUGH).container()["target"]["requests"]
 
     window = steps > end - 8 * DAY
-    hours = (steps[window] - 1) // 3600
-    peaks = [memory[:, window][:, hours == hour].max() for hour in np.unique(hours)]
+    peaks = memory[:, window].max(axis=0).reshape(-1, 12).max(axis=1)
     expected = np.percentile(cores[:, window].max(axis=0), 95) * 1.15, np.percentile(peaks, 95) * 1.15
     assert [parse_quantity(target[r]) / 1000 for r in ("cpu", "memory")] == pytest.approx(expected, rel=0.02)
     assert stage.pods()[0]["metadata"]["generation"] == pod["metadata"]["generation"]

@@ -56,7 +56,8 @@ def test_the_role_grants_what_the_code_uses_and_no_more(box):
 
 def test_the_health_probe_answers(stage):
     address = f"127.0.0.1:{free_port()}"
-    process = stage.operate(flags=[f"--health-address={address}"])
+    process = stage.operate(m.sizer(), flags=[f"--health-address={address}"])
+    stage.await_status(Ready="True Reconciled", Sized="False NoPodsSelected")
     with direct_session() as session:
         process.wait_ready(lambda: session.get(f"http://{address}/healthz", timeout=5).ok)
     assert process.stop() == 0

@@ -61,7 +61,7 @@ class Stage:
         self.box.api.delete(f"{self.core}/pods", {"gracePeriodSeconds": 1})
         self.box.api.delete(self.core)
         wait_until("the pods to free their node", lambda: not self.box.api.get(f"{self.core}/pods")["items"])
-        assert "Traceback" not in self.operators.log()
+        assert "Traceback" not in self.operators.log(), self.operators.log()
 
     def kubectl(self, *args, **options):
         return self.box.kubectl("--namespace", self.namespace, *args, **options)

@@ -41,7 +41,7 @@ def room_of(world):
     return Ledger.counted(snapshot.quotas, snapshot.pods, NOW).room
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", [*range(120), 434, 510, 886, 1147, 1607])
 def test_the_plan_settles_inside_quota_and_lowers_no_memory_limit_into_the_peaks(seed):
     world, peaks = generated_world(seed)
     room, before = room_of(world), dict(world.pods)

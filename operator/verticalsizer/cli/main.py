@@ -1,6 +1,8 @@
 """The `verticalsizer` command."""
 
 import logging
+import signal
+import sys
 from importlib.metadata import version
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -67,6 +69,7 @@ def run(
     ] = None,
 ) -> None:
     """Start the operator, in a cluster or from KUBECONFIG."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until Kopf takes over
     # Imported here, so that --help and a wrong flag answer at once.
     from verticalsizer.cluster.api import Api, ApiError
     from verticalsizer.cluster.preflight import check_cluster

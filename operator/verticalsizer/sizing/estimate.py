@@ -65,8 +65,9 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
 def figures(samples: Samples, resource: Resource, policy: Policy) -> Figures:
     times, values = _present(samples, policy.window)
     if resource is Resource.MEMORY:
-        # A sample covers the step that ends at its time, so one on the hour belongs to the hour before.
-        values = np.maximum.reduceat(values, np.unique((times - 1) // HOUR, return_index=True)[1])
+        # Hours are counted back from now, so that none is cut short.
+        hours = -((samples.end - times) // HOUR)
+        values = np.maximum.reduceat(values, np.unique(hours, return_index=True)[1])
     typical, peak = np.percentile(values, [policy.percentile, 100])
     # To the nearest millicore, or floating-point noise would turn a flat 200m into 201m.
     return Figures(round(typical * 1000), round(peak * 1000))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.sizer import Sizer
+from verticalsizer.model.sizer import Published, Sizer
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
 
@@ -22,6 +22,10 @@ class Group:
     pods: tuple[Pod, ...]  # live ones, oldest first
     newest: Pod  # the template, while the workload has no pod
     is_batch: bool
+
+    @property
+    def published(self) -> Published:
+        return self.sizer.published.get(self.workload, Published())
 
     @property
     def managed(self) -> list[str]:

@@ -67,7 +67,7 @@ def plan(
     ledger = ledger.spendable()
     resizes = []
     holds: dict[tuple[str, Ref], dict[str, Cause]] = defaultdict(dict)
-    for wish in sorted(wishes, key=lambda wish: -wish.cohort.shape.priority):
+    for wish in sorted(wishes, key=_turn):
         group = wish.cohort.group
         for pod, step in zip(wish.cohort.pods, _steps(wish, grants, ledger, snapshot), strict=True):
             if step.sizes and pod.uid in resting:
@@ -84,6 +84,12 @@ def plan(
         if wish.cohort.shape is (group := wish.cohort.group).newest and (grant := grants[wish.target])
     ]
     return Plan(workloads, resizes, failures)
+
+
+def _turn(wish: Wish) -> tuple[bool, int]:
+    # A pod that lacks a value may need room for it before it can shrink, and others count on that shrink.
+    shape = wish.cohort.shape
+    return not (wish.resize and wish.resize.goal.ranges.keys() - shape.sizes.keys()), -shape.priority
 
 
 def _grants(wishes: Sequence[Wish], ledger: Ledger, snapshot: Snapshot) -> dict[Claim, Grant]:
@@ -111,7 +117,7 @@ def _steps(wish: Wish, grants: Mapping[Claim, Grant], ledger: Ledger, snapshot: 
     pods, target = wish.cohort.pods, grants[wish.target].goal.sizes
     grant = grants[wish.resize] if wish.resize else None
     moves = [(pod, grant.claim.sizes_of(pod, grant.goal.sizes) if grant else pod.sizes) for pod in pods]
-    for pod, step in zip(pods, next_steps(moves, ledger, snapshot), strict=True):
+    for pod, step in zip(pods, next_steps(moves, grant.claim.least if grant else {}, ledger, snapshot), strict=True):
         if pod.sizes == target:
             yield Step(None, kubelet_hold(pod))
         elif not grant:

@@ -53,10 +53,20 @@ class _Division:
         """Raise these claims towards their ends, all by the same share of the way, as far as there is room."""
         for dimension in DIMENSIONS:
             growing = [claim for claim in claims if dimension in growth_order(claim.goal.tier)]
-            self._fill({claim: self._reachable(claim, end_of(claim), dimension) for claim in growing}, dimension)
-            if dimension.side is Side.REQUEST:  # where a limit could not follow, other requests may still have room
-                ends = {claim: _under_limits(end_of(claim), self.levels[claim]) for claim in growing}
-                self._fill({claim: self._reachable(claim, end, dimension) for claim, end in ends.items()}, dimension)
+            ends = {claim: self._reachable(claim, end_of(claim), dimension) for claim in growing}
+            self._fill(ends, dimension)
+            for claim, end in ends.items():
+                self._top_up(claim, end, dimension)
+
+    def _top_up(self, claim: Claim, end: Sizes, dimension: Dimension) -> None:
+        """A container that draws on no full quota goes on alone, as one does under a larger init container."""
+
+        def fits(sizes: Sizes) -> bool:
+            return not self.ledger.exceeded_by(self.extra({claim: sizes})) and self._in_ratio(claim, dimension, sizes)
+
+        for slot, allowed in claim.goal.ranges.items():
+            if slot.dimension == dimension and self.levels[claim][slot] < end[slot]:
+                self.move({claim: grown_while(fits, self.levels[claim], end, dimension, {slot: allowed})})
 
     def _fill(self, ends: Mapping[Claim, Sizes], dimension: Dimension) -> None:
         if not (ends := {claim: end for claim, end in ends.items() if end != self.levels[claim]}):
@@ -70,21 +80,17 @@ class _Division:
             )
 
     def _reachable(self, claim: Claim, end: Sizes, dimension: Dimension) -> Sizes:
-        level, ranges = self.levels[claim], claim.goal.ranges
-        if dimension.side is Side.REQUEST:
-            return grown(level, end, dimension, WHOLE_WAY, ranges)
-        in_ratio = partial(within_ratios, claim.goal.pod, dimension.resource, self.snapshot)
-        return grown_while(in_ratio, level, end, dimension, ranges)
+        in_ratio = partial(self._in_ratio, claim, dimension)
+        return grown_while(in_ratio, self.levels[claim], end, dimension, claim.goal.ranges)
+
+    def _in_ratio(self, claim: Claim, dimension: Dimension, sizes: Sizes) -> bool:
+        return dimension.side is Side.REQUEST or within_ratios(claim.goal.pod, dimension.resource, self.snapshot, sizes)
 
     def _part_way(self, ends: Mapping[Claim, Sizes], dimension: Dimension, way: int) -> dict[Claim, Sizes]:
         return {claim: grown(self.levels[claim], end, dimension, way, claim.goal.ranges) for claim, end in ends.items()}
 
     def _exceeded(self, ends: Mapping[Claim, Sizes], dimension: Dimension, way: int) -> list[Quota]:
         return self.ledger.exceeded_by(self.extra(self._part_way(ends, dimension, way)))
-
-
-def _under_limits(end: Sizes, level: Sizes) -> Sizes:
-    return {slot: min(amount, level.get(slot._replace(side=Side.LIMIT), amount)) for slot, amount in end.items()}
 
 
 def share(counted: Mapping[Claim, Cost], ledger: Ledger, snapshot: Snapshot) -> tuple[list[Grant], Ledger]:
@@ -121,7 +127,8 @@ def _start(division: _Division, claims: Sequence[Claim]) -> list[Claim]:
 def _settled(claim: Claim, level: Sizes, snapshot: Snapshot) -> Goal:
     if level == claim.goal.sizes:
         return claim.goal
-    goal = calmed(replace(claim.goal, sizes=level), [claim.held], snapshot, growth_only=True)
+    anchors = [claim.held, claim.goal.cohort.group.published.target]
+    goal = calmed(replace(claim.goal, sizes=level), anchors, snapshot, growth_only=True)
     return kept_burstable(replace(goal, caps=claim.goal.caps), snapshot)
 
 

@@ -29,11 +29,11 @@ class Step:
     hold: Cause | None  # why the pod is not at its size
 
 
-def next_steps(moves: Sequence[tuple[Pod, Sizes]], ledger: Ledger, snapshot: Snapshot) -> list[Step]:
+def next_steps(moves: Sequence[tuple[Pod, Sizes]], least: Sizes, ledger: Ledger, snapshot: Snapshot) -> list[Step]:
     """Replicas grow together or wait together, so that the first ones do not end up larger than the rest."""
 
     def lack_of_room(growing: Growing) -> Cause | None:
-        extras = (increase(ledger.quotas, pod, _growing_only(growing, pod, sizes)) for pod, sizes in moves)
+        extras = (increase(ledger.quotas, pod, _growing_only(growing, pod, sizes, least)) for pod, sizes in moves)
         return refusal_of_cost(combined(*((1, extra) for extra in extras)), ledger)
 
     affordable = [growing for growing in _EVER_LESS_GROWTH if not lack_of_room(growing)]
@@ -43,8 +43,8 @@ def next_steps(moves: Sequence[tuple[Pod, Sizes]], ledger: Ledger, snapshot: Sna
         if sizes == pod.sizes:
             steps.append(Step(None, kubelet_hold(pod)))
             continue
-        parts = (part for growing in affordable if (part := _growing_only(growing, pod, sizes)) != pod.sizes)
-        part = next((part for part in parts if not _obstacle(pod, part, ledger, snapshot)), None)
+        parts = (_growing_only(growing, pod, sizes, least) for growing in affordable)
+        part = next((p for p in parts if p != pod.sizes and not _obstacle(pod, p, ledger, snapshot)), None)
         steps.append(Step(part, RESIZING if part == sizes else _obstacle(pod, sizes, ledger, snapshot) or waiting))
         ledger = ledger.after(increase(ledger.quotas, pod, part or pod.sizes))
     return steps
@@ -73,8 +73,9 @@ def unwanted_default(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None
     return None
 
 
-def _growing_only(growing: Growing, pod: Pod, sizes: Sizes) -> Sizes:
-    shrunk = no_more_than(sizes, pod.sizes)
+def _growing_only(growing: Growing, pod: Pod, sizes: Sizes, least: Sizes) -> Sizes:
+    """A value that the pod lacks may be demanded of any resize, so it is added at its least."""
+    shrunk = no_more_than(sizes, {**least, **pod.sizes})
     return {slot: sizes[slot] if slot.resource in growing else shrunk[slot] for slot in sizes}
 
 

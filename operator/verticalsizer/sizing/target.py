@@ -56,7 +56,7 @@ def _claim(cohort: Cohort, tier: QosClass, snapshot: Snapshot, stuck: Collection
     goal = within_pod_bounds(container_goals(cohort, tier, snapshot, in_place=in_place), snapshot)
     goal = kept_burstable(goal if in_place else for_new_pod(goal, snapshot), snapshot)
     # The published target keeps advice steady, and holds replicas together when the operator stops between two.
-    anchors = [*(pod.sizes for pod in cohort.pods[:1]), cohort.group.sizer.published.get(cohort.group.workload, {})]
+    anchors = [*(pod.sizes for pod in cohort.pods[:1]), cohort.group.published.free_of_quota]
     return Claim(calmed(goal, anchors, snapshot), goal.sizes, snapshot.quotas, in_place, stuck)
 
 

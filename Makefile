@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-unit lint format constraints
+
+demo: $(VENV)/.sandbox
+	@$(BIN)/python -m demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+test-unit: $(VENV)/.dev
+	$(BIN)/pytest tests/unit
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+constraints: $(BIN)/pip
+	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'
+	{ echo '# The versions that the tests and the image use. Regenerate with: make constraints'; \
+	  $(BIN)/pip freeze --exclude-editable; } > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one with: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.sandbox $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Python packages into $(VENV), which takes about half a minute"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""A short tour of the operator in the sandbox: `make demo`."""

@@ -1,0 +1,96 @@
+"""Starts the sandbox, sizes a small shop, and shows it before and after."""
+
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from rich import box as borders
+from rich.console import Console
+from rich.table import Table
+
+from demo.usage import MEANS, generated_usage
+from sandbox import Sandbox, wait_until
+from sandbox.api import Json
+
+HERE = Path(__file__).parent
+NAMESPACE = "shop"
+console = Console(highlight=False, markup=False, width=None if sys.stdout.isatty() else 100)
+started = time.monotonic()
+
+
+def say(text: str) -> None:
+    console.print(f"[{time.monotonic() - started:3.0f}s] {text}", style="dim")
+
+
+def running_pods(box: Sandbox) -> list[Json] | None:
+    pods: list[Json] = box.api.get(f"/api/v1/namespaces/{NAMESPACE}/pods")["items"]
+    owners = [o for kind in ("deployments", "statefulsets") for o in box.api.get(f"/apis/apps/v1/{kind}")["items"]]
+    wanted = sum(owner["spec"]["replicas"] for owner in owners if owner["metadata"]["namespace"] == NAMESPACE)
+    return pods if [pod["status"]["phase"] for pod in pods] == ["Running"] * wanted else None
+
+
+def show(title: str, pods: list[Json]) -> None:
+    columns = ("Workload", "Pods", "Priority", "QoS class", "CPU request/limit", "Memory request/limit")
+    table = Table(*columns, title=title, title_justify="left", box=borders.SIMPLE_HEAD)
+    for app in MEANS:
+        first, *others = (pod for pod in pods if pod["metadata"]["labels"]["app"] == app)
+        resources = first["status"]["containerStatuses"][0]["resources"]
+        sizes = (
+            " / ".join(resources.get(side, {}).get(r, "-") for side in ("requests", "limits"))
+            for r in ("cpu", "memory")
+        )
+        table.add_row(
+            app, str(1 + len(others)), first["spec"]["priorityClassName"], first["status"]["qosClass"], *sizes
+        )
+    console.print("", table)
+
+
+def show_conditions(box: Sandbox) -> None:
+    for sizer in box.api.get("/apis/verticalsizer.io/v1alpha1/verticalsizers")["items"]:
+        for condition in sizer["status"]["conditions"]:
+            if condition["type"] == "QuotaLimited" and condition["status"] == "True":
+                console.print(f"QuotaLimited: {condition['message']}\n", style="yellow")
+    console.print(f"$ kubectl -n {NAMESPACE} get vsz\n{box.kubectl('-n', NAMESPACE, 'get', 'vsz').stdout}")
+
+
+def tour(box: Sandbox) -> None:
+    say("Adding a simulated node: it reports sizes as a kubelet does, and runs no containers")
+    box.add_simulated_node("simulated")
+    box.kubectl("apply", "-f", HERE.parent / "crds", "-f", HERE / "shop.yaml")
+    prometheus = box.start_prometheus()
+    pods = wait_until("the pods to run", lambda: running_pods(box))
+    say("Loading 8 days of generated usage into Prometheus")
+    prometheus.write(generated_usage(NAMESPACE, {p["metadata"]["name"]: p["metadata"]["labels"]["app"] for p in pods}))
+    show("Before", pods)
+
+    say("Starting the operator and applying demo/sizers.yaml")
+    command = [sys.executable, "-m", "verticalsizer", "run", f"--prometheus-url={prometheus.url}", "--interval=5s"]
+    operator = box.spawn("operator", command)
+    operator.wait_ready(lambda: "started" in operator.log.read_text())
+    box.kubectl("apply", "-f", HERE / "sizers.yaml")
+    box.kubectl("-n", NAMESPACE, "wait", "--for=condition=Sized", "vsz", "--all", "--timeout=90s")
+    show("After", wait_until("the pods to run", lambda: running_pods(box)))
+    show_conditions(box)
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        console.print(
+            "The sandbox stays up until you press Ctrl-C. In another terminal, try:\n\n"
+            f"  export KUBECONFIG={box.kubeconfig} PATH={box.bin_dir}:$PATH\n"
+            f"  kubectl -n {NAMESPACE} describe vsz shop\n"
+            f"""  kubectl -n {NAMESPACE} patch quota batch -p '{{"spec":{{"hard":{{"requests.cpu":"4"}}}}}}'\n"""
+            f"  kubectl -n {NAMESPACE} get events --field-selector reason=Resized\n\n"
+            f"Prometheus is at {prometheus.url}, and the operator's log is {operator.log}",
+            soft_wrap=True,
+        )
+        with suppress(KeyboardInterrupt):
+            signal.pause()
+
+
+if __name__ == "__main__":
+    try:
+        with Sandbox(progress=say) as sandbox:
+            tour(sandbox)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    say("Stopped and cleaned up")

@@ -1,0 +1,15 @@
+import re
+import subprocess
+import sys
+
+from tests.support.stage import ROOT
+
+
+def test_the_demo_ends_by_itself_with_no_terminal():
+    result = subprocess.run([sys.executable, "-m", "demo"], cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stderr
+    before, after = result.stdout.split("After")
+    assert "simulated node" in before
+    assert re.search(r"reports .* 200m / -", before)
+    assert re.search(r"reports .* 500m / -", after)
+    assert "QuotaLimited: StatefulSet reports gets 500m of" in after
