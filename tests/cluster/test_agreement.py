@@ -21,12 +21,12 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import request_and_limit
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.admission import refusal_of_resize
 from verticalsizer.sizing.groups import select
-from verticalsizer.sizing.limit_range import with_defaults
 from verticalsizer.sizing.plan import plan
-from verticalsizer.sizing.qos import qos_class
-from verticalsizer.sizing.quota import Ledger
+from verticalsizer.sizing.rules.admission import refusal_of_resize
+from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.rules.qos import qos_class
+from verticalsizer.sizing.rules.quota import Ledger
 
 NAMESPACES, PODS_EACH, RESIZES_EACH = 125, 4, 6
 

@@ -18,7 +18,7 @@ from verticalsizer.report.status import status_update
 from verticalsizer.report.workloads import workload_entries
 from verticalsizer.sizing.groups import select
 from verticalsizer.sizing.plan import plan
-from verticalsizer.sizing.qos import qos_class
+from verticalsizer.sizing.rules.qos import qos_class
 
 NOW = 1_800_000_000
 

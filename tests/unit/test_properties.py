@@ -10,7 +10,7 @@ from tests.support import manifests as m
 from tests.support.world import NOW, World
 from verticalsizer.model.quantity import MI, Resource, format_quantity
 from verticalsizer.model.sizes import Side, changes
-from verticalsizer.sizing.quota import Ledger
+from verticalsizer.sizing.rules.quota import Ledger
 
 
 def generated_world(seed):

@@ -9,7 +9,7 @@ from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.report.wording import count, describe_change, summary
 from verticalsizer.sizing.plan import WorkloadPlan
-from verticalsizer.sizing.qos import qos_class
+from verticalsizer.sizing.rules.qos import qos_class
 
 READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
     "Ready",

@@ -9,13 +9,13 @@ from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.claim import Claim
+from verticalsizer.sizing.actions.steps import Step, kubelet_hold, next_steps
+from verticalsizer.sizing.goals.tier import obstacle
 from verticalsizer.sizing.groups import Group
-from verticalsizer.sizing.quota import Cost, Ledger, charge, combined, increase
-from verticalsizer.sizing.share import Grant, share
-from verticalsizer.sizing.steps import Step, kubelet_hold, next_steps
-from verticalsizer.sizing.target import Wish, wishes_of
-from verticalsizer.sizing.tier import obstacle
+from verticalsizer.sizing.rules.quota import Cost, Ledger, charge, combined, increase
+from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.share import Grant, share
+from verticalsizer.sizing.wish import Wish, wishes_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,9 @@ from verticalsizer.model.pod import Pod, Role
 from verticalsizer.model.quantity import format_quantity, round_up
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Side, Sizes, Slot, changes
-from verticalsizer.sizing.limit_range import violations, with_defaults
-from verticalsizer.sizing.qos import qos_class
-from verticalsizer.sizing.quota import Cost, Ledger, cost, increase
+from verticalsizer.sizing.rules.limit_range import violations, with_defaults
+from verticalsizer.sizing.rules.qos import qos_class
+from verticalsizer.sizing.rules.quota import Cost, Ledger, cost, increase
 
 
 def refusal_of_resize(pod: Pod, asked: Sizes, rules: Sequence[LimitRule], ledger: Ledger) -> Cause | None:

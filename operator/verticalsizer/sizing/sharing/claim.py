@@ -8,8 +8,8 @@ from verticalsizer.model.constraints import Quota
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.quantity import Resource, round_down
 from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot
-from verticalsizer.sizing.goal import Goal
-from verticalsizer.sizing.quota import Cost, charge, combined, cost
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.rules.quota import Cost, charge, combined, cost
 
 
 @dataclass(frozen=True, eq=False)

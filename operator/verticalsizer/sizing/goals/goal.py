@@ -9,10 +9,10 @@ from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cap, Cause
 from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot, changes, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.admission import refusal_of_shape
-from verticalsizer.sizing.cohort import Cohort
-from verticalsizer.sizing.container import Pair, Range, Situation, choose
-from verticalsizer.sizing.quota import covering
+from verticalsizer.sizing.goals.cohort import Cohort
+from verticalsizer.sizing.goals.container import Pair, Range, Situation, choose
+from verticalsizer.sizing.rules.admission import refusal_of_shape
+from verticalsizer.sizing.rules.quota import covering
 
 Capped = tuple[str, Resource, Cap]
 

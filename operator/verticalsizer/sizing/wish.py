@@ -8,16 +8,16 @@ from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.claim import Claim
-from verticalsizer.sizing.cohort import Cohort, cohorts_of
-from verticalsizer.sizing.dead_band import calmed
-from verticalsizer.sizing.estimate import estimate
-from verticalsizer.sizing.goal import container_goals
+from verticalsizer.sizing.actions.steps import unwanted_default
+from verticalsizer.sizing.goals.cohort import Cohort, cohorts_of
+from verticalsizer.sizing.goals.dead_band import calmed
+from verticalsizer.sizing.goals.estimate import estimate
+from verticalsizer.sizing.goals.goal import container_goals
+from verticalsizer.sizing.goals.pod_bounds import within_pod_bounds
+from verticalsizer.sizing.goals.tier import for_new_pod, kept_burstable
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.guards import advice_only
-from verticalsizer.sizing.pod_bounds import within_pod_bounds
-from verticalsizer.sizing.steps import unwanted_default
-from verticalsizer.sizing.tier import for_new_pod, kept_burstable
+from verticalsizer.sizing.sharing.claim import Claim
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from typing import Self
 from verticalsizer.model.constraints import Quota
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.sizes import Sizes, largest
-from verticalsizer.sizing.qos import qos_class
-from verticalsizer.sizing.totals import pod_total
+from verticalsizer.sizing.rules.qos import qos_class
+from verticalsizer.sizing.rules.totals import pod_total
 
 Cost = Mapping[Quota, int]
 

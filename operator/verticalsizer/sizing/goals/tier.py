@@ -8,9 +8,9 @@ from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cap, CapReason
 from verticalsizer.model.sizes import Side, Sizes, Slot, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.goal import Goal
-from verticalsizer.sizing.limit_range import with_defaults
-from verticalsizer.sizing.qos import qos_class
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.rules.qos import qos_class
 
 
 def kept_burstable(goal: Goal, snapshot: Snapshot) -> Goal:

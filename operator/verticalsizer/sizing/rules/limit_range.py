@@ -7,7 +7,7 @@ from verticalsizer.model.constraints import LimitRule
 from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import format_quantity
 from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot, request_and_limit, with_implied_requests
-from verticalsizer.sizing.totals import container_total
+from verticalsizer.sizing.rules.totals import container_total
 
 Bound = Literal["minimum", "maximum", "ratio"]
 

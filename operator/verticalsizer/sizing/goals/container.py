@@ -9,8 +9,8 @@ from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import CORE, Resource, percent_of, round_down, round_up
 from verticalsizer.model.reasons import Cap, CapReason
 from verticalsizer.model.spec import LimitPolicy, Policy
-from verticalsizer.sizing.estimate import Estimate, padded
-from verticalsizer.sizing.limit_range import exceeds_ratio
+from verticalsizer.sizing.goals.estimate import Estimate, padded
+from verticalsizer.sizing.rules.limit_range import exceeds_ratio
 
 _SMALLEST_CPU_LIMIT = 100
 _LIMIT_OVER_PEAK = 2

@@ -10,14 +10,14 @@ from verticalsizer.model.quantity import round_up
 from verticalsizer.model.reasons import Cap, CapReason
 from verticalsizer.model.sizes import DIMENSIONS, Dimension, Side, Sizes, largest
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.claim import Claim
-from verticalsizer.sizing.dead_band import calmed
-from verticalsizer.sizing.goal import Goal
-from verticalsizer.sizing.growth import WHOLE_WAY, furthest, grown, grown_while, growth_order
-from verticalsizer.sizing.pod_bounds import within_ratios
-from verticalsizer.sizing.quota import Cost, Ledger, combined
-from verticalsizer.sizing.rollout import surge_room
-from verticalsizer.sizing.tier import kept_burstable
+from verticalsizer.sizing.goals.dead_band import calmed
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.goals.growth import WHOLE_WAY, furthest, grown, grown_while, growth_order
+from verticalsizer.sizing.goals.pod_bounds import within_ratios
+from verticalsizer.sizing.goals.tier import kept_burstable
+from verticalsizer.sizing.rules.quota import Cost, Ledger, combined
+from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.reserves import surge_room
 
 
 class Shortfall(NamedTuple):

@@ -8,10 +8,10 @@ from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes, changes, no_more_than
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.admission import refusal_of_cost, refusal_of_resize
-from verticalsizer.sizing.limit_range import with_defaults
-from verticalsizer.sizing.pod_bounds import fits_on
-from verticalsizer.sizing.quota import Ledger, combined, increase
+from verticalsizer.sizing.goals.pod_bounds import fits_on
+from verticalsizer.sizing.rules.admission import refusal_of_cost, refusal_of_resize
+from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.rules.quota import Ledger, combined, increase
 
 _KUBELET_REASONS = {
     "Deferred": Reason.RESIZE_DEFERRED,

@@ -6,8 +6,8 @@ from verticalsizer.model.constraints import Quota
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.limit_range import with_defaults
-from verticalsizer.sizing.quota import Cost, Ledger, cost
+from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.rules.quota import Cost, Ledger, cost
 
 
 def as_created(owner: Owner, sibling: Pod | None, snapshot: Snapshot) -> Pod:

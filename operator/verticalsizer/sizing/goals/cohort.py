@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.sizes import Side, Sizes, Slot, largest
 from verticalsizer.model.spec import LimitPolicy
-from verticalsizer.sizing.estimate import Estimate
+from verticalsizer.sizing.goals.estimate import Estimate
 from verticalsizer.sizing.groups import Group
-from verticalsizer.sizing.qos import qos_class
+from verticalsizer.sizing.rules.qos import qos_class
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from verticalsizer.model.reasons import Cap, CapReason
 from verticalsizer.model.sizes import Sizes, Slot
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.goal import Goal
-from verticalsizer.sizing.qos import qos_class
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.rules.qos import qos_class
 
 DEAD_BAND_PERCENT = 10
 

@@ -10,10 +10,10 @@ from verticalsizer.model.quantity import Resource, round_up
 from verticalsizer.model.reasons import Cap, CapReason
 from verticalsizer.model.sizes import Dimension, Side, Sizes
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.goal import Goal
-from verticalsizer.sizing.growth import WHOLE_WAY, furthest, grown, grown_while, growth_order
-from verticalsizer.sizing.limit_range import Bound, violations
-from verticalsizer.sizing.totals import container_total, pod_total
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.goals.growth import WHOLE_WAY, furthest, grown, grown_while, growth_order
+from verticalsizer.sizing.rules.limit_range import Bound, violations
+from verticalsizer.sizing.rules.totals import container_total, pod_total
 
 
 def within_pod_bounds(goal: Goal, snapshot: Snapshot) -> Goal:

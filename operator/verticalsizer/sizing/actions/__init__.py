@@ -1,0 +1,1 @@
+"""The three ways to a size: a resize, a pod's creation, and eviction."""
