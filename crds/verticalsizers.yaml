@@ -47,6 +47,11 @@ spec:
                 (!has(c.memory) || !has(c.memory.limitPolicy) || c.memory.limitPolicy in ['Auto', 'Keep']))))
               message: Guaranteed makes each limit equal its request, so limitPolicy must be Auto or Keep
               fieldPath: .qosClass
+            - rule: >-
+                !has(self.fillNode) ||
+                (self.mode != 'Initial' && (!has(self.qosClass) || self.qosClass != 'BestEffort'))
+              message: fillNode raises the requests of running pods, so it does not go with Initial or BestEffort
+              fieldPath: .fillNode
             properties:
               selector:
                 description: Selects pods of this namespace by label. {} selects every pod.
@@ -89,11 +94,27 @@ spec:
                           items: *labelValue
               mode:
                 description: >-
-                  Recommend publishes targets and changes no pod. InPlace resizes running pods, and never evicts or
-                  restarts one.
+                  Recommend publishes targets and changes no pod. Initial sizes pods as they are created. InPlace also
+                  resizes running pods, and never evicts or restarts one. InPlaceOrRecreate also evicts or restarts a
+                  pod where that is the one way to its target.
                 type: string
-                enum: [Recommend, InPlace]
+                enum: [Recommend, Initial, InPlace, InPlaceOrRecreate]
                 default: InPlace
+              evictSoleReplica:
+                description: Lets InPlaceOrRecreate evict or restart a workload's only replica, which is an outage.
+                type: boolean
+              fillNode:
+                description: >-
+                  Raises the pods above their target until their nodes have nothing free, or a quota or maxAllowed
+                  stops them. The room is given back when another pod needs it.
+                type: object
+                properties:
+                  stepPercent:
+                    description: How much requests and limits rise in each interval.
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    default: 10
               qosClass:
                 description: >-
                   The QoS class that the pods should be in. Unset keeps each pod's class. Kubernetes sets the class
@@ -128,18 +149,26 @@ spec:
               cpu:
                 description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
                 default: {}
-                <<: &policy
+                <<: &cpuPolicy
                   type: object
                   x-kubernetes-validations:
-                  - rule: >-
+                  - &boundsInOrder
+                    rule: >-
                       !has(self.minAllowed) || !has(self.maxAllowed) ||
                       !isQuantity(string(self.minAllowed)) || !isQuantity(string(self.maxAllowed)) ||
                       !quantity(string(self.minAllowed)).isGreaterThan(quantity(string(self.maxAllowed)))
                     message: minAllowed must not be above maxAllowed (unless set, it is 10m for cpu and 32Mi for memory)
                     fieldPath: .minAllowed
-                  - rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio')
+                  - &percentWithRatio
+                    rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio')
                     message: limitPercent and limitPolicy Ratio go together; set both or neither
                     fieldPath: .limitPercent
+                  - rule: "!has(self.minAllowed) || !string(self.minAllowed).matches('[kKMGTP]|Ei?$')"
+                    message: CPU is written in cores or millicores, such as 2 or 100m
+                    fieldPath: .minAllowed
+                  - rule: "!has(self.maxAllowed) || !string(self.maxAllowed).matches('[kKMGTP]|Ei?$')"
+                    message: CPU is written in cores or millicores, such as 2 or 100m
+                    fieldPath: .maxAllowed
                 properties:
                   percentile:
                     default: 95
@@ -163,7 +192,7 @@ spec:
                   minAllowed:
                     default: 10m
                     <<: &minAllowed
-                      description: The smallest request, such as 10m or 32Mi. Put a fraction in quotes, as in "0.5".
+                      description: The smallest request, such as 10m or 32Mi.
                       x-kubernetes-int-or-string: true
                       maxLength: 32
                       minimum: 0
@@ -171,7 +200,7 @@ spec:
                   maxAllowed: &maxAllowed
                     description: >-
                       The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                      peaks. Put a fraction in quotes, as in "0.5".
+                      peaks.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     pattern: *quantity
@@ -184,9 +213,9 @@ spec:
                       description: >-
                         Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
                         only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
-                        under it. Ratio sets it to limitPercent of the request.
+                        under it. Ratio sets it to limitPercent of the request. Remove creates pods without one.
                       type: string
-                      enum: [Auto, Keep, Ratio]
+                      enum: [Auto, Keep, Ratio, Remove]
                   limitPercent: &limitPercent
                     description: For Ratio, the limit as a percentage of the request. It still covers the peaks.
                     type: integer
@@ -198,7 +227,21 @@ spec:
               memory:
                 description: How memory is sized. The request is a percentile of hourly working-set peaks, plus padding.
                 default: {}
-                <<: *policy
+                <<: &memoryPolicy
+                  type: object
+                  x-kubernetes-validations:
+                  - *boundsInOrder
+                  - *percentWithRatio
+                  - rule: >-
+                      !has(self.minAllowed) || !isQuantity(string(self.minAllowed)) || string(self.minAllowed) == '0' ||
+                      !quantity(string(self.minAllowed)).isLessThan(quantity('1M'))
+                    message: is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte
+                    fieldPath: .minAllowed
+                  - rule: >-
+                      !has(self.maxAllowed) || !isQuantity(string(self.maxAllowed)) ||
+                      !quantity(string(self.maxAllowed)).isLessThan(quantity('1M'))
+                    message: is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte
+                    fieldPath: .maxAllowed
                 properties:
                   percentile: {default: 95, <<: *percentile}
                   paddingPercent: {default: 15, <<: *paddingPercent}
@@ -232,7 +275,7 @@ spec:
                       default: true
                     cpu:
                       description: Overrides of spec.cpu.
-                      <<: *policy
+                      <<: *cpuPolicy
                       properties:
                         <<: &overrides
                           percentile: *percentile
@@ -245,7 +288,7 @@ spec:
                         wholeCores: *wholeCores
                     memory:
                       description: Overrides of spec.memory.
-                      <<: *policy
+                      <<: *memoryPolicy
                       properties: *overrides
           status:
             description: What the operator found and decided.
@@ -285,6 +328,14 @@ spec:
                     name: {description: The owner's name., type: string}
                     pods: {description: How many of its pods this sizer owns., type: integer}
                     qosClass: {description: The class of its newest pod., type: string}
+                    recreation:
+                      description: Its last eviction or restart, while some pod is not at its target.
+                      type: object
+                      required: [lastEvictionTime, podsLeft, fruitlessEvictions]
+                      properties:
+                        lastEvictionTime: {description: When it was made., type: string, format: date-time}
+                        podsLeft: {description: How many pods needed one then., type: integer}
+                        fruitlessEvictions: {description: How many before it changed nothing., type: integer}
                     containers:
                       description: Its managed containers and native sidecars.
                       type: array
@@ -306,6 +357,7 @@ spec:
                                       cpu: {description: In cores or millicores., type: string}
                                       memory: {description: In bytes with a suffix., type: string}
                                 limits: {description: The limits., <<: *amounts}
+                          template: {description: The size that it would have without us., <<: *size}
                           usage:
                             description: What the busiest replica used over the window, before padding.
                             type: object
@@ -333,3 +385,22 @@ spec:
                           stale:
                             description: True where history is unavailable, and this is the last advice from before.
                             type: boolean
+              quotas:
+                description: Each line of a ResourceQuota that counts these pods.
+                type: array
+                items:
+                  type: object
+                  required: [name, resource, wanted, missing]
+                  properties:
+                    name: {description: The ResourceQuota's name., type: string}
+                    resource: {description: "The line, such as requests.cpu.", type: string}
+                    priorityClasses:
+                      description: The classes that it names or counts. (none) stands for pods with no class.
+                      type: array
+                      items: {type: string}
+                    hard: {description: What it allows., type: string}
+                    used: {description: What all pods that it counts are charged., type: string}
+                    wanted:
+                      description: What they would be charged with every need met, plus room for pods to come.
+                      type: string
+                    missing: {description: How much to raise it by to cover that., type: string}

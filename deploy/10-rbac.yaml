@@ -24,6 +24,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/resize]
   verbs: [patch]
+# InPlaceOrRecreate. An eviction honours PodDisruptionBudgets, which a deletion would not.
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
 # The largest size that a pod can have.
 - apiGroups: [""]
   resources: [nodes]
@@ -35,7 +39,19 @@ rules:
 - apiGroups: [batch]
   resources: [jobs, cronjobs]
   verbs: [list]
-# A record of each resize.
+# Which workload a pod that is being created belongs to, and how many more its owner lacks.
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets, daemonsets]
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get]
+# Our own webhook's rules and certificate, and no other's.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [verticalsizer]
+  verbs: [get, patch]
+# A record of each resize and eviction.
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

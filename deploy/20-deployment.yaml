@@ -25,7 +25,10 @@ spec:
         env:
         - {name: VERTICALSIZER_PROMETHEUS_URL, value: "http://prometheus-operated.monitoring:9090"}
         - {name: VERTICALSIZER_HEALTH_ADDRESS, value: "0.0.0.0:8080"}
+        - name: VERTICALSIZER_OWN_NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         ports:
+        - {name: webhook, containerPort: 9443}
         - {name: health, containerPort: 8080}
         livenessProbe:
           httpGet: {path: /healthz, port: health}
@@ -38,3 +41,7 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: certificate, mountPath: /tmp}
+      volumes:
+      - {name: certificate, emptyDir: {medium: Memory, sizeLimit: 1Mi}}

@@ -15,6 +15,7 @@ from tests.support.usage import flat_usage
 from verticalsizer.cluster.resources import LIMIT_RANGES, PODS, QUOTAS
 from verticalsizer.cluster.writer import resize_patch
 from verticalsizer.model.constraints import LimitRule, Quota
+from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Pod, Ref, Role
 from verticalsizer.model.quantity import Resource, format_quantity
 from verticalsizer.model.sizer import Sizer
@@ -182,7 +183,7 @@ def test_no_planned_resize_is_refused(cases):
     for _ in range(2):  # the second round spends what the first one freed
         for case, (sizers, usage) in settings.items():
             snapshot = replace(case.snapshot(), sizers=sizers)
-            made = plan(snapshot, select(snapshot).groups, usage, time.time())
+            made = plan(snapshot, select(snapshot).groups, usage, Moment(time.time()))
             assert not made.failures
             for resize in made.resizes:
                 answer = case.resize(resize.pod, resize.sizes)

@@ -7,6 +7,7 @@ import yaml
 
 from tests.support import manifests as m
 from tests.support.stage import ROOT
+from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.spec import DEFAULTS, Spec
 
 WRONG = {
@@ -14,6 +15,11 @@ WRONG = {
     "minimum above maximum": ({"memory": {"minAllowed": "1Gi", "maxAllowed": "1000Mi"}}, "spec.memory.minAllowed"),
     "a number above a string": ({"cpu": {"minAllowed": 2, "maxAllowed": "1500m"}}, "spec.cpu.minAllowed"),
     "a maximum under the default minimum": ({"memory": {"maxAllowed": "512m"}}, "spec.memory.minAllowed"),
+    "memory in thousandths of a byte": ({"memory": {"minAllowed": "512m"}}, "spec.memory.minAllowed"),
+    "memory with no unit": ({"containers": [{"name": "a", "memory": {"maxAllowed": 512}}]}, "memory.maxAllowed"),
+    "CPU in Mi": ({"cpu": {"maxAllowed": "100Mi"}}, "spec.cpu.maxAllowed"),
+    "fillNode with Initial": ({"mode": "Initial", "fillNode": {}}, "spec.fillNode"),
+    "Remove in Guaranteed": ({"qosClass": "Guaranteed", "cpu": {"limitPolicy": "Remove"}}, "spec.qosClass"),
     "1K": ({"memory": {"minAllowed": "1K"}}, "spec.memory.minAllowed"),
     "1GB": ({"memory": {"maxAllowed": "1GB"}}, "spec.memory.maxAllowed"),
     "a negative minimum": ({"cpu": {"minAllowed": -1}}, "spec.cpu.minAllowed"),
@@ -59,10 +65,11 @@ def test_a_wrong_spec_is_refused_with_its_field(box, spec, field):
     assert field in result.stderr
 
 
-@pytest.mark.parametrize("quantity", [4, "4", "0.5", "1500m", "1e9", "0.5Gi", "731815514666m"])
-def test_quantities_are_numbers_or_strings(box, quantity):
-    result = dry_run(box, {"cpu": {"maxAllowed": quantity, "percentile": 99.9, "window": "1w1d12h"}})
-    assert Spec.parse(json.loads(result.stdout)["spec"]).policies["cpu"].max_allowed
+@pytest.mark.parametrize(("cpu", "memory"), [(4, 10**9), ("4", "1e9"), ("0.5", "0.5Gi"), ("1500m", "731815514666m")])
+def test_quantities_are_numbers_or_strings(box, cpu, memory):
+    spec = {"cpu": {"maxAllowed": cpu, "percentile": 99.9, "window": "1w1d12h"}, "memory": {"maxAllowed": memory}}
+    policies = Spec.parse(json.loads(dry_run(box, spec).stdout)["spec"]).policies
+    assert [policy.max_allowed for policy in policies.values()] == [parse_quantity(cpu), parse_quantity(memory)]
 
 
 def test_the_servers_defaults_are_the_codes(box):

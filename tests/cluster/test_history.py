@@ -30,12 +30,16 @@ def test_targets_are_the_percentile_that_numpy_finds(stage):
     for replica, name in enumerate(("web-5d8f7c9b6d-bcdfg", "web-5d8f7c9b6d-hjklm")):
         stage.write_usage(name, np.repeat(cores[replica], 5) * 1000, np.repeat(memory[replica], 5) / MIB, times=times)
     stage.operate(ADVISE)
-    target = stage.await_status(**ENOUGH).container()["target"]["requests"]
+    status = stage.await_status(**ENOUGH)
 
-    window = steps > end - 8 * DAY
-    peaks = memory[:, window].max(axis=0).reshape(-1, 12).max(axis=1)
-    expected = np.percentile(cores[:, window].max(axis=0), 95) * 1.15, np.percentile(peaks, 95) * 1.15
-    assert [parse_quantity(target[r]) / 1000 for r in ("cpu", "memory")] == pytest.approx(expected, rel=0.02)
+    def expected(late):
+        """The operator's window ends a step later if one closed meanwhile."""
+        cpu, peaks = (np.append(rows.max(axis=0), [0] * late)[-8 * 288 :] for rows in (cores, memory))
+        figures = np.percentile(cpu, 95) * 1.15, np.percentile(peaks.reshape(-1, 12).max(axis=1), 95) * 1.15
+        return pytest.approx(figures, rel=0.02)
+
+    target = [parse_quantity(status.container()["target"]["requests"][r]) / 1000 for r in ("cpu", "memory")]
+    assert target in [expected(late) for late in range((int(time.time()) - end) // 300 + 1)]
     assert stage.pods()[0]["metadata"]["generation"] == pod["metadata"]["generation"]
 
 

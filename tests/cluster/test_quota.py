@@ -2,7 +2,9 @@
 
 import pytest
 
+from sandbox import wait_until
 from tests.support import manifests as m
+from tests.support.stage import ON_LARGE_NODE
 
 NO_PADDING = {"cpu": {"paddingPercent": 0}, "memory": {"paddingPercent": 0}}
 
@@ -75,14 +77,37 @@ def test_a_limit_that_does_not_fit_is_granted_in_part_and_the_shortfall_is_named
     assert stage.sizes() == [("100m", "100Mi/150Mi")]
 
 
-def test_a_rollout_still_completes_after_growth(stage):
+@pytest.mark.parametrize("webhook", [False, True])
+def test_a_rollout_and_a_scale_up_still_complete_after_growth(stage, webhook):
     stage.apply(m.quota("cpu", {"requests.cpu": "1"}))
-    stage.start(app("web", replicas=4, surge="25%"), 500, 100)
-    stage.operate(m.sizer(**NO_PADDING))
+    stage.start(app("web", replicas=4, surge="25%", **ON_LARGE_NODE), 500, 100)
+    stage.operate(m.sizer(**NO_PADDING), webhook=webhook)
     stage.await_sized()
     assert stage.cpu() == ["225m"] * 4
     stage.kubectl("rollout", "restart", "deployment/web")
     stage.kubectl("rollout", "status", "deployment/web", "--timeout=120s")
+    stage.kubectl("scale", "deployment/web", "--replicas=10")
+    stage.running(count=10)
+    assert stage.cpu() == ["100m"] * 10
+
+
+def test_a_higher_class_takes_a_lower_ones_padding_unless_it_never_preempts(stage):
+    stage.apply(m.quota("shared", {"cpu": "750m"}))
+    for name, size in (("low", "575m"), ("patient", "100m")):
+        stage.start(app(name, size, priorityClassName=name), 500, 100)
+    stage.operate(m.sizer())
+    stage.await_sized()
+    assert (stage.cpu("low"), stage.cpu("patient")) == (["575m"], ["175m"])
+    stage.kubectl("delete", "deployment/patient")
+    stage.start(app("high", priorityClassName="high"), 500, 100)
+    wait_until("the padding to move", lambda: (stage.cpu("low"), stage.cpu("high")) == (["500m"], ["250m"]))
+    (quota,) = stage.await_sized().body["quotas"]
+    assert [quota[key] for key in ("priorityClasses", "used", "wanted", "missing")] == [
+        ["high", "low"],
+        "750m",
+        "1150m",
+        "400m",
+    ]
 
 
 @pytest.mark.parametrize("type", ["Container", "Pod"])

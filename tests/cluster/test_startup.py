@@ -11,12 +11,12 @@ from sandbox import free_port
 from sandbox.network import direct_session
 from tests.support import manifests as m
 from tests.support.stage import COMMAND, ROOT
-from verticalsizer.cluster.resources import PERMISSIONS
+from verticalsizer.cluster.resources import PERMISSIONS, WEBHOOK_PERMISSIONS
 
 
-def failure_with(kubeconfig):
+def failure_with(kubeconfig, *flags):
     environment = {**os.environ, "KUBECONFIG": str(kubeconfig), "VERTICALSIZER_PROMETHEUS_URL": "http://127.0.0.1:1"}
-    result = subprocess.run([*COMMAND, "run"], env=environment, capture_output=True, text=True, timeout=60)
+    result = subprocess.run([*COMMAND, "run", *flags], env=environment, capture_output=True, text=True, timeout=60)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1
     return line
@@ -32,6 +32,12 @@ def test_a_missing_or_broken_kubeconfig_is_one_line(tmp_path, content):
 def test_an_unreachable_server_is_one_line(box, tmp_path):
     (tmp_path / "config").write_text(box.kubeconfig.read_text().replace(f":{box.api_port}", f":{free_port()}"))
     assert "cannot reach the API server at https://127.0.0.1" in failure_with(tmp_path / "config")
+
+
+@pytest.mark.parametrize("flag", ["--health-address=", "--webhook-url=https://"])
+def test_a_port_in_use_is_one_line(box, flag):
+    address = f"127.0.0.1:{box.api_port}"
+    assert f"cannot listen on {address}" in failure_with(box.kubeconfig, flag + address)
 
 
 def test_a_missing_permission_is_one_line(box):
@@ -51,7 +57,9 @@ def test_a_missing_crd_is_one_line(box, operators):
 def test_the_role_grants_what_the_code_uses_and_no_more(box):
     rules = json.loads(box.kubectl("get", "clusterrole/verticalsizer", "-o=json").stdout)["rules"]
     granted = {(v, g, r) for rule in rules for v in rule["verbs"] for g in rule["apiGroups"] for r in rule["resources"]}
-    assert granted == {(verb, resource.group, resource.plural) for verb, resource in PERMISSIONS}
+    assert granted == {
+        (verb, resource.group, resource.plural) for verb, resource in (*PERMISSIONS, *WEBHOOK_PERMISSIONS)
+    }
 
 
 def test_the_health_probe_answers(stage):

@@ -77,6 +77,11 @@ def quota(name, hard, *scopes, classes=None):
     return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": name}, "spec": spec}
 
 
+def disruption_budget(app, **spec):
+    spec |= {"selector": {"matchLabels": {"app": app}}}
+    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec}
+
+
 def limit_range(name, type="Container", **item):
     spec = {"limits": [{"type": type, **item}]}
     return {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": name}, "spec": spec}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sandbox import cadvisor_series, wait_until
-from tests.support.manifests import size_of
+from sandbox import cadvisor_series, free_port, wait_until
+from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
 from verticalsizer.cluster.resources import SIZERS
@@ -29,6 +29,7 @@ class Operators:
     def __init__(self, box):
         self._box, self._argv, self.process = box, None, None
         self.kubeconfig = box.kubeconfig_for("verticalsizer", "verticalsizer")
+        self.with_webhook = f"--webhook-url=https://127.0.0.1:{free_port()}"
 
     def ensure(self, *flags, command=COMMAND):
         argv = [*command, "run", "--interval=1s", *flags]
@@ -91,7 +92,7 @@ class Stage:
             ]
             return pods if len(pods) == count and is_ready == ["True"] * count else None
 
-        return wait_until(f"{count} running pods of {app}", ready)
+        return wait_until(f"{count} running pods of {app}", ready, 90)
 
     def sizes(self, app="web", container="app"):
         """As the kubelet reports them."""
@@ -102,6 +103,14 @@ class Stage:
             for s in pod["status"].get(key, ())
         ]
         return [size_of(status.get("resources", {})) for status in statuses if status["name"] == container]
+
+    def classes(self, app="web"):
+        return [pod["status"]["qosClass"] for pod in self.pods(app)]
+
+    def create_pod(self, body, **params):
+        answer = self.box.api.request("POST", f"{self.core}/pods", body, params=params)
+        assert answer.ok, answer.text
+        return answer.json()
 
     def cpu(self, app="web"):
         return [cpu for cpu, _ in self.sizes(app)]
@@ -119,8 +128,13 @@ class Stage:
             self.write_usage(pod["metadata"]["name"], millicores, mib, **history)
         return pods
 
-    def operate(self, *objects, flags=(), **options):
+    def operate(self, *objects, flags=(), webhook=False, **options):
+        flags = [*flags, self.operators.with_webhook] if webhook else flags
         process = self.operators.ensure(f"--prometheus-url={self.prometheus.url}", *flags, **options)
+        if webhook:  # only the webhook makes a bare fraction acceptable
+            probe = json.dumps(sizer("probe", cpu={"minAllowed": 0.5}))
+            dry_run = ("create", "--dry-run=server", "-f", "-")
+            wait_until("the webhook", lambda: not self.kubectl(*dry_run, stdin=probe, check=False).returncode)
         if objects:
             self.apply(*objects)
         return process

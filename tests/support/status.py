@@ -14,7 +14,7 @@ class Status:
             assert all(
                 "target" in c and not c.get("stale") for w in body["workloads"] if w["pods"] for c in w["containers"]
             )
-            assert self["QoSSatisfied"] == "True InTargetClass"
+            assert self["QoSSatisfied"].startswith(("True", "False ClassUnreachable"))
 
     def __getitem__(self, type):
         return "{status} {reason}".format(**self.conditions[type])

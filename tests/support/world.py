@@ -5,22 +5,31 @@ from dataclasses import replace
 from tests.support import manifests
 from tests.support.status import Status
 from tests.support.usage import flat_usage
-from verticalsizer.model.constraints import LimitRule, Quota
-from verticalsizer.model.node import Node
+from verticalsizer.cluster.reader import with_quotas
+from verticalsizer.model.constraints import LimitRule
+from verticalsizer.model.moment import Moment
+from verticalsizer.model.node import Neighbours, Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import format_resources
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.report.conditions import when_planned
-from verticalsizer.report.status import status_update
-from verticalsizer.report.workloads import workload_entries
+from verticalsizer.report.status import planned_status
+from verticalsizer.sizing.actions.creation import size_new_pod
 from verticalsizer.sizing.groups import select
 from verticalsizer.sizing.plan import plan
+from verticalsizer.sizing.rules.limit_range import with_defaults
 from verticalsizer.sizing.rules.qos import qos_class
+from verticalsizer.sizing.rules.quota import Ledger
+from verticalsizer.sizing.sharing.interest import nodes_of_interest
 
 NOW = 1_800_000_000
+WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
+
+
+def _creator(kind, name):
+    return Ref("ReplicaSet" if kind == "Deployment" else kind, name)
 
 
 def node(name="node", cpu="64", memory="256Gi", labels=None, taints=()):
@@ -35,23 +44,45 @@ def node(name="node", cpu="64", memory="256Gi", labels=None, taints=()):
 
 
 class World:
-    def __init__(self, *objects):
+    """A Deployment's pods belong to a ReplicaSet of the same name."""
+
+    def __init__(self, *objects, webhook=False):
         self.objects = {(body["kind"], body["metadata"]["name"]): body for body in (node(), *objects)}
         self.pods, self.usage, self.doubts, self.now = {}, {}, {}, NOW
+        self.fields = {"webhook_serving": webhook}
+        self.neighbours, self.outage = {}, False
         for (kind, name), body in self.objects.items():
             if kind == "Pod":
-                self._start(name, body, None)
+                self._start(name, Pod.parse(body), None)
             elif "template" in body["spec"]:
                 for index in range(body["spec"].get("replicas", 1)):
-                    self._start(f"{name}-{index}", body["spec"]["template"], Ref(kind, name))
+                    self._start(f"{name}-{index}", Pod.parse(body["spec"]["template"]), _creator(kind, name))
 
-    def _start(self, name, body, controller):
-        pod = Pod.parse(body)
+    def _start(self, name, pod, controller):
         priority = manifests.PRIORITIES.get(pod.priority_class, 0)
-        fields = {"uid": name, "phase": "Running", "node": pod.node or "node", "created": NOW - 60}
-        self.pods[name] = replace(
-            pod, name=name, controller=controller, reported=pod.sizes, priority=priority, **fields
-        )
+        fields = {"uid": name, "phase": "Running", "node": pod.node or "node", "created": self.now - 60}
+        fields |= {"ready_since": self.now - 60, "priority": priority, "preempts": pod.priority_class != "patient"}
+        self.pods[name] = replace(pod, name=name, controller=controller, reported=pod.sizes, **fields)
+
+    def admit(self, workload="web", siblings_to_come=0):
+        """What the webhook makes of this workload's next pod."""
+        (body,) = (b for b in self.of_kind(*WORKLOADS) if b["metadata"]["name"] == workload)
+        snapshot = self.snapshot()
+        pod = replace(Pod.parse(body["spec"]["template"]), controller=_creator(body["kind"], workload))
+        pod = replace(pod, sizes=with_defaults(pod, pod.sizes, snapshot.limit_rules))
+        room = Ledger.counted(snapshot.quotas, snapshot.pods, self.now).room | Ledger.shown(snapshot.pod_counts).room
+        sizes = size_new_pod(pod, Ref(body["kind"], workload), Ledger(room), snapshot, siblings_to_come)
+        return pod if sizes is None else replace(pod, sizes=sizes)
+
+    def create(self, name):
+        pod = self.admit(name.rpartition("-")[0])
+        self._start(name, pod, pod.controller)
+        return self
+
+    def scale(self, workload, replicas):
+        (body,) = (b for b in self.of_kind(*WORKLOADS) if b["metadata"]["name"] == workload)
+        body["spec"]["replicas"] = replicas
+        return self
 
     def put(self, body):
         self.objects[body["kind"], body["metadata"]["name"]] = body
@@ -73,45 +104,50 @@ class World:
         return [body for (kind, _), body in self.objects.items() if kind in kinds]
 
     def snapshot(self):
-        owners = [
-            Owner.parse(b["kind"], b) for b in self.of_kind("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
+        owners = [Owner.parse(body["kind"], body) for body in self.of_kind(*WORKLOADS)]
+        owners = [replace(owner, rolling_out=False) for owner in owners] + [
+            replace(owner, ref=_creator(*owner.ref), controller=owner.ref, creates_pods=True, surge=0)
+            for owner in owners
+            if owner.ref.kind == "Deployment"
         ]
-        return Snapshot(
+        snapshot = Snapshot(
             "shop",
             tuple(map(Sizer.parse, self.of_kind("VerticalSizer"))),
             tuple(self.pods.values()),
             {owner.ref: owner for owner in owners},
-            tuple(line for body in self.of_kind("ResourceQuota") for line in Quota.parse_lines(body)),
-            tuple(rule for body in self.of_kind("LimitRange") for rule in LimitRule.parse_rules(body)),
-            {body["metadata"]["name"]: Node.parse(body) for body in self.of_kind("Node")},
+            limit_rules=tuple(rule for body in self.of_kind("LimitRange") for rule in LimitRule.parse_rules(body)),
+            nodes={body["metadata"]["name"]: Node.parse(body) for body in self.of_kind("Node")},
+            **self.fields,
         )
+        return with_quotas(snapshot, self.of_kind("ResourceQuota"))
 
     def run_pass(self, kubelet=True):
-        """Plans, takes the plan as done, and returns it."""
+        """Plans, takes its resizes as done, and returns it."""
         snapshot = self.snapshot()
         selection = select(snapshot)
+        nodes = nodes_of_interest(selection.groups, snapshot)
+        snapshot = replace(snapshot, neighbours={n: self.neighbours.get(n, Neighbours({}, {})) for n in nodes})
         usage = {
             ref: WorkloadUsage(self.usage.get(ref.name, {}), **self.doubts.get(ref.name, {}))
             for ref in selection.lookbacks
         }
-        made = plan(snapshot, selection.groups, usage, self.now)
+        made = plan(snapshot, selection.groups, {} if self.outage else usage, Moment(self.now))
         for _, error in made.failures:
             raise error
         for resize in made.resizes:
             assert qos_class(resize.pod, resize.sizes) is qos_class(resize.pod, resize.pod.sizes)
-            self.change(resize.pod.name, sizes=resize.sizes, **({"reported": resize.sizes} if kubelet else {}))
+            done = {"reported": resize.sizes, "resize": None} if kubelet else {}
+            self.change(resize.pod.name, sizes=resize.sizes, **done)
         self.status_writes = 0
         for sizer in snapshot.sizers:
-            plans = [w for w in made.workloads if w.group.sizer is sizer]
-            conditions = when_planned(sizer, plans, selection.lost.get(sizer.name, {}), [])
-            entries = workload_entries(plans, sizer.status.get("workloads", ()))
-            if status := status_update(sizer, conditions, entries, self.now):
+            lost = selection.lost.get(sizer.name, {})
+            if status := planned_status(sizer, made, lost, self.now, has_webhook=snapshot.webhook_serving):
                 self.objects["VerticalSizer", sizer.name]["status"] = status
                 self.status_writes += 1
         return made
 
-    def settle(self):
-        for _ in range(6):
+    def settle(self, passes=6):
+        for _ in range(passes):
             if not self.run_pass().resizes and not self.status_writes:
                 return self
         raise AssertionError("the plan does not settle")

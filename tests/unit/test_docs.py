@@ -31,4 +31,5 @@ def test_a_wrong_flag_is_named_with_the_right_form():
     result = CliRunner().invoke(app, ["run", "--prometheus-url=http://p"], env={"VERTICALSIZER_INTERVAL": "60"})
     assert result.exit_code == 2
     assert "'60' is not a duration such as 30s" in result.output
+    assert "give a host and a port" in CliRunner().invoke(app, ["run", "--health-address=8080"]).output
     assert "give a URL such as" in CliRunner().invoke(app, ["run", "--prometheus-url=prometheus:9090"]).output

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World
+from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Ref, ResizeState
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.sizer import Sizer
@@ -189,7 +190,7 @@ def test_a_workload_that_breaks_the_plan_does_not_stop_the_others():
         snapshot,
         select(snapshot).groups,
         {Ref("Deployment", n): WorkloadUsage({"app": u}) for n, u in usage.items()},
-        NOW,
+        Moment(NOW),
     )
     assert ([r.pod.name for r in made.resizes], [g.workload.name for g, _ in made.failures]) == (["web-0"], ["broken"])
 

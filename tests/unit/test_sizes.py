@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support import manifests as m
-from tests.support.world import World, node
+from tests.support.world import World
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.quantity import round_up
 
 KEEP = {"limitPolicy": "Keep"}
 MIB = 2**20
@@ -210,6 +212,7 @@ def test_status_shows_the_way_from_usage_to_target():
     )
     assert world.uses("web", 200, 100, peak=(300, 150)).settle().status().container() == {
         "name": "app",
+        "template": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
         "current": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
         "usage": {"cpu": {"percentile": "200m", "peak": "300m"}, "memory": {"percentile": "100Mi", "peak": "150Mi"}},
         "need": {"requests": {"cpu": "230m", "memory": "115Mi"}, "limits": {"memory": "300Mi"}},
@@ -304,23 +307,52 @@ def test_a_limit_range_default_is_never_pushed_onto_an_unmanaged_container():
     assert "container agent the default limits.memory of LimitRange a" in world.status().message("Sized")
 
 
-def test_a_need_over_every_eligible_node_caps_the_whole_pod():
-    web = m.deployment(
-        "web", m.container("app", "100m", "1Gi"), m.container("helper", "100m", "1Gi"), nodeSelector={"pool": "a"}
-    )
-    tainted = node("reserved", labels={"pool": "a"}, taints=[{"key": "gpu", "effect": "NoSchedule"}])
-    world = World(
-        web, m.sizer(), tainted, node("tiny", "1", labels={"pool": "a"}), node("small", "4", labels={"pool": "a"})
-    )
-    world.change("web-0", node="small").uses("web", 4000, 100).uses("web", 4000, 100, "helper").settle()
-    assert [world.size(container=name)[0] for name in ("app", "helper")] == ["2", "2"]
-    assert world.status().container()["need"]["requests"]["cpu"] == "4600m"
-    assert world.status().caps() == {"cpu Node small"}
+UNEQUAL = {
+    "a throttled limit": (("4/4", "1Gi/1Gi"), ("1/1", "1Gi/1Gi"), {"throttled_share": 0.2}, ("4/4", "115Mi/115Mi")),
+    "a limit full of page cache": (
+        ("1", "1Gi/2Gi"),
+        ("1", "115Mi/300Mi"),
+        {"live_memory": 2047 * MIB},
+        ("230m", "115Mi/2Gi"),
+    ),
+    "a CPU limit that is never lowered": (("1/4", "1Gi"), ("230m/1", "1Gi"), {}, ("230m/4", "115Mi")),
+}
 
 
-def test_a_pod_on_a_node_too_small_takes_only_what_fits():
-    world = World(
-        m.deployment("web", m.container("app", "100m", "50Mi"), nodeName="small"), m.sizer(), node("small", "1")
+@pytest.mark.parametrize(("large", "small", "usage", "after"), UNEQUAL.values(), ids=UNEQUAL)
+def test_a_large_replica_is_spared_and_inflates_no_other(large, small, usage, after):
+    world = World(m.deployment("web", m.container("app", *large), replicas=2), m.sizer())
+    world.run_at("web-0", m.container("app", *small)).uses("web", 200, 100, **usage).settle()
+    limits = world.pods["web-0"].sizes
+    assert all(
+        limits[slot] <= amount for slot, amount in Pod.parse(m.pod("", m.container("app", *small))).sizes.items()
     )
-    world.uses("web", 2000, 100).settle()
-    assert (world.size(), world.status()["Sized"]) == (("100m", "115Mi"), "False NodeTooSmall")
+    assert (world.size("web-1"), world.status()["Sized"]) == (after, "True AtTarget")
+
+
+def test_a_fraction_of_a_byte_that_the_kubelet_rounds_up_counts_as_sized():
+    world = World(m.deployment("web", m.container("app", "230m", "0.1Gi/0.2Gi")), m.sizer(memory=KEEP))
+    reported = {
+        slot: round_up(n, 1000) if slot.resource == "memory" else n for slot, n in world.pods["web-0"].sizes.items()
+    }
+    assert world.change("web-0", reported=reported).uses("web", 200, 89).settle().status()["Sized"] == "True AtTarget"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(("1", "1Gi/2Gi"), ("230m", "115Mi/2Gi")), (("1/1", "1Gi/1Gi"), ("230m/230m", "1Gi/1Gi"))]
+)
+def test_kubernetes_1_33_gets_no_lower_memory_limit_in_place(before, after):
+    world = World(m.deployment("web", m.container("app", *before)), m.sizer())
+    world.fields["lowers_memory_limits"] = False
+    assert (world.uses("web", 200, 100).settle().size(), world.status()["Sized"]) == (after, "False NewPodRequired")
+    assert "1.33" in world.status().message("Sized")
+
+
+def test_page_cache_does_not_move_advice():
+    world = World(m.deployment("web", m.container("app", "1", "1Gi/2Gi")), m.sizer(mode="Recommend"))
+    assert world.uses("web", 200, 100, live_memory=600 * MIB).settle().status().target() == ("230m", "115Mi/200Mi")
+
+
+def test_an_override_for_no_container_is_named():
+    world = World(m.deployment("web", m.container()), m.sizer(containers=[{"name": "ap", "managed": False}])).settle()
+    assert "No selected pod has a container named ap" in world.status().message("Ready")

@@ -31,6 +31,10 @@ class Credentials(NamedTuple):
     private_key_path: str | None
 
 
+def in_cluster() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ
+
+
 class Api:
     def __init__(self, configuration: client.Configuration) -> None:
         self._configuration = configuration
@@ -40,8 +44,9 @@ class Api:
     def connect(cls) -> Self:
         configuration = client.Configuration()
         configuration.retries = 1  # for a kept-alive connection that the server has closed
+        configuration.connection_pool_maxsize = 32
         try:
-            if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+            if in_cluster():
                 config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
             else:
                 config.load_kube_config(client_configuration=configuration)  # type: ignore[no-untyped-call]

@@ -3,13 +3,21 @@
 from http import HTTPStatus
 
 from verticalsizer.cluster.api import Api, ApiError
-from verticalsizer.cluster.resources import PERMISSIONS, SIZERS, ApiResource
+from verticalsizer.cluster.resources import (
+    PERMISSIONS,
+    SIZERS,
+    WEBHOOK_NAME,
+    WEBHOOK_PERMISSIONS,
+    WEBHOOKS,
+    ApiResource,
+)
 
 _REVIEWS = ApiResource("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
 
 
-def check_cluster(api: Api) -> None:
-    if missing := [f"{verb} {resource.plural}" for verb, resource in PERMISSIONS if not _allowed(api, verb, resource)]:
+def check_cluster(api: Api, *, with_webhook: bool) -> None:
+    needed = (*PERMISSIONS, *(WEBHOOK_PERMISSIONS if with_webhook else ()))
+    if missing := [f"{verb} {resource.plural}" for verb, resource in needed if not _allowed(api, verb, resource)]:
         raise ApiError(
             HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. Run: kubectl apply -f deploy/"
         )
@@ -26,6 +34,7 @@ def check_cluster(api: Api) -> None:
 def _allowed(api: Api, verb: str, resource: ApiResource) -> bool:
     plural, _, subresource = resource.plural.partition("/")
     attributes = {"verb": verb, "group": resource.group, "resource": plural, "subresource": subresource}
+    attributes["name"] = WEBHOOK_NAME if resource is WEBHOOKS else ""
     try:
         review = api.call("POST", _REVIEWS.path(), {"spec": {"resourceAttributes": attributes}})
     except ApiError as error:

@@ -1,28 +1,37 @@
 """Reads fresh snapshots. Watches only wake the loop, as Kopf's miss what is deleted while they reconnect."""
 
-import threading
-import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from verticalsizer.cluster.api import Api
+from verticalsizer.cluster.cache import Cached
 from verticalsizer.cluster.resources import LIMIT_RANGES, NODES, OWNERS, PODS, QUOTAS, SIZERS
-from verticalsizer.model.constraints import LimitRule, Quota
+from verticalsizer.model.constraints import POD_COUNT_KEYS, LimitRule, Quota
 from verticalsizer.model.node import Node
 from verticalsizer.model.owner import Owner
-from verticalsizer.model.pod import Pod
+from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.sizer import Sizer
+from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
+
+_LOWERS_MEMORY_LIMITS = (1, 34)
+
+
+def with_quotas(snapshot: Snapshot, bodies: Iterable[Json]) -> Snapshot:
+    bodies = list(bodies)
+    return replace(
+        snapshot,
+        quotas=tuple(line for body in bodies for line in Quota.parse_lines(body)),
+        pod_counts=tuple(line for body in bodies for line in Quota.parse_lines(body, POD_COUNT_KEYS) if line.scopes),
+    )
 
 
 class Reader:
-    def __init__(self, api: Api, nodes_max_age: float) -> None:
-        self._api, self._nodes_max_age = api, nodes_max_age
-        self._nodes_lock = threading.Lock()
-        self._nodes: Mapping[str, Node] = {}
-        self._nodes_read_at = float("-inf")
-
-    def namespaces_with_sizers(self) -> set[str]:
-        return {body["metadata"]["namespace"] for body in self._api.items(SIZERS.path())}
+    def __init__(self, api: Api, max_age: float) -> None:
+        """`max_age` is for what belongs to no namespace."""
+        self._api = api
+        self._nodes: Cached[Mapping[str, Node]] = Cached(max_age)
+        self._version: Cached[tuple[int, int]] = Cached(max_age)
 
     def sizers(self, namespace: str) -> tuple[Sizer, ...]:
         bodies = self._api.items(SIZERS.path(namespace))
@@ -35,21 +44,28 @@ class Reader:
         owners = [
             Owner.parse(kind, body) for kind, resource in OWNERS.items() for body in items(resource.path(namespace))
         ]
-        return Snapshot(
+        snapshot = Snapshot(
             namespace=namespace,
             sizers=sizers,
             pods=pods,
             owners={owner.ref: owner for owner in owners},
-            quotas=tuple(line for body in items(QUOTAS.path(namespace)) for line in Quota.parse_lines(body)),
             limit_rules=tuple(
                 rule for body in items(LIMIT_RANGES.path(namespace)) for rule in LimitRule.parse_rules(body)
             ),
-            nodes=self._shared_nodes(),
+            nodes=self.nodes(),
+            lowers_memory_limits=self._version.get(self._read_version) >= _LOWERS_MEMORY_LIMITS,
         )
+        return self.with_quotas(snapshot)
 
-    def _shared_nodes(self) -> Mapping[str, Node]:
-        with self._nodes_lock:
-            if time.monotonic() - self._nodes_read_at > self._nodes_max_age:
-                self._nodes = {node.name: node for node in map(Node.parse, self._api.items(NODES.path()))}
-                self._nodes_read_at = time.monotonic()
-            return self._nodes
+    def with_quotas(self, snapshot: Snapshot) -> Snapshot:
+        return with_quotas(snapshot, self._api.items(QUOTAS.path(snapshot.namespace)))
+
+    def owner(self, namespace: str, ref: Ref) -> Owner:
+        return Owner.parse(ref.kind, self._api.call("GET", OWNERS[ref.kind].path(namespace, ref.name)))
+
+    def nodes(self) -> Mapping[str, Node]:
+        return self._nodes.get(lambda: {node.name: node for node in map(Node.parse, self._api.items(NODES.path()))})
+
+    def _read_version(self) -> tuple[int, int]:
+        version = self._api.call("GET", "/version")
+        return int(version["major"]), int(version["minor"].rstrip("+"))

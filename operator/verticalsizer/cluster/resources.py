@@ -1,6 +1,7 @@
 """The API resources that the operator touches, and what it may do with each."""
 
 from typing import NamedTuple
+from urllib.parse import quote
 
 from verticalsizer.model.sizer import GROUP, PLURAL, VERSION
 
@@ -12,7 +13,8 @@ class ApiResource(NamedTuple):
 
     def path(self, namespace: str | None = None, *parts: str) -> str:
         root = f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
-        return "/".join([root, *(("namespaces", namespace) if namespace else ()), self.plural, *parts])
+        quoted = (quote(part, safe="") for part in parts)  # an owner reference can hold any text
+        return "/".join([root, *(("namespaces", namespace) if namespace else ()), self.plural, *quoted])
 
     def sub(self, subresource: str) -> "ApiResource":
         return self._replace(plural=f"{self.plural}/{subresource}")
@@ -32,6 +34,8 @@ OWNERS = {
     "Job": ApiResource("batch", "v1", "jobs"),
     "CronJob": ApiResource("batch", "v1", "cronjobs"),
 }
+WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
+POD_CREATORS = {kind: OWNERS[kind] for kind in ("ReplicaSet", "StatefulSet", "DaemonSet", "Job")}
 WATCHED = (SIZERS, PODS, QUOTAS, LIMIT_RANGES)
 
 PERMISSIONS = (
@@ -39,5 +43,8 @@ PERMISSIONS = (
     *(("list", resource) for resource in (NODES, *OWNERS.values())),
     ("patch", SIZERS.sub("status")),
     ("patch", PODS.sub("resize")),
+    ("create", PODS.sub("eviction")),
     ("create", EVENTS),
 )
+WEBHOOK_PERMISSIONS = (("get", WEBHOOKS), ("patch", WEBHOOKS), *(("get", each) for each in POD_CREATORS.values()))
+WEBHOOK_NAME = "verticalsizer"  # of the MutatingWebhookConfiguration, and of the Service

@@ -33,6 +33,11 @@ class Writer:
         path, patch = PODS.path(namespace, pod.name, "resize"), resize_patch(pod, sizes)
         self._api.call("PATCH", path, patch, query=_AS_US, content_type="application/strategic-merge-patch+json")
 
+    def evict(self, namespace: str, pod: Pod, *, dry_run: bool = False) -> None:
+        options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if dry_run else []}
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}, "deleteOptions": options}
+        self._api.call("POST", PODS.path(namespace, pod.name, "eviction"), body)
+
     def status(self, namespace: str, sizer: Sizer, status: Json) -> None:
         path, patch = SIZERS.path(namespace, sizer.name, "status"), {"metadata": {"uid": sizer.uid}, "status": status}
         self._api.call("PATCH", path, patch, query=_AS_US, content_type="application/merge-patch+json")

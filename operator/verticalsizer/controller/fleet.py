@@ -3,15 +3,11 @@
 import logging
 import threading
 
-from verticalsizer.cluster.api import Api, ApiError
-from verticalsizer.cluster.reader import Reader
-from verticalsizer.cluster.writer import Writer
-from verticalsizer.controller.backoff import Backoff
+from verticalsizer.cluster.api import ApiError
+from verticalsizer.cluster.mirror import Mirror
 from verticalsizer.controller.namespace import NamespaceLoop
-from verticalsizer.controller.options import Options
 from verticalsizer.controller.queue import WorkQueue
-from verticalsizer.history.prometheus import Prometheus
-from verticalsizer.history.store import History
+from verticalsizer.controller.services import Services
 
 log = logging.getLogger(__name__)
 _WORKERS = 4
@@ -19,13 +15,11 @@ _STOP_GRACE = 3  # seconds
 
 
 class Fleet:
-    def __init__(self, api: Api, options: Options) -> None:
-        self._options = options
-        self._reader, self._writer = Reader(api, nodes_max_age=options.interval), Writer(api)
-        self._prometheus = Prometheus(options.prometheus_url, options.prometheus_timeout)
+    def __init__(self, services: Services, mirror: Mirror) -> None:
+        self._services, self._mirror = services, mirror
         self._loops: dict[str, NamespaceLoop] = {}
         self._lock = threading.Lock()
-        self._queue = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(options.interval / 2, 2))
+        self._queue = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2))
         self._stopped = threading.Event()
 
     def start(self) -> None:
@@ -39,11 +33,7 @@ class Fleet:
     def adopt(self, namespace: str) -> None:
         with self._lock:
             if namespace not in self._loops:
-                step, interval = self._options.step, self._options.interval
-                history = History(self._prometheus, step, interval)
-                self._loops[namespace] = NamespaceLoop(
-                    namespace, self._reader, self._writer, history, Backoff(interval)
-                )
+                self._loops[namespace] = NamespaceLoop(namespace, self._services)
         self._queue.request(namespace)
 
     def wake(self, namespace: str) -> None:
@@ -52,16 +42,18 @@ class Fleet:
 
     def _sweep_forever(self) -> None:
         """Lists the sizers each interval, so that nothing depends on a watch being alive."""
-        while not self._stopped.wait(self._options.interval):
+        while not self._stopped.wait(self._services.interval):
             known = set(self._loops)
             try:
-                namespaces = self._reader.namespaces_with_sizers()
+                self._mirror.refresh()
             except ApiError as error:
                 log.warning("could not list the sizers: %s", error)
                 continue
+            namespaces = self._mirror.namespaces_with_sizers()
             with self._lock:
                 for namespace in known - namespaces:
                     del self._loops[namespace]
+                    self._services.neighbourhood.note_surplus(namespace, {})
             for namespace in sorted(namespaces):
                 self.adopt(namespace)
 

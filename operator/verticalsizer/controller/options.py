@@ -1,6 +1,53 @@
 """What the operator is started with."""
 
+import ipaddress
+import socket
 from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from verticalsizer.cluster.api import in_cluster
+from verticalsizer.cluster.registration import Endpoint
+
+_SERVICE_PORT = 9443  # the Service's target
+
+
+class Address(NamedTuple):
+    host: str  # empty for every interface
+    port: int
+
+    @classmethod
+    def parse(cls, written: str) -> "Address":
+        parts = urlsplit(f"//{written}")
+        return cls(parts.hostname or "", parts.port or 443)
+
+    def check(self) -> None:
+        """Kopf would fail later with a traceback, or share the port with whoever has it."""
+        try:
+            socket.create_server(self, family=socket.AF_INET6 if ":" in self.host else socket.AF_INET).close()
+        except OSError as error:
+            raise OSError(f"cannot listen on {self}: {error.strerror}") from error
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host or '0.0.0.0'}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class WebhookOptions:
+    endpoint: Endpoint
+    address: Address
+    certificate_lifetime: int
+
+    @classmethod
+    def choose(cls, url: str | None, own_namespace: str, lifetime: int) -> "WebhookOptions | None":
+        if not url:
+            return cls(Endpoint(own_namespace, None), Address("", _SERVICE_PORT), lifetime) if in_cluster() else None
+        address = Address.parse(urlsplit(url).netloc)
+        try:
+            ipaddress.ip_address(address.host)
+        except ValueError:  # a name may mean another address to the API server than to us
+            address = address if address.host == "localhost" else address._replace(host="")
+        return cls(Endpoint(own_namespace, url), address, lifetime)
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,4 +56,5 @@ class Options:
     prometheus_timeout: int
     interval: int
     step: int
-    health_address: str | None = None
+    health_address: Address | None
+    webhook: WebhookOptions | None

@@ -1,6 +1,6 @@
 """ResourceQuotas and LimitRanges, as far as they concern CPU and memory."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,6 +11,7 @@ from verticalsizer.model.sizes import DIMENSIONS, Dimension, Json, Side, parse_a
 _QUOTA_KEYS = {str(dimension): dimension for dimension in DIMENSIONS} | {
     resource.value: Dimension(Side.REQUEST, resource) for resource in Resource
 }
+POD_COUNT_KEYS = ("pods", "count/pods")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Quota:
         return _QUOTA_KEYS[self.key]
 
     @classmethod
-    def parse_lines(cls, body: Json) -> list[Self]:
+    def parse_lines(cls, body: Json, keys: Collection[str] = _QUOTA_KEYS) -> list[Self]:
         spec, status = body.get("spec", {}), body.get("status", {})
         scopes = (
             *(Requirement(scope, "Exists") for scope in spec.get("scopes", ())),
@@ -44,7 +45,7 @@ class Quota:
                 used=parse_quantity(status.get("used", {}).get(key, 0)),
                 scopes=scopes,
             )
-            for key in _QUOTA_KEYS
+            for key in keys
             if any(key in hard for hard in written)
         ]
 

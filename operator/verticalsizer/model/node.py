@@ -56,6 +56,13 @@ class Node:
         )
 
 
+class Neighbours(NamedTuple):
+    """What the pods of other namespaces request on a node."""
+
+    requests: Mapping[Resource, int]
+    surplus: Mapping[Resource, int]  # the part that `fillNode` added, and gives up for whoever needs it
+
+
 @dataclass(frozen=True, slots=True)
 class Placement:
     """A pod's hard constraints on its node."""

@@ -1,5 +1,6 @@
 """The part of a pod that sizing needs."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -14,10 +15,13 @@ from verticalsizer.model.sizes import (
     Side,
     Sizes,
     Slot,
+    of_container,
     parse_amounts,
     parse_resources,
     with_implied_requests,
 )
+
+TEMPLATE_ANNOTATION = "verticalsizer.io/template"
 
 
 class QosClass(StrEnum):
@@ -44,6 +48,7 @@ class Container(NamedTuple):
     name: str
     role: Role = Role.APP
     restarts_on: frozenset[Resource] = frozenset()
+    has_huge_pages: bool = False
 
 
 class ResizeState(NamedTuple):
@@ -51,6 +56,12 @@ class ResizeState(NamedTuple):
 
     reason: str  # Deferred, Infeasible, Error, or empty while it works
     message: str
+    since: float = 0.0
+
+
+class Unschedulable(NamedTuple):
+    since: float
+    lacks_room: bool  # the scheduler names CPU or memory among its reasons
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +71,7 @@ class Pod:
     sizes: Sizes  # as the spec has them
     reported: Sizes = field(default_factory=dict)  # as the kubelet runs them
     allocated: Sizes = field(default_factory=dict)  # requests that the kubelet has set aside
+    original: Mapping[str, Sizes] = field(default_factory=dict)  # by container: its size before we changed it, if known
     overhead: Mapping[Resource, int] = field(default_factory=dict)
     pod_level: Mapping[Dimension, int] = field(default_factory=dict)
     uid: str = ""
@@ -70,11 +82,14 @@ class Pod:
     controller: Ref | None = None
     priority_class: str | None = None
     priority: int = 0
+    preempts: bool = True
     has_deadline: bool = False
     has_cross_namespace_affinity: bool = False
     placement: Placement = field(default_factory=Placement)
     node: str | None = None
     phase: str = "Running"
+    ready_since: float | None = None
+    unschedulable: Unschedulable | None = None
     gone_by: float | None = None  # the end of its grace period, once it is being deleted
     resize: ResizeState | None = None
     unresizable: str | None = None  # why the API server refuses every resize of it
@@ -91,6 +106,9 @@ class Pod:
     def long_running(self) -> tuple[Container, ...]:
         return tuple(container for container in self.containers if container.role is not Role.INIT)
 
+    def restarts_on(self, slot: Slot) -> bool:
+        return any(c.name == slot.container and slot.resource in c.restarts_on for c in self.containers)
+
     @classmethod
     def parse(cls, body: Json) -> Self:
         """Parse a pod or a pod template."""
@@ -101,10 +119,14 @@ class Pod:
         ]
         statuses = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
         pod_level = {slot.dimension: amount for slot, amount in parse_resources("", spec.get("resources")).items()}
+        conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
+        sizes = with_implied_requests(_sizes_of([c for c, _ in listed]))
+        untouched = {c["name"]: of_container(c["name"], sizes) for c, _ in listed if metadata.get("generation", 1) == 1}
         return cls(
             name=metadata.get("name", ""),
-            containers=tuple(Container(c["name"], role, _restarts_on(c)) for c, role in listed),
-            sizes=with_implied_requests(_sizes_of([c for c, _ in listed])),
+            containers=tuple(Container(c["name"], role, _restarts_on(c), _has_huge_pages(c)) for c, role in listed),
+            sizes=sizes,
+            original=untouched | _recorded_template(metadata),
             reported=_sizes_of(statuses),
             allocated={
                 Slot(s["name"], Side.REQUEST, resource): amount
@@ -121,13 +143,16 @@ class Pod:
             controller=controller_of(metadata),
             priority_class=spec.get("priorityClassName") or None,
             priority=spec.get("priority", 0),
+            preempts=spec.get("preemptionPolicy") != "Never",
             has_deadline="activeDeadlineSeconds" in spec,
             has_cross_namespace_affinity=_has_cross_namespace_affinity(spec),
             placement=Placement.parse(spec),
             node=spec.get("nodeName"),
             phase=status.get("phase", "Pending"),
+            ready_since=_since(conditions.get("Ready", {}), "True"),
+            unschedulable=None if spec.get("nodeName") else _unschedulable(conditions.get("PodScheduled", {})),
             gone_by=parse_time(metadata.get("deletionTimestamp")) or None,
-            resize=_resize_state(status),
+            resize=_resize_state(conditions),
             unresizable=_why_unresizable(metadata, spec, statuses, has_pod_level=bool(pod_level)),
         )
 
@@ -151,6 +176,10 @@ def _restarts_on(container: Json) -> frozenset[Resource]:
     return frozenset(Resource(p["resourceName"]) for p in policies if p["restartPolicy"] == "RestartContainer")
 
 
+def _has_huge_pages(container: Json) -> bool:
+    return any(name.startswith("hugepages-") for name in container.get("resources", {}).get("limits", ()))
+
+
 def _has_cross_namespace_affinity(spec: Json) -> bool:
     terms = []
     for kind in ("podAffinity", "podAntiAffinity"):
@@ -160,10 +189,30 @@ def _has_cross_namespace_affinity(spec: Json) -> bool:
     return any(term.get("namespaces") or "namespaceSelector" in term for term in terms)
 
 
-def _resize_state(status: Json) -> ResizeState | None:
-    conditions = {c["type"]: c for c in status.get("conditions", ()) if c["status"] == "True"}
-    condition = conditions.get("PodResizePending") or conditions.get("PodResizeInProgress")
-    return ResizeState(condition.get("reason", ""), condition.get("message", "")) if condition else None
+def _recorded_template(metadata: Json) -> dict[str, Sizes]:
+    try:
+        recorded = json.loads(metadata.get("annotations", {}).get(TEMPLATE_ANNOTATION, "{}"))
+        return {name: parse_resources(name, resources) for name, resources in recorded.items()}
+    except (ValueError, TypeError, AttributeError, RecursionError):  # anyone can write an annotation
+        return {}
+
+
+def _since(condition: Json, status: str) -> float | None:
+    return parse_time(condition.get("lastTransitionTime")) if condition.get("status") == status else None
+
+
+def _unschedulable(scheduled: Json) -> Unschedulable | None:
+    if scheduled.get("reason") != "Unschedulable":
+        return None
+    lacks_room = any(f"Insufficient {resource}" in scheduled.get("message", "") for resource in Resource)
+    return Unschedulable(_since(scheduled, "False") or 0.0, lacks_room)
+
+
+def _resize_state(conditions: Mapping[str, Json]) -> ResizeState | None:
+    for condition in (conditions.get("PodResizePending", {}), conditions.get("PodResizeInProgress", {})):
+        if (since := _since(condition, "True")) is not None:
+            return ResizeState(condition.get("reason", ""), condition.get("message", ""), since)
+    return None
 
 
 def _why_unresizable(metadata: Json, spec: Json, statuses: list[Json], *, has_pod_level: bool) -> str | None:

@@ -35,6 +35,14 @@ class Slot(NamedTuple):
     def dimension(self) -> Dimension:
         return Dimension(self.side, self.resource)
 
+    @property
+    def request(self) -> "Slot":
+        return Slot(self.container, Side.REQUEST, self.resource)
+
+    @property
+    def limit(self) -> "Slot":
+        return Slot(self.container, Side.LIMIT, self.resource)
+
 
 DIMENSIONS = tuple(Dimension(side, resource) for side in Side for resource in Resource)
 Sizes = Mapping[Slot, int]  # a value that is not set is absent
@@ -66,7 +74,7 @@ def format_resources(container: str, sizes: Sizes) -> dict[str, dict[str, str]]:
 
 def with_implied_requests(sizes: Sizes) -> dict[Slot, int]:
     """A limit with no request is the request too. The API server fills that in for pods, but not for templates."""
-    return {slot._replace(side=Side.REQUEST): amount for slot, amount in sizes.items()} | dict(sizes)
+    return {slot.request: amount for slot, amount in sizes.items()} | dict(sizes)
 
 
 def changes(before: Sizes, after: Sizes) -> dict[Slot, int]:
@@ -79,6 +87,18 @@ def largest(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
         for slot, amount in sizes.items():
             result[slot] = max(amount, result.get(slot, 0))
     return result
+
+
+def smallest(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
+    result: dict[Slot, int] = {}
+    for sizes in all_sizes:
+        for slot, amount in sizes.items():
+            result[slot] = min(amount, result.get(slot, amount))
+    return result
+
+
+def of_container(container: str, sizes: Sizes) -> dict[Slot, int]:
+    return {slot: amount for slot, amount in sizes.items() if slot.container == container}
 
 
 def no_more_than(sizes: Sizes, ceiling: Sizes) -> dict[Slot, int]:

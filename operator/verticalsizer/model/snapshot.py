@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from verticalsizer.model.constraints import LimitRule, Quota
-from verticalsizer.model.node import Node
+from verticalsizer.model.node import Neighbours, Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.sizer import Sizer
@@ -17,8 +17,13 @@ class Snapshot:
     pods: tuple[Pod, ...] = ()
     owners: Mapping[Ref, Owner] = field(default_factory=dict)
     quotas: tuple[Quota, ...] = ()
+    pod_counts: tuple[Quota, ...] = ()  # they matter only to a pod that changes its class
     limit_rules: tuple[LimitRule, ...] = ()
     nodes: Mapping[str, Node] = field(default_factory=dict)
+    neighbours: Mapping[str, Neighbours] = field(default_factory=dict)  # only for the nodes whose room matters now
+    waiting_elsewhere: tuple[Pod, ...] = ()  # unschedulable pods of other namespaces
+    webhook_serving: bool = False
+    lowers_memory_limits: bool = True  # in place; Kubernetes 1.33 does not
 
     def workload_of(self, pod: Pod) -> Ref:
         return self.top_of(pod.controller) if pod.controller else Ref("Pod", pod.name)

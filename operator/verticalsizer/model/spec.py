@@ -23,13 +23,16 @@ DEFAULTS: dict[str, Any] = {
 
 class Mode(StrEnum):
     RECOMMEND = "Recommend"
+    INITIAL = "Initial"
     IN_PLACE = "InPlace"
+    IN_PLACE_OR_RECREATE = "InPlaceOrRecreate"
 
 
 class LimitPolicy(StrEnum):
     AUTO = "Auto"
     KEEP = "Keep"
     RATIO = "Ratio"
+    REMOVE = "Remove"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +77,8 @@ class Spec:
     qos_class: QosClass | None
     min_history: int
     suspend: bool
+    disrupts_sole_replica: bool
+    fill_step_percent: int | None
     policies: Policies
     overrides: Mapping[str, Policies | None]  # None for a container that is not managed
 
@@ -89,6 +94,8 @@ class Spec:
             qos_class=QosClass(written["qosClass"]) if "qosClass" in written else None,
             min_history=parse_duration(written["minHistory"]),
             suspend=written["suspend"],
+            disrupts_sole_replica=written.get("evictSoleReplica", False),
+            fill_step_percent=written["fillNode"].get("stepPercent", 10) if "fillNode" in written else None,
             policies=merged({}, "spec"),
             overrides={
                 c["name"]: merged(c, f"spec.containers[{c['name']}]") if c.get("managed", True) else None
@@ -100,8 +107,16 @@ class Spec:
         return self.overrides.get(container, self.policies)
 
     @property
-    def resizes_in_place(self) -> bool:
-        return self.mode is Mode.IN_PLACE and not self.suspend
+    def sizes_new_pods(self) -> bool:
+        return self.mode is not Mode.RECOMMEND and not self.suspend
+
+    @property
+    def resizes(self) -> bool:
+        return self.mode in (Mode.IN_PLACE, Mode.IN_PLACE_OR_RECREATE) and not self.suspend
+
+    @property
+    def may_disrupt(self) -> bool:
+        return self.mode is Mode.IN_PLACE_OR_RECREATE and not self.suspend
 
     @property
     def lookback(self) -> int:

@@ -7,9 +7,9 @@ from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import format_quantity
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
-from verticalsizer.report.wording import count, describe_change, summary
+from verticalsizer.report.tiers import throttling, wrong_class
+from verticalsizer.report.wording import count, summary
 from verticalsizer.sizing.plan import WorkloadPlan
-from verticalsizer.sizing.rules.qos import qos_class
 
 READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
     "Ready",
@@ -34,7 +34,7 @@ def when_failed(cause: Cause) -> list[Condition]:
 
 
 def when_planned(
-    sizer: Sizer, plans: Sequence[WorkloadPlan], lost: Mapping[Ref, str], failures: Sequence[Cause]
+    sizer: Sizer, plans: Sequence[WorkloadPlan], lost: Mapping[Ref, str], failures: Sequence[Cause], has_webhook: bool
 ) -> list[Condition]:
     running = [plan for plan in plans if plan.group.pods]
     # A workload at rest, such as one scaled to zero, does not hold the others' conditions back.
@@ -43,18 +43,12 @@ def when_planned(
     holds = sorted((cause for plan in running for cause in _holds(plan)), key=lambda c: c.reason in _PASSING)
     pods = count(sum(len(plan.group.pods) for plan in plans), "pod")
     return [
-        _ready(sizer, lost, failures),
+        _ready(sizer, plans, lost, failures),
         _all_well(
             RECOMMENDATION, doubts, plans, Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."
         ),
         _all_well(SIZED, [*failures, *holds], running, Reason.AT_TARGET, f"{pods} at the target size."),
-        _all_well(
-            QOS,
-            [cause for plan in running for cause in _wrong_class(plan)],
-            running,
-            Reason.IN_TARGET_CLASS,
-            f"{pods} in the target class.",
-        ),
+        _qos(running, pods, has_webhook),
         Condition(QUOTA, True, summary(limits))
         if limits
         else Condition(QUOTA, False, Cause(Reason.WITHIN_QUOTA, "No ResourceQuota holds a target back.")),
@@ -67,7 +61,9 @@ def _all_well(type_: str, causes: Sequence[Cause], plans: Sequence[object], reas
     return Condition(type_, True, Cause(reason, message))
 
 
-def _ready(sizer: Sizer, lost: Mapping[Ref, str], failures: Sequence[Cause]) -> Condition:
+def _ready(
+    sizer: Sizer, plans: Sequence[WorkloadPlan], lost: Mapping[Ref, str], failures: Sequence[Cause]
+) -> Condition:
     overlaps = [
         Cause(
             Reason.SELECTOR_OVERLAP,
@@ -79,7 +75,17 @@ def _ready(sizer: Sizer, lost: Mapping[Ref, str], failures: Sequence[Cause]) -> 
         return Condition(READY, False, summary([*failures, *overlaps]))
     if sizer.spec and sizer.spec.suspend:
         return Condition(READY, True, Cause(Reason.SUSPENDED, "Targets are kept up to date, and no pod is changed."))
-    return Condition(READY, True, Cause(Reason.RECONCILED, "The spec is usable and the loop is running."))
+    present = {c.name for plan in plans for pod in (plan.group.newest, *plan.group.pods) for c in pod.containers}
+    unused = sorted(sizer.spec.overrides.keys() - present) if sizer.spec and plans else []
+    note = f" No selected pod has a container named {' or '.join(unused)}; check spec.containers." if unused else ""
+    return Condition(READY, True, Cause(Reason.RECONCILED, f"The spec is usable and the loop is running.{note}"))
+
+
+def _qos(plans: Sequence[WorkloadPlan], pods: str, has_webhook: bool) -> Condition:
+    wrong = [cause for plan in plans for cause in wrong_class(plan, has_webhook)]
+    if not wrong and (warnings := [cause for plan in plans for cause in throttling(plan)]):
+        return Condition(QOS, True, summary(warnings))
+    return _all_well(QOS, wrong, plans, Reason.IN_TARGET_CLASS, f"{pods} in the target class.")
 
 
 def _doubts(plan: WorkloadPlan) -> list[Cause]:
@@ -97,22 +103,6 @@ def _holds(plan: WorkloadPlan) -> Iterator[Cause]:
     for reason, (first, *others) in by_reason.items():
         subject = f"pod {first}" + (f" and {len(others)} more" if others else "")
         yield Cause(reason, f"{workload}, {subject}: {plan.holds[first].message}")
-
-
-def _wrong_class(plan: WorkloadPlan) -> Iterator[Cause]:
-    wanted, goal = plan.group.spec.qos_class, plan.target.goal
-    wrong = [pod for pod in plan.group.pods if wanted and qos_class(pod, pod.sizes) is not wanted]
-    if not wrong:
-        return
-    state = f"{plan.group.workload} has {count(len(wrong), 'pod')} in {qos_class(wrong[0], wrong[0].sizes)}"
-    if plan.class_obstacle:
-        yield Cause(Reason.CLASS_UNREACHABLE, f"{state}, and cannot be {wanted}: {plan.class_obstacle}")
-    else:
-        yield Cause(
-            Reason.NEW_POD_REQUIRED,
-            f"{state}, and only a new pod can be {wanted}. To reach it, change the pod template: "
-            f"{describe_change(wrong[0].sizes, goal.sizes)}",
-        )
 
 
 def _quota_limits(plan: WorkloadPlan) -> Iterator[Cause]:

@@ -1,30 +1,66 @@
 """A sizer's whole status, and whether it is worth a write."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from verticalsizer.model.clock import HOUR, format_time, parse_time
+from verticalsizer.model.pod import Ref
+from verticalsizer.model.quantity import parse_quantity
+from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
-from verticalsizer.report.conditions import Condition
+from verticalsizer.report.conditions import Condition, when_failed, when_planned
+from verticalsizer.report.quotas import quota_entries
+from verticalsizer.report.workloads import marked_stale, workload_entries
+from verticalsizer.sizing.goals.dead_band import is_close
+from verticalsizer.sizing.plan import Plan
 
 _STATUS_WORDS = {True: "True", False: "False", None: "Unknown"}
 _DRIFTING = ("usage", "need", "cappedBy")
 _NUMBER = re.compile(r"(?<![\w-])\d[\w.]*")  # a figure with its unit, but no digit inside a name
 
 
-def status_update(sizer: Sizer, conditions: Sequence[Condition], workloads: Sequence[Json], now: float) -> Json | None:
-    """None where the status stands. Figures that drift with every sample are refreshed once an hour."""
+def planned_status(
+    sizer: Sizer,
+    made: Plan,
+    lost: Mapping[Ref, str],
+    now: float,
+    *,
+    has_webhook: bool,
+    outage: Cause | None = None,
+) -> Json | None:
+    """None where the status stands."""
+    if not sizer.spec:
+        return failed_status(sizer, Cause(Reason.INVALID_SPEC, sizer.problem), now)
+    plans = [plan for plan in made.workloads if plan.group.sizer is sizer]
+    failures = [internal_error(group.workload, error) for group, error in made.failures if group.sizer is sizer]
+    conditions = when_failed(outage) if outage else when_planned(sizer, plans, lost, failures, has_webhook)
+    workloads = workload_entries(plans, sizer.status.get("workloads", ()))
+    return _update(sizer, conditions, {"workloads": workloads, "quotas": quota_entries(made.quotas, plans)}, now)
+
+
+def failed_status(sizer: Sizer, cause: Cause, now: float) -> Json | None:
+    cause = cause if sizer.spec else Cause(Reason.INVALID_SPEC, sizer.problem)
+    details = {"workloads": marked_stale(sizer.status.get("workloads", ())), "quotas": sizer.status.get("quotas", [])}
+    return _update(sizer, when_failed(cause), details, now)
+
+
+def internal_error(subject: object, error: Exception) -> Cause:
+    return Cause(Reason.INTERNAL_ERROR, f"Planning {subject} failed ({type(error).__name__}). See the operator's log.")
+
+
+def _update(sizer: Sizer, conditions: Sequence[Condition], details: Json, now: float) -> Json | None:
+    """Figures that drift with every sample are refreshed once an hour."""
     before = {condition["type"]: condition for condition in sizer.status.get("conditions", ())}
     status = {
         "observedGeneration": sizer.generation,
         "conditions": [_written(c, before.get(c.type, {}), sizer.generation, now) for c in conditions],
-        "workloads": list(workloads),
+        **details,
     }
     if all(sizer.status.get(key) == value for key, value in status.items()):
         return None
     recent = now - parse_time(sizer.status.get("lastUpdateTime")) <= HOUR
-    if recent and _essence(status) == _essence(sizer.status):
+    if recent and _essence(status) == _essence(sizer.status) and not _wants_moved(status, sizer.status):
         return None
     return status | {"lastUpdateTime": format_time(now)}
 
@@ -41,6 +77,11 @@ def _written(condition: Condition, before: Json, generation: int, now: float) ->
     }
 
 
+def _wants_moved(status: Json, before: Json) -> bool:
+    pairs = zip(before.get("quotas", ()), status["quotas"], strict=True)
+    return not all(is_close(parse_quantity(old["wanted"]), parse_quantity(new["wanted"])) for old, new in pairs)
+
+
 def _essence(status: Json) -> object:
     return (
         status.get("observedGeneration"),
@@ -49,4 +90,5 @@ def _essence(status: Json) -> object:
             {**w, "containers": [{k: v for k, v in c.items() if k not in _DRIFTING} for c in w.get("containers", ())]}
             for w in status.get("workloads", ())
         ],
+        [{**quota, "wanted": None, "missing": quota["missing"] != "0"} for quota in status.get("quotas", ())],
     )

@@ -20,6 +20,7 @@ def workload_entries(plans: Sequence[WorkloadPlan], earlier: Sequence[Json]) -> 
             for container in cohort.shape.long_running
             if container.name in cohort.estimates
         ]
+        recreation = plan.disruption.record if plan.disruption else plan.recreation
         entries.append(
             {
                 "kind": workload.kind,
@@ -28,6 +29,7 @@ def workload_entries(plans: Sequence[WorkloadPlan], earlier: Sequence[Json]) -> 
                 "qosClass": cohort.tier.value,
                 "containers": containers,
             }
+            | ({"recreation": recreation.written()} if recreation else {})
         )
     return entries
 
@@ -47,7 +49,11 @@ def _stale_advice(earlier: Json) -> Json:
 def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
     goal = plan.target.goal
     estimate = goal.cohort.estimates[name]
-    entry: dict[str, Any] = {"name": name, "current": format_resources(name, goal.pod.reported or goal.pod.sizes)}
+    entry: dict[str, Any] = {
+        "name": name,
+        "template": format_resources(name, goal.cohort.template),
+        "current": format_resources(name, goal.pod.reported or goal.pod.sizes),
+    }
     if not estimate.figures:
         return entry | dict(_stale_advice(earlier))
     entry["usage"] = {

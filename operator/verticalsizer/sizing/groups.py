@@ -1,13 +1,15 @@
 """Which sizer owns which pods, grouped by workload."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.sizer import Published, Sizer
+from verticalsizer.model.published import Published
+from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
+from verticalsizer.sizing.rules.template import as_created
 
 _RESTING_KINDS = ("CronJob", "Deployment", "StatefulSet", "DaemonSet")
 
@@ -52,15 +54,28 @@ def claimants(sizers: Iterable[Sizer], pod: Pod) -> list[Sizer]:
     return sorted((s for s in sizers if s.selector.matches(pod.labels)), key=lambda s: (s.created, s.name))
 
 
+def newest_pods(snapshot: Snapshot) -> dict[Ref, Pod]:
+    """Of each workload, finished ones included."""
+    return {snapshot.workload_of(pod): pod for pod in sorted(snapshot.pods, key=lambda pod: (pod.created, pod.name))}
+
+
+def _templates_at_rest(snapshot: Snapshot, running: Collection[Ref]) -> list[tuple[Ref, Pod]]:
+    """A workload with no pod keeps its targets, which its next pod is created with."""
+    last = newest_pods(snapshot)
+    owners = {snapshot.top_of(ref): o for ref, o in snapshot.owners.items() if ref.kind == "ReplicaSet" and o.replicas}
+    owners |= {ref: owner for ref, owner in snapshot.owners.items() if ref.kind in _RESTING_KINDS}
+    return [
+        (ref, replace(as_created(owner, last.get(ref), snapshot), labels=owner.template.labels))
+        for ref, owner in owners.items()
+        if ref not in running
+    ]
+
+
 def select(snapshot: Snapshot) -> Selection:
     live = sorted((pod for pod in snapshot.pods if pod.live), key=lambda pod: (pod.created, pod.name))
     candidates = [(snapshot.workload_of(pod), pod) for pod in live]
     running = {workload for workload, _ in candidates}
-    candidates += [
-        (ref, owner.template)
-        for ref, owner in snapshot.owners.items()
-        if ref.kind in _RESTING_KINDS and ref not in running
-    ]
+    candidates += _templates_at_rest(snapshot, running)
     owned: dict[tuple[str, Ref], list[Pod]] = defaultdict(list)
     lost: dict[str, dict[Ref, str]] = defaultdict(dict)
     for workload, pod in candidates:

@@ -1,19 +1,19 @@
-"""Reasons to give a workload advice, and leave its running pods alone."""
+"""Reasons to give a workload advice, and leave its pods alone."""
 
+from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.model.spec import Mode
-from verticalsizer.sizing.groups import Group
+from verticalsizer.model.spec import Mode, Spec
 
 _KUEUE_PREFIX = "kueue.x-k8s.io/"
 
 
-def advice_only(group: Group, snapshot: Snapshot) -> Cause | None:
-    if group.spec.suspend:
+def advice_only(spec: Spec, workload: Ref, pod: Pod, snapshot: Snapshot) -> Cause | None:
+    if spec.suspend:
         return Cause(Reason.SUSPENDED, "the sizer is suspended. Set suspend: false to resume")
-    if group.spec.mode is Mode.RECOMMEND:
+    if spec.mode is Mode.RECOMMEND:
         return Cause(Reason.RECOMMEND_ONLY, "mode is Recommend. Set mode: InPlace to apply the targets")
-    owner = snapshot.owners.get(group.newest.controller or group.workload)
-    if any(key.startswith(_KUEUE_PREFIX) for key in (*group.newest.labels, *(owner.labels if owner else ()))):
+    owner = snapshot.owners.get(pod.controller or workload)
+    if any(key.startswith(_KUEUE_PREFIX) for key in (*pod.labels, *(owner.labels if owner else ()))):
         return Cause(Reason.MANAGED_BY_KUEUE, "Kueue admitted it at its present size. Put the target in its template")
     return None

@@ -1,20 +1,23 @@
 """The plan for one namespace: a pure function of its snapshot, its history and the time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.model.published import Recreation
+from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.actions.steps import Step, kubelet_hold, next_steps
-from verticalsizer.sizing.goals.tier import obstacle
+from verticalsizer.sizing.actions.disruption import Candidate, Disruption, needs_new_pod, next_disruption
+from verticalsizer.sizing.actions.moves import Outcome, outcomes
+from verticalsizer.sizing.allocation import QuotaUse, allocate
 from verticalsizer.sizing.groups import Group
-from verticalsizer.sizing.rules.quota import Cost, Ledger, charge, combined, increase
-from verticalsizer.sizing.sharing.claim import Claim
-from verticalsizer.sizing.sharing.share import Grant, share
+from verticalsizer.sizing.rules.quota import Ledger, increase
+from verticalsizer.sizing.sharing.quotas import Grant
 from verticalsizer.sizing.wish import Wish, wishes_of
 
 
@@ -31,6 +34,14 @@ class WorkloadPlan:
     target: Grant  # for pods like its newest
     holds: Mapping[str, Cause]  # by the name of each pod that does not run at its target
     class_obstacle: str | None  # what keeps even a new pod out of the target class
+    recreation: Recreation | None = None  # to keep in status
+    disruption: Disruption | None = None
+    disruption_hold: Cause | None = None  # where the pods that need one stand
+
+    def refused(self, cause: Cause) -> "WorkloadPlan":
+        """As it stands when its disruption is not allowed after all."""
+        holds = {pod: cause if hold.reason is Reason.RECREATING else hold for pod, hold in self.holds.items()}
+        return replace(self, holds=holds, disruption=None, disruption_hold=cause)
 
     @property
     def lacks_history(self) -> bool:
@@ -42,48 +53,44 @@ class Plan:
     workloads: Sequence[WorkloadPlan]
     resizes: Sequence[Resize]
     failures: Sequence[tuple[Group, Exception]]
+    quotas: Sequence[QuotaUse]
+    surplus: Mapping[str, Mapping[Resource, int]]  # what `fillNode` holds on each node
 
 
-def plan(
-    snapshot: Snapshot,
-    groups: Sequence[Group],
-    usage: Mapping[Ref, WorkloadUsage],
-    now: float,
-    resting: Mapping[str, Cause] | None = None,
-) -> Plan:
-    """`resting` holds the uids of pods that get no write for now, with the reason."""
-    resting = resting or {}
-    stuck = {pod.uid for pod in snapshot.pods if pod.uid in resting or (pod.resize and pod.resize.reason)}
+def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, WorkloadUsage], moment: Moment) -> Plan:
+    stuck = {pod.uid for pod in snapshot.pods if pod.uid in moment.resting or (pod.resize and pod.resize.reason)}
     wishes: list[Wish] = []
     failures = []
     for group in groups:
         try:
-            wishes += wishes_of(group, usage.get(group.workload, WorkloadUsage()), snapshot, stuck, now)
+            wishes += wishes_of(group, usage.get(group.workload, WorkloadUsage()), snapshot, stuck, moment.now)
         except Exception as error:  # one workload that we cannot handle must not stop the others
             failures.append((group, error))
+    allocation = allocate(wishes, snapshot, moment)
 
-    ledger = Ledger.counted(snapshot.quotas, snapshot.pods, now)
-    grants = _grants(wishes, ledger, snapshot)
-    ledger = ledger.spendable()
+    ledger = Ledger.counted(snapshot.quotas, snapshot.pods, moment.now).spendable()
     resizes = []
-    holds: dict[tuple[str, Ref], dict[str, Cause]] = defaultdict(dict)
+    results: dict[tuple[str, Ref], list[Outcome]] = defaultdict(list)
     for wish in sorted(wishes, key=_turn):
         group = wish.cohort.group
-        for pod, step in zip(wish.cohort.pods, _steps(wish, grants, ledger, snapshot), strict=True):
-            if step.sizes and pod.uid in resting:
-                step = Step(None, resting[pod.uid])
-            if step.sizes:
-                resizes.append(Resize(group, pod, step.sizes))
-                ledger = ledger.after(increase(snapshot.quotas, pod, step.sizes))
-            if step.hold:
-                holds[group.sizer.name, group.workload][pod.name] = step.hold
+        for outcome in list(outcomes(wish, allocation.grants, allocation.moves, ledger, snapshot)):
+            pod = outcome.pod
+            if (outcome.send or outcome.restart_to) and pod.uid in moment.resting:
+                outcome = Outcome(pod, hold=moment.resting[pod.uid])
+            if outcome.send:
+                resizes.append(Resize(group, pod, outcome.send))
+                ledger = ledger.after(increase(snapshot.quotas, pod, outcome.send))
+            results[group.sizer.name, group.workload].append(outcome)
 
-    workloads = [
-        WorkloadPlan(group, grant, holds[group.sizer.name, group.workload], _class_obstacle(grant, snapshot))
-        for wish in wishes
-        if wish.cohort.shape is (group := wish.cohort.group).newest and (grant := grants[wish.target])
-    ]
-    return Plan(workloads, resizes, failures)
+    workloads: list[WorkloadPlan] = []
+    for wish in wishes:
+        if wish.cohort.shape is (group := wish.cohort.group).newest:
+            grant, own = allocation.grants[wish.target], results[group.sizer.name, group.workload]
+            holds = {outcome.pod.name: outcome.hold for outcome in own if outcome.hold}
+            made = WorkloadPlan(group, grant, holds, wish.class_obstacle or _lack_of_quota(grant))
+            is_taken = any(other.disruption and _compete(other, made, snapshot) for other in workloads)
+            workloads.append(_with_disruption(made, own, is_taken, ledger, snapshot, moment))
+    return Plan(workloads, resizes, failures, allocation.quotas, allocation.surplus)
 
 
 def _turn(wish: Wish) -> tuple[bool, int]:
@@ -92,44 +99,36 @@ def _turn(wish: Wish) -> tuple[bool, int]:
     return not (wish.resize and wish.resize.goal.ranges.keys() - shape.sizes.keys()), -shape.priority
 
 
-def _grants(wishes: Sequence[Wish], ledger: Ledger, snapshot: Snapshot) -> dict[Claim, Grant]:
-    """Resizes share the quota first. Advice gets what they leave, so that it never takes room from them."""
-
-    def charged(wish: Wish) -> Cost:
-        return combined(*((1, charge(snapshot.quotas, pod, pod.sizes)) for pod in wish.cohort.pods))
-
-    granted, ledger = share({wish.resize: charged(wish) for wish in wishes if wish.resize}, ledger, snapshot)
-    grants = {grant.claim: grant for grant in granted}
-
-    def counted(wish: Wish) -> Cost:
-        if wish.resize and grants[wish.resize].affordable:
-            return wish.resize.cost_at(grants[wish.resize].goal.sizes)
-        # A workload with no pods holds no quota, and is only asked to fit with its growth.
-        return (
-            charged(wish) if wish.cohort.pods else charge(snapshot.quotas, wish.cohort.shape, wish.cohort.shape.sizes)
-        )
-
-    advised, _ = share({w.target: counted(w) for w in wishes if w.target is not w.resize}, ledger, snapshot)
-    return grants | {grant.claim: grant for grant in advised}
+def _lack_of_quota(grant: Grant) -> str | None:
+    if grant.affordable or not grant.shortfalls:
+        return None
+    quota = grant.shortfalls[0].quota
+    return f"ResourceQuota {quota.name} has too little room in {quota.key}"
 
 
-def _steps(wish: Wish, grants: Mapping[Claim, Grant], ledger: Ledger, snapshot: Snapshot) -> Iterator[Step]:
-    pods, target = wish.cohort.pods, grants[wish.target].goal.sizes
-    grant = grants[wish.resize] if wish.resize else None
-    moves = [(pod, grant.claim.sizes_of(pod, grant.goal.sizes) if grant else pod.sizes) for pod in pods]
-    for pod, step in zip(pods, next_steps(moves, grant.claim.least if grant else {}, ledger, snapshot), strict=True):
-        if pod.sizes == target:
-            yield Step(None, kubelet_hold(pod))
-        elif not grant:
-            yield Step(None, wish.hold)
-        elif not grant.affordable and step.hold and step.hold.reason is Reason.WAITING_FOR_QUOTA:
-            yield Step(None, step.hold._replace(reason=Reason.QUOTA_CONFLICT))
-        else:
-            yield Step(step.sizes, step.hold or wish.hold)
+def _compete(one: WorkloadPlan, other: WorkloadPlan, snapshot: Snapshot) -> bool:
+    """Two replacements that were each checked against the same room might not both fit."""
+    return bool(snapshot.quotas) or one.group.workload == other.group.workload
 
 
-def _class_obstacle(grant: Grant, snapshot: Snapshot) -> str | None:
-    if not grant.affordable and grant.shortfalls:
-        quota = grant.shortfalls[0].quota
-        return f"ResourceQuota {quota.name} has too little room in {quota.key}"
-    return obstacle(grant.goal, snapshot)
+def _with_disruption(
+    made: WorkloadPlan, results: Sequence[Outcome], is_taken: bool, ledger: Ledger, snapshot: Snapshot, moment: Moment
+) -> WorkloadPlan:
+    group, target = made.group, made.target.goal
+    if not group.spec.may_disrupt:
+        return made
+    owner = snapshot.owners.get(group.workload)
+    is_done = not made.holds and not made.lacks_history and len(group.pods) >= (owner.replicas if owner else 2)
+    made = replace(made, recreation=None if is_done else group.published.recreation)
+    candidates = [
+        Candidate(pod, hold, restart_to)
+        for pod, send, hold, restart_to in sorted(results, key=lambda outcome: (outcome.pod.created, outcome.pod.name))
+        if hold and not send and (restart_to or needs_new_pod(pod, hold, target))
+    ]
+    if not candidates:
+        return made
+    verdict = next_disruption(candidates, target, ledger, snapshot, moment)
+    disruption = verdict if isinstance(verdict, Disruption) and not is_taken else None
+    why = verdict if isinstance(verdict, Cause) else Cause(Reason.RECREATING, "pods go one at a time")
+    holds = {c.pod.name: Cause(why.reason, f"{c.cause.message.partition('. ')[0]}; {why.message}") for c in candidates}
+    return replace(made, holds={**made.holds, **holds}, disruption=disruption, disruption_hold=why)

@@ -1,23 +1,27 @@
 """A workload's way from usage to claims on quota: estimate, containers, pod bounds, class, dead band."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import Resource
-from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.model.reasons import CapReason, Cause, Reason
 from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.model.spec import Mode
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.actions.steps import unwanted_default
+from verticalsizer.sizing.actions.steps import restart_required, unwanted_default
 from verticalsizer.sizing.goals.cohort import Cohort, cohorts_of
 from verticalsizer.sizing.goals.dead_band import calmed
-from verticalsizer.sizing.goals.estimate import estimate
+from verticalsizer.sizing.goals.estimate import Estimate, estimate
 from verticalsizer.sizing.goals.goal import container_goals
 from verticalsizer.sizing.goals.pod_bounds import within_pod_bounds
-from verticalsizer.sizing.goals.tier import for_new_pod, kept_burstable
+from verticalsizer.sizing.goals.tier import at_creation, kept_burstable, obstacle
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.guards import advice_only
 from verticalsizer.sizing.sharing.claim import Claim
+
+_INITIAL = Cause(Reason.INITIAL_ONLY, "mode is Initial, so only its replacement gets the target. Restart the workload")
+_NO_WEBHOOK = Cause(Reason.WEBHOOK_NOT_SERVING, "mode Initial needs the webhook, which is not serving this namespace")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,47 +32,73 @@ class Wish:
     target: Claim  # what a new pod should get
     resize: Claim | None  # what the running pods can get
     hold: Cause | None  # why they cannot get the target
+    class_obstacle: str | None = None  # why even a new pod cannot be in the target class
 
 
 def wishes_of(group: Group, usage: WorkloadUsage, snapshot: Snapshot, stuck: Collection[str], now: float) -> list[Wish]:
     largest_node = max((node.capacity.get(Resource.CPU, 0) for node in snapshot.nodes.values()), default=None)
     estimates = {name: estimate(group, name, usage, largest_node, now) for name in group.managed}
-    return [_wish(cohort, snapshot, stuck) for cohort in cohorts_of(group, estimates)]
+    return [_wish(cohort, snapshot, stuck) for cohort in cohorts_of(group, estimates, snapshot)]
 
 
 def _wish(cohort: Cohort, snapshot: Snapshot, stuck: Collection[str]) -> Wish:
+    hold = _never_resized(cohort, snapshot)
+    if hold:  # page cache holds back a resize, but is nothing to a new pod
+        cohort = _with(cohort, {name: replace(each, live_memory=0) for name, each in cohort.estimates.items()})
     target = _claim(cohort, cohort.target_tier, snapshot, (), in_place=False)
-    hold = advice_only(cohort.group, snapshot)
-    if not hold and cohort.shape.unresizable:
-        hold = Cause(Reason.RESIZE_UNSUPPORTED, f"{cohort.shape.unresizable}, so it cannot be resized")
+    blocked = obstacle(target.goal, snapshot) if cohort.tier is not cohort.target_tier else None
+    if blocked:
+        target = _claim(cohort, cohort.tier, snapshot, (), in_place=False)
+    if hold in (_INITIAL, _NO_WEBHOOK) and cohort.pods and cohort.shape.node is None and not cohort.shape.unresizable:
+        # It is not running yet, so it may still give back what we added.
+        unmeasured = _with(cohort, dict.fromkeys(cohort.estimates, Estimate()))
+        return Wish(cohort, target, _claim(unmeasured, cohort.tier, snapshot, stuck, in_place=True), hold, blocked)
     if hold or not cohort.pods:
-        return Wish(cohort, target, None, hold)
+        return Wish(cohort, target, None, hold, blocked)
     resize = _claim(cohort, cohort.tier, snapshot, stuck, in_place=True)
     sizes = resize.goal.sizes
     if hold := unwanted_default(cohort.shape, sizes, snapshot) or resize.goal.refusal(sizes, snapshot):
-        return Wish(cohort, target, None, hold)
+        return Wish(cohort, target, None, hold, blocked)
     if sizes == target.goal.sizes:
-        return Wish(cohort, resize, resize, None)
-    return Wish(cohort, target, resize, _beyond_a_resize(cohort, target, resize))
+        return Wish(cohort, resize, resize, None, blocked)
+    return Wish(cohort, target, resize, _beyond_a_resize(cohort, target, resize), blocked)
+
+
+def _with(cohort: Cohort, estimates: Mapping[str, Estimate]) -> Cohort:
+    return replace(cohort, estimates=estimates)
+
+
+def _never_resized(cohort: Cohort, snapshot: Snapshot) -> Cause | None:
+    group = cohort.group
+    if hold := advice_only(group.spec, group.workload, group.newest, snapshot):
+        return hold
+    if group.spec.mode is Mode.INITIAL:
+        return _INITIAL if snapshot.webhook_serving else _NO_WEBHOOK
+    if cohort.shape.unresizable:
+        return Cause(Reason.RESIZE_UNSUPPORTED, f"{cohort.shape.unresizable}, so it cannot be resized")
+    return None
 
 
 def _claim(cohort: Cohort, tier: QosClass, snapshot: Snapshot, stuck: Collection[str], *, in_place: bool) -> Claim:
+    spec = cohort.group.spec
     goal = within_pod_bounds(container_goals(cohort, tier, snapshot, in_place=in_place), snapshot)
-    goal = kept_burstable(goal if in_place else for_new_pod(goal, snapshot), snapshot)
+    if not in_place:
+        goal = replace(goal, sizes=at_creation(goal.pod, goal.sizes, tier, spec, snapshot.limit_rules))
+    goal = kept_burstable(goal, snapshot)
     # The published target keeps advice steady, and holds replicas together when the operator stops between two.
-    anchors = [*(pod.sizes for pod in cohort.pods[:1]), cohort.group.published.free_of_quota]
+    oldest = () if spec.fill_step_percent else cohort.pods[:1]
+    anchors = [*(pod.sizes for pod in oldest), cohort.group.published.free_of_quota]
     return Claim(calmed(goal, anchors, snapshot), goal.sizes, snapshot.quotas, in_place, stuck)
 
 
 def _beyond_a_resize(cohort: Cohort, target: Claim, resize: Claim) -> Cause:
-    if cohort.tier is not cohort.target_tier:
-        return Cause(Reason.NEW_POD_REQUIRED, f"a running pod cannot change from {cohort.tier} to {cohort.target_tier}")
-    for container in cohort.shape.containers:
-        for slot, amount in target.goal.sizes.items():
-            restarts = slot.container == container.name and slot.resource in container.restarts_on
-            if restarts and resize.goal.sizes.get(slot) != amount:
-                return Cause(
-                    Reason.RESTART_REQUIRED,
-                    f"the resizePolicy of container {container.name} would restart it for a {slot.resource} change",
-                )
-    return Cause(Reason.NEW_POD_REQUIRED, "only a new pod can take the whole target")
+    wanted, reached = target.goal.sizes, resize.goal.sizes
+    if cohort.tier is not target.goal.tier:
+        return Cause(Reason.NEW_POD_REQUIRED, f"a running pod cannot change from {cohort.tier} to {target.goal.tier}")
+    for slot in sorted(reached.keys() - wanted.keys()):
+        return Cause(Reason.NEW_POD_REQUIRED, f"a running pod cannot lose the {slot.dimension} of {slot.container}")
+    if any(cap.reason is CapReason.KUBERNETES_VERSION for _, _, cap in resize.goal.caps):
+        return Cause(Reason.NEW_POD_REQUIRED, "Kubernetes 1.33 lowers no memory limit of a running pod")
+    return restart_required(cohort.shape, reached, wanted) or Cause(
+        Reason.NEW_POD_REQUIRED, "only a new pod can take the whole target"
+    )

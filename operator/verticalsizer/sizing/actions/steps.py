@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from verticalsizer.model.pod import Pod
-from verticalsizer.model.quantity import Resource
+from verticalsizer.model.quantity import BYTE, Resource, round_up
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes, changes, no_more_than
 from verticalsizer.model.snapshot import Snapshot
@@ -57,8 +57,39 @@ def kubelet_hold(pod: Pod) -> Cause | None:
     if pod.phase == "Pending":
         return Cause(Reason.POD_PENDING, "it has not started yet")
     long_running = {container.name for container in pod.long_running}
-    behind = any(slot.container in long_running and n for slot, n in changes(pod.reported, pod.sizes).items())
+    # The kubelet reports a fraction of a byte rounded up, and leaves out a zero.
+    behind = any(
+        slot.container in long_running
+        and pod.reported.get(slot, 0) not in (amount, round_up(amount, BYTE if slot.resource is Resource.MEMORY else 1))
+        for slot, amount in pod.sizes.items()
+    )
     return RESIZING if pod.resize or behind else None
+
+
+def node_too_small(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None:
+    if node := snapshot.nodes.get(pod.node or ""):
+        for resource in Resource:
+            if not fits_on(node, resource, pod, sizes):
+                message = f"node {node.name} has too little {resource}. Move it to a larger one"
+                return Cause(Reason.NODE_TOO_SMALL, message)
+    return None
+
+
+def restart_required(pod: Pod, before: Sizes, after: Sizes) -> Cause | None:
+    for slot in changes(before, after):
+        if pod.restarts_on(slot):
+            return Cause(
+                Reason.RESTART_REQUIRED,
+                f"the resizePolicy of container {slot.container} would restart it for a {slot.resource} change",
+            )
+    return None
+
+
+def without_restart(pod: Pod, sizes: Sizes) -> Sizes:
+    """The part of a resize that restarts no container."""
+    if pod.node is None:
+        return sizes
+    return {**pod.sizes, **{slot: amount for slot, amount in sizes.items() if not pod.restarts_on(slot)}}
 
 
 def unwanted_default(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None:
@@ -82,10 +113,8 @@ def _growing_only(growing: Growing, pod: Pod, sizes: Sizes, least: Sizes) -> Siz
 def _obstacle(pod: Pod, sizes: Sizes, ledger: Ledger, snapshot: Snapshot) -> Cause | None:
     if pod.node is None and any(amount > pod.sizes.get(slot, 0) for slot, amount in sizes.items()):
         return Cause(Reason.POD_PENDING, "it has no node yet, and growing could keep it from finding one")
-    if node := snapshot.nodes.get(pod.node or ""):
-        for resource in Resource:
-            if not fits_on(node, resource, pod, sizes):
-                return Cause(
-                    Reason.NODE_TOO_SMALL, f"node {node.name} has too little {resource}. Move it to a larger one"
-                )
-    return unwanted_default(pod, sizes, snapshot) or refusal_of_resize(pod, sizes, snapshot.limit_rules, ledger)
+    return (
+        node_too_small(pod, sizes, snapshot)
+        or unwanted_default(pod, sizes, snapshot)
+        or refusal_of_resize(pod, sizes, snapshot.limit_rules, ledger)
+    )

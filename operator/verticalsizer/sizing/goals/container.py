@@ -1,7 +1,7 @@
 """The request and limit of one resource of one container: need, bounds, limit policy and LimitRange."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from verticalsizer.model.constraints import LimitRule
@@ -14,6 +14,7 @@ from verticalsizer.sizing.rules.limit_range import exceeds_ratio
 
 _SMALLEST_CPU_LIMIT = 100
 _LIMIT_OVER_PEAK = 2
+ANY_SIZE = 10**30
 
 
 class Pair(NamedTuple):
@@ -27,6 +28,8 @@ class Range(NamedTuple):
     low: int
     high: int | None
     unit: int
+    safe: int = 0  # no replica is lowered under this, even to make room for another pod
+    spared: int = 0  # no replica is lowered under this just to equal the others
 
     def allows(self, amount: int) -> bool:
         return self.low <= amount and (self.high is None or amount <= self.high)
@@ -45,8 +48,9 @@ class Situation:
     current: Pair
     tier: QosClass = QosClass.BURSTABLE
     rules: Sequence[LimitRule] = ()  # those on containers, for this resource
-    limit_demanded: bool = False
+    limit_demanded: Cap | None = None  # by what
     in_place: bool = True
+    limit_stuck: bool = False  # the server refuses to lower it
 
     @property
     def unit(self) -> int:
@@ -67,7 +71,7 @@ class Situation:
 class Choice:
     need: Pair
     size: Pair
-    request_range: Range
+    request_range: Range | None
     limit_range: Range | None
     caps: tuple[Cap, ...]
 
@@ -90,6 +94,8 @@ class _Value:
 
 
 def choose(case: Situation) -> Choice:
+    if not case.estimate.figures:
+        return _unchanged(case)
     caps: list[Cap] = []
     need = padded(case.estimate.figures[case.resource].typical, case.resource, case.policy)
     low, highs = _bounds(case)
@@ -101,8 +107,11 @@ def choose(case: Situation) -> Choice:
         request.at_least(low)
 
     def within(floor: int, amount: int, unit: int) -> Range:
-        return Range(min(floor, amount), max(min(highs).amount, amount) if highs else None, unit)
+        high = max(min(highs).amount, amount) if highs else None
+        return Range(min(floor, amount), high, unit, spared=ANY_SIZE if case.estimate.doubt else 0)
 
+    if case.policy.limit_policy is LimitPolicy.REMOVE and case.limit_demanded:
+        caps.append(case.limit_demanded)
     wanted = case.current.limit if case.keeps_limit else _wanted_limit(case, request.amount)
     if wanted is None:
         size = Pair(request.amount, None)
@@ -111,7 +120,7 @@ def choose(case: Situation) -> Choice:
     limit = _Value(wanted, caps)
     if case.keeps_limit:
         request.at_most(Bound(wanted, Cap(CapReason.KEPT_LIMIT)))
-        limit_range = Range(wanted, wanted, case.unit)
+        limit_range = Range(wanted, wanted, case.unit, safe=wanted)
     else:
         floor = _limit_floor(case)
         limit.at_least(floor)
@@ -120,7 +129,7 @@ def choose(case: Situation) -> Choice:
         limit.at_least(floor._replace(amount=min(floor.amount, case.current.limit or floor.amount)))
         if case.tier is not QosClass.GUARANTEED and not _never_lowered(case):
             limit.at_most(*_ratio_ceilings(case, request.amount, floor.amount))
-        limit_range = within(floor.amount, limit.amount, case.resource.unit)
+        limit_range = _protected(within(floor.amount, limit.amount, case.resource.unit), case)
 
     if case.tier is QosClass.GUARANTEED:
         request.at_least(Bound(limit.amount, Cap(CapReason.QOS_CLASS)))
@@ -130,9 +139,17 @@ def choose(case: Situation) -> Choice:
     else:
         request.at_least(*_ratio_floors(case, limit.amount))
         request_range = within(low.amount, request.amount, case.unit)
-    needed_limit = None if case.keeps_limit else _wanted_limit(case, need)
     size = Pair(request.amount, limit.amount)
-    return Choice(Pair(need, needed_limit), size, request_range, limit_range, tuple(dict.fromkeys(caps)))
+    needed = Pair(need, None if case.keeps_limit else _needed_limit(case, need))
+    return Choice(needed, size, request_range, limit_range, tuple(dict.fromkeys(caps)))
+
+
+def _unchanged(case: Situation) -> Choice:
+    """With no usage, a size moves only to make room for a replica, and a memory limit not even then."""
+    request, limit = (None if n is None else Range(n, n, case.resource.unit, spared=ANY_SIZE) for n in case.current)
+    if limit and (case.resource is Resource.MEMORY or case.keeps_limit):
+        limit = limit._replace(safe=ANY_SIZE)
+    return Choice(Pair(), case.current, limit if case.tier is QosClass.GUARANTEED else request, limit, ())
 
 
 def _bounds(case: Situation) -> tuple[Bound, list[Bound]]:
@@ -148,21 +165,38 @@ def _bounds(case: Situation) -> tuple[Bound, list[Bound]]:
 
 
 def _wanted_limit(case: Situation, request: int) -> int | None:
-    resource, current = case.resource, case.current.limit
+    policy, current = case.policy.limit_policy, case.current.limit
+    if case.tier is not QosClass.GUARANTEED and policy is not LimitPolicy.RATIO and not case.limit_demanded:
+        removed = policy is LimitPolicy.REMOVE and not case.in_place
+        if current is None or removed:
+            return None
+    return max(_needed_limit(case, request), current if current and _never_lowered(case) else 0)
+
+
+def _needed_limit(case: Situation, request: int) -> int:
+    resource = case.resource
     covered = padded(case.peak, resource, case.policy)
     if case.tier is QosClass.GUARANTEED:
         return round_up(max(request, covered if resource is Resource.MEMORY else case.peak), case.unit)
     if case.policy.limit_policy is LimitPolicy.RATIO:
         return round_up(percent_of(request, case.policy.limit_percent), resource.unit)
-    if current is None and not case.limit_demanded:
-        return None
-    if current and _never_lowered(case):
-        return max(request, covered, current)
-    return max(request, covered, round_up(_LIMIT_OVER_PEAK * case.peak, resource.unit))
+    return max(request, covered, 0 if _never_lowered(case) else round_up(_LIMIT_OVER_PEAK * case.peak, resource.unit))
 
 
 def _never_lowered(case: Situation) -> bool:
-    return case.resource is Resource.CPU and case.policy.limit_policy is LimitPolicy.AUTO and bool(case.current.limit)
+    is_auto = case.policy.limit_policy in (LimitPolicy.AUTO, LimitPolicy.REMOVE)
+    return (
+        case.resource is Resource.CPU and case.tier is not QosClass.GUARANTEED and is_auto and bool(case.current.limit)
+    )
+
+
+def _protected(allowed: Range, case: Situation) -> Range:
+    """The limit's floors again, for replicas that are larger than the smallest."""
+    floor = _limit_floor(replace(case, current=Pair(ANY_SIZE, ANY_SIZE))).amount
+    if case.resource is Resource.CPU:
+        return allowed._replace(spared=max(floor, (allowed.high or ANY_SIZE) if _never_lowered(case) else 0))
+    trusted = replace(case, current=Pair(ANY_SIZE, ANY_SIZE), estimate=replace(case.estimate, doubt=None))
+    return allowed._replace(safe=_limit_floor(trusted).amount, spared=floor)
 
 
 def _limit_floor(case: Situation) -> Bound:
@@ -182,6 +216,8 @@ def _limit_floor(case: Situation) -> Bound:
         if current or case.in_place:  # the kubelet holds back a limit under live usage, and counts page cache in it
             live = padded(estimate.live_memory, case.resource, case.policy)
             floors.append(unless_lower_already(live, CapReason.LIVE_MEMORY))
+    if case.limit_stuck and current:
+        floors.append(Bound(current, Cap(CapReason.KUBERNETES_VERSION)))
     if estimate.doubt and current:
         floors.append(Bound(current, Cap(CapReason.DOUBT)))
     return max(floors, key=lambda bound: bound.amount)

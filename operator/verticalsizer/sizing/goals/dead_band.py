@@ -11,6 +11,10 @@ from verticalsizer.sizing.rules.qos import qos_class
 DEAD_BAND_PERCENT = 10
 
 
+def is_close(old: int, new: int) -> bool:
+    return old == new or abs(new - old) * 100 < DEAD_BAND_PERCENT * old
+
+
 def calmed(goal: Goal, anchors: Sequence[Sizes], snapshot: Snapshot, *, growth_only: bool = False) -> Goal:
     """Stay on the first anchor that is close, unless bounds, safety, class or a LimitRange rule it out."""
     close: dict[Slot, int] = {}
@@ -18,9 +22,8 @@ def calmed(goal: Goal, anchors: Sequence[Sizes], snapshot: Snapshot, *, growth_o
         for slot, allowed in goal.ranges.items():
             old, new = anchor.get(slot, 0), goal.sizes[slot]
             whole = old % allowed.unit == 0 or allowed.unit == slot.resource.unit
-            is_close = abs(new - old) * 100 < DEAD_BAND_PERCENT * old
             must_move = allowed.allows(new) and not allowed.allows(old)
-            if is_close and whole and not must_move and not (growth_only and old > new):
+            if is_close(old, new) and whole and not must_move and not (growth_only and old > new):
                 close[slot] = old
     close = {slot: amount for slot, amount in close.items() if amount != goal.sizes[slot]}
     if not close:

@@ -6,7 +6,7 @@ from typing import Self
 
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.quantity import Resource
-from verticalsizer.model.reasons import Cap, Cause
+from verticalsizer.model.reasons import Cap, CapReason, Cause
 from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot, changes, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.cohort import Cohort
@@ -47,7 +47,7 @@ class Goal:
             sizes[slot] = min(self.sizes[slot], known.get(slot) or allowed.low)
         for limit, allowed in self.ranges.items():
             if limit.side is Side.LIMIT:
-                request = limit._replace(side=Side.REQUEST)
+                request = limit.request
                 if self.tier is QosClass.GUARANTEED:
                     sizes[request] = sizes[limit] = max(sizes[request], min(sizes[limit], allowed.low))
                 sizes[limit] = max(sizes[limit], sizes[request])
@@ -55,49 +55,48 @@ class Goal:
 
 
 def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_place: bool) -> Goal:
-    """Every container by itself. In place, a resource whose resize would restart the container stays as it is."""
-    current = cohort.current
+    """Every container by itself. A resource whose resize would restart it stays, unless the mode allows that."""
+    current, spec = cohort.current, cohort.group.spec
     sizes = dict(cohort.shape.sizes)
     need: dict[Slot, int] = {}
     ranges: dict[Slot, Range] = {}
     caps: list[Capped] = []
-    sized = cohort.sized_containers
     for container in cohort.shape.long_running:
-        policies = cohort.group.spec.policies_for(container.name)
-        if not policies or container.name not in sized:
-            continue
-        for resource in Resource:
-            slots = request_and_limit(container.name, resource)
+        for resource, policy in (spec.policies_for(container.name) or {}).items():
+            slots, restarts = request_and_limit(container.name, resource), resource in container.restarts_on
             choice = choose(
                 Situation(
                     resource,
-                    policies[resource],
+                    policy,
                     cohort.estimates[container.name],
                     Pair(*map(current.get, slots)),
                     tier,
                     [rule for rule in snapshot.limit_rules if rule.resource is resource and not rule.per_pod],
-                    _limit_demanded(cohort.shape, tier, resource, snapshot),
+                    limit_demand(cohort.shape, tier, resource, snapshot),
                     in_place,
+                    in_place and resource is Resource.MEMORY and not restarts and not snapshot.lowers_memory_limits,
                 )
             )
             need |= {slot: amount for slot, amount in zip(slots, choice.need, strict=True) if amount is not None}
-            if tier is QosClass.BEST_EFFORT or (in_place and resource in container.restarts_on):
+            if tier is QosClass.BEST_EFFORT or (in_place and restarts and not spec.may_disrupt):
                 continue
             for slot, amount, allowed in zip(
                 slots, choice.size, (choice.request_range, choice.limit_range), strict=True
             ):
-                if amount is not None and allowed is not None:
+                if amount is None:
+                    sizes.pop(slot, None)
+                elif allowed:
                     sizes[slot], ranges[slot] = amount, allowed
             caps += [(container.name, resource, cap) for cap in choice.caps]
     return Goal(cohort, tier, sizes, need, ranges, tuple(caps))
 
 
-def _limit_demanded(pod: Pod, tier: QosClass, resource: Resource, snapshot: Snapshot) -> bool:
-    # A LimitRange's default counts: the server would add it to our resize, whatever the container uses.
-    return any(
-        quota.dimension == Dimension(Side.LIMIT, resource) for quota in covering(snapshot.quotas, pod, tier)
-    ) or any(
-        rule.resource is resource
-        and (rule.maximum is not None or rule.ratio is not None or Side.LIMIT in rule.defaults)
-        for rule in snapshot.limit_rules
-    )
+def limit_demand(pod: Pod, tier: QosClass, resource: Resource, snapshot: Snapshot) -> Cap | None:
+    """What rules out having no limit. A LimitRange's default does: the server would add it, whatever the usage."""
+    for quota in covering(snapshot.quotas, pod, tier):
+        if quota.dimension == Dimension(Side.LIMIT, resource):
+            return Cap(CapReason.RESOURCE_QUOTA, quota.name)
+    for rule in snapshot.limit_rules:
+        if rule.resource is resource and (rule.maximum or rule.ratio or Side.LIMIT in rule.defaults):
+            return Cap(CapReason.LIMIT_RANGE, rule.name)
+    return None

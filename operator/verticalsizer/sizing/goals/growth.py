@@ -23,8 +23,8 @@ def grown(start: Sizes, end: Sizes, dimension: Dimension, way: int, ranges: Mapp
             continue
         part = round_down(start[slot] + (end[slot] - start[slot]) * way // WHOLE_WAY, allowed.unit)
         sizes[slot] = end[slot] if way == WHOLE_WAY else max(start[slot], part)
-        if (limit := slot._replace(side=Side.LIMIT)) in sizes:
-            sizes[limit] = max(sizes[limit], sizes[slot])
+        if slot.limit in sizes:
+            sizes[slot.limit] = max(sizes[slot.limit], sizes[slot])
     return sizes
 
 

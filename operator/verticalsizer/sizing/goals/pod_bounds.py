@@ -11,7 +11,7 @@ from verticalsizer.model.reasons import Cap, CapReason
 from verticalsizer.model.sizes import Dimension, Side, Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.goal import Goal
-from verticalsizer.sizing.goals.growth import WHOLE_WAY, furthest, grown, grown_while, growth_order
+from verticalsizer.sizing.goals.growth import WHOLE_WAY, furthest, grown, grown_while
 from verticalsizer.sizing.rules.limit_range import Bound, violations
 from verticalsizer.sizing.rules.totals import container_total, pod_total
 
@@ -20,11 +20,14 @@ def within_pod_bounds(goal: Goal, snapshot: Snapshot) -> Goal:
     rules = [rule for rule in snapshot.limit_rules if rule.per_pod]
     for rule in rules:
         fits = partial(_meets, goal.pod, rule, ("maximum",))
-        goal = _cut_to_fit(goal, rule.resource, fits, Cap(CapReason.LIMIT_RANGE, rule.name), snapshot)
+        starts = [sizes for known in (goal.cohort.current, {}) if fits(sizes := _short_of(goal, known, rule.resource))]
+        if starts:  # only a pod that is too large already is cut below its size
+            goal = _cut_to_fit(goal, rule.resource, starts[0], fits, Cap(CapReason.LIMIT_RANGE, rule.name), snapshot)
     if node := _best_node_if_none_fits(goal, snapshot):
         for resource in Resource:
             fits = partial(fits_on, node, resource, goal.pod)
-            goal = _cut_to_fit(goal, resource, fits, Cap(CapReason.NODE, node.name), snapshot)
+            start = _short_of(goal, goal.cohort.current, resource)  # never less: a larger node may be on its way
+            goal = _cut_to_fit(goal, resource, start, fits, Cap(CapReason.NODE, node.name), snapshot)
     for rule in rules:
         goal = _raised_to_meet(goal, rule)
     return goal
@@ -49,7 +52,8 @@ def _share_that_fits(node: Node, resource: Resource, pod: Pod, sizes: Sizes) -> 
 
 def _eligible_nodes(goal: Goal, snapshot: Snapshot) -> Iterator[Node]:
     placements = {pod.placement for pod in (goal.pod, *goal.cohort.pods)}
-    return (node for node in snapshot.nodes.values() if any(placement.allows(node) for placement in placements))
+    homes = {pod.node for pod in goal.cohort.pods}
+    return (n for n in snapshot.nodes.values() if n.name in homes or any(each.allows(n) for each in placements))
 
 
 def _best_node_if_none_fits(goal: Goal, snapshot: Snapshot) -> Node | None:
@@ -63,24 +67,25 @@ def _best_node_if_none_fits(goal: Goal, snapshot: Snapshot) -> Node | None:
     return best
 
 
-def _cut_to_fit(goal: Goal, resource: Resource, fits: Callable[[Sizes], bool], cap: Cap, snapshot: Snapshot) -> Goal:
-    """Cut every container's growth by the same share. Only a pod that is too large already is cut below its size."""
+def _short_of(goal: Goal, known: Sizes, resource: Resource) -> Sizes:
+    short = goal.short_of(known)
+    return {slot: short[slot] if slot.resource is resource else amount for slot, amount in goal.sizes.items()}
+
+
+def _cut_to_fit(
+    goal: Goal, resource: Resource, start: Sizes, fits: Callable[[Sizes], bool], cap: Cap, snapshot: Snapshot
+) -> Goal:
+    """Cut every container's growth by the same share."""
     if fits(goal.sizes):
         return goal
-    for known in (goal.cohort.current, {}):
-        short = goal.short_of(known)
-        sizes = {slot: short[slot] if slot.resource is resource else amount for slot, amount in goal.sizes.items()}
-        if not fits(sizes):
-            continue
-        for dimension in growth_order(goal.tier):
-            if dimension.resource is resource:
 
-                def acceptable(sizes: Sizes, side: Side = dimension.side) -> bool:
-                    return fits(sizes) and (side is Side.REQUEST or within_ratios(goal.pod, resource, snapshot, sizes))
+    def fits_in_ratio(sizes: Sizes) -> bool:
+        return fits(sizes) and within_ratios(goal.pod, resource, snapshot, sizes)
 
-                sizes = grown_while(acceptable, sizes, goal.sizes, dimension, goal.ranges)
-        return goal.moved_to(sizes, cap)
-    return goal
+    sizes = grown_while(fits, start, goal.sizes, Dimension(Side.REQUEST, resource), goal.ranges)
+    if goal.tier is not QosClass.GUARANTEED:
+        sizes = grown_while(fits_in_ratio, sizes, goal.sizes, Dimension(Side.LIMIT, resource), goal.ranges)
+    return goal.moved_to(sizes, cap)
 
 
 def _raised_to_meet(goal: Goal, rule: LimitRule) -> Goal:
@@ -93,7 +98,7 @@ def _raised_to_meet(goal: Goal, rule: LimitRule) -> Goal:
     ample = dict(goal.sizes)
     for slot, allowed in goal.ranges.items():
         if slot.dimension == requests:
-            limit = slot._replace(side=Side.LIMIT)
+            limit = slot.limit
             ceilings = [allowed.high, goal.ranges[limit].high if limit in goal.ranges else None]
             if goal.tier is not QosClass.GUARANTEED and _meets(goal.pod, rule, ("minimum",), goal.sizes):
                 ceilings.append(goal.sizes.get(limit))  # pulling a limit along would not help the ratio

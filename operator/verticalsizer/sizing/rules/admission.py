@@ -6,7 +6,7 @@ from verticalsizer.model.constraints import LimitRule, Quota
 from verticalsizer.model.pod import Pod, Role
 from verticalsizer.model.quantity import format_quantity, round_up
 from verticalsizer.model.reasons import Cause, Reason
-from verticalsizer.model.sizes import Side, Sizes, Slot, changes
+from verticalsizer.model.sizes import Side, Sizes, Slot, changes, of_container
 from verticalsizer.sizing.rules.limit_range import violations, with_defaults
 from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Cost, Ledger, cost, increase
@@ -31,7 +31,7 @@ def refusal_of_resize(pod: Pod, asked: Sizes, rules: Sequence[LimitRule], ledger
 def refusal_of_shape(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule], quotas: Sequence[Quota]) -> Cause | None:
     """What is wrong with these sizes however much room there is."""
     for slot, limit in sizes.items():
-        if slot.side is Side.LIMIT and sizes.get(slot._replace(side=Side.REQUEST), 0) > limit:
+        if slot.side is Side.LIMIT and sizes.get(slot.request, 0) > limit:
             return Cause(
                 Reason.LIMIT_RANGE_CONFLICT,
                 f"container {slot.container} would request more than its {slot.resource} limit of "
@@ -39,6 +39,9 @@ def refusal_of_shape(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule], quotas:
             )
     if violation := next(violations(pod, sizes, rules), None):
         return Cause(Reason.LIMIT_RANGE_CONFLICT, str(violation))
+    for container in pod.containers:
+        if container.has_huge_pages and not of_container(container.name, sizes) and not pod.pod_level:
+            return Cause(Reason.NEW_POD_REQUIRED, f"container {container.name} has huge pages, so it needs a size")
     for quota in () if pod.pod_level else cost(quotas, pod, sizes):
         for container in pod.containers:
             if Slot(container.name, *quota.dimension) not in sizes:

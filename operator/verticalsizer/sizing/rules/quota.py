@@ -11,6 +11,7 @@ from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.totals import pod_total
 
 Cost = Mapping[Quota, int]
+_ONE_POD = 1000
 
 
 def covering(quotas: Sequence[Quota], pod: Pod, tier: QosClass) -> list[Quota]:
@@ -39,9 +40,15 @@ def cost(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
     return {quota: pod_total(pod, sizes, quota.dimension) for quota in covering(quotas, pod, qos_class(pod, sizes))}
 
 
+def counts_entered(pod_counts: Sequence[Quota], pod: Pod, tier: QosClass) -> dict[Quota, int]:
+    """The pod counts that take this pod in only once it changes to this class, as `pods: 0` for BestEffort does."""
+    before = covering(pod_counts, pod, qos_class(pod, pod.sizes))
+    return {quota: _ONE_POD for quota in covering(pod_counts, pod, tier) if quota not in before}
+
+
 def charge(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
     """What a pod is charged with these sizes in its spec. A shrink frees nothing until the kubelet reports it."""
-    held = largest([sizes, pod.reported, pod.allocated])
+    held = largest([sizes, pod.reported, pod.allocated]) if quotas else sizes
     return {quota: pod_total(pod, held, quota.dimension) for quota in cost(quotas, pod, sizes)}
 
 
@@ -72,6 +79,11 @@ class Ledger:
         used = combined(*((1, charge(quotas, pod, pod.sizes)) for pod in charged))
         return cls({quota: quota.hard - used.get(quota, 0) for quota in quotas})
 
+    @classmethod
+    def shown(cls, quotas: Iterable[Quota]) -> Self:
+        """From `status.used`, which is what the server checks a new pod against."""
+        return cls({quota: quota.hard - quota.used for quota in quotas})
+
     def spendable(self) -> "Ledger":
         """What may be spent now. `status.used` lags in both directions, so the larger figure counts."""
         return Ledger({quota: min(room, quota.hard - quota.used) for quota, room in self.room.items()})
@@ -82,6 +94,9 @@ class Ledger:
 
     def exceeded_by(self, extra: Cost) -> list[Quota]:
         return [quota for quota, amount in extra.items() if amount > max(self.room[quota], 0)]
+
+    def how_many(self, each: Cost, at_most: int) -> int:
+        return min([at_most, *(max(self.room[quota], 0) // amount for quota, amount in each.items() if amount > 0)])
 
     def after(self, extra: Cost) -> "Ledger":
         return Ledger(combined((1, self.room), (-1, extra)))

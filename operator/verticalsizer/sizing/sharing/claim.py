@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from verticalsizer.model.constraints import Quota
-from verticalsizer.model.pod import Pod, QosClass
-from verticalsizer.model.quantity import Resource, round_down
-from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.quantity import round_down
+from verticalsizer.model.sizes import Sizes, Slot
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.rules.quota import Cost, charge, combined, cost
 
@@ -38,14 +38,20 @@ class Claim:
         }
         return self.goal.short_of(means)
 
+    @cached_property
+    def most(self) -> Sizes:
+        """The largest replica, as far as it is still wanted."""
+        return self.goal.short_of({slot: max(amounts) for slot, amounts in self._amounts.items()})
+
     def sizes_of(self, pod: Pod, level: Sizes) -> dict[Slot, int]:
-        """One replica at a shared level. To make replicas equal, no memory limit is lowered into the peaks."""
-        sizes = {**pod.sizes, **{slot: level[slot] for slot in self.goal.ranges}} if self.in_place else dict(level)
+        """One replica at a shared level. It stays above that where lowering it is not safe."""
+        if not self.in_place:
+            return dict(level)
+        sizes = dict(pod.sizes)
         for slot, allowed in self.goal.ranges.items():
-            if self.in_place and slot.dimension == Dimension(Side.LIMIT, Resource.MEMORY):
-                sizes[slot] = max(sizes[slot], min(pod.sizes.get(slot, 0), allowed.low))
-                if self.goal.tier is QosClass.GUARANTEED:
-                    sizes[slot._replace(side=Side.REQUEST)] = sizes[slot]
+            own = pod.sizes.get(slot, 0)
+            is_spared = own > self.goal.sizes[slot] and level[slot] >= self.least[slot]
+            sizes[slot] = max(level[slot], min(own, max(allowed.safe, allowed.spared if is_spared else 0)))
         return sizes
 
     def cost_at(self, level: Sizes) -> Cost:

@@ -1,35 +1,45 @@
-"""The quota that pods not yet created will need."""
+"""The quota that pods not yet created will need, whether a sizer selects them or not."""
 
+from collections import Counter
 from dataclasses import replace
 
-from verticalsizer.model.constraints import Quota
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.actions.creation import size_new_pod
+from verticalsizer.sizing.groups import newest_pods
+from verticalsizer.sizing.rules.admission import refusal_of_shape
 from verticalsizer.sizing.rules.quota import Cost, Ledger, cost
+from verticalsizer.sizing.rules.template import as_created
+from verticalsizer.sizing.sharing.division import Awaited
 
 
-def as_created(owner: Owner, sibling: Pod | None, snapshot: Snapshot) -> Pod:
-    """A pod of this owner at its template's size. A sibling shows what admission adds: class, overhead, sidecars."""
-    pod, declared = sibling or owner.template, {container.name for container in owner.template.containers}
-    if not declared <= {container.name for container in pod.containers}:
-        pod = replace(pod, containers=owner.template.containers)
-    injected = {slot: amount for slot, amount in pod.sizes.items() if slot.container not in declared}
-    return replace(pod, sizes=with_defaults(pod, {**injected, **owner.template.sizes}, snapshot.limit_rules))
+def pods_to_come(snapshot: Snapshot) -> tuple[list[Awaited], list[Awaited]]:
+    """The replicas that owners lack now, highest priority first, and the surge of each rollout that may start."""
+    if not snapshot.quotas:
+        return [], []
+    siblings, live = newest_pods(snapshot), Counter(pod.controller for pod in snapshot.pods if pod.live)
+    next_pods = {
+        ref: as_created(owner, siblings.get(snapshot.top_of(ref)), snapshot)
+        for ref, owner in snapshot.owners.items()
+        if owner.replicas
+    }
+    missing, surges = [], []
+    for ref in sorted(next_pods, key=lambda ref: (-next_pods[ref].priority, ref)):
+        owner = snapshot.owners[ref]
+        lacking = owner.replicas - live[ref] if owner.creates_pods else 0
+        if (lacking > 0 or owner.surge) and (each := _least_cost(owner, next_pods[ref], snapshot)):
+            missing += [Awaited([each], lacking)] if lacking > 0 else []
+            surges += [Awaited([each], owner.surge)] if owner.surge else []
+    return missing, surges
 
 
-def surge_room(snapshot: Snapshot, ledger: Ledger) -> Cost:
-    """Room for the largest rollout, selected or not. Rollouts that meet take turns, as each frees what it borrowed."""
-    newest = {snapshot.workload_of(pod): pod for pod in sorted(snapshot.pods, key=lambda pod: pod.created)}
-    room: dict[Quota, int] = {}
-    for owner in snapshot.owners.values():
-        if not owner.surge:
-            continue
-        pod = as_created(owner, newest.get(owner.ref), snapshot)
-        each = cost(snapshot.quotas, pod, pod.sizes)
-        # Room that holds no whole pod helps no rollout.
-        count = min([owner.surge, *(max(ledger.room[quota], 0) // amount for quota, amount in each.items() if amount)])
-        for quota, amount in each.items():
-            room[quota] = max(room.get(quota, 0), count * amount)
-    return room
+def _least_cost(owner: Owner, pod: Pod, snapshot: Snapshot) -> Cost | None:
+    """At its template's size, or less where the webhook shrinks it. None for a pod that no room would help."""
+    no_room = Ledger(dict.fromkeys((*snapshot.quotas, *snapshot.pod_counts), 0))
+    pod, workload = replace(pod, node=None), snapshot.top_of(owner.ref)
+    sizes = size_new_pod(pod, workload, no_room, snapshot) if snapshot.webhook_serving else None
+    sizes = pod.sizes if sizes is None else sizes
+    if refusal_of_shape(pod, sizes, snapshot.limit_rules, snapshot.quotas):
+        return None
+    return cost(snapshot.quotas, pod, sizes)

@@ -1,0 +1,89 @@
+"""What other namespaces have on a node, and which of their pods wait for one."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from verticalsizer.cluster.api import Api
+from verticalsizer.cluster.cache import Cached
+from verticalsizer.cluster.resources import PODS
+from verticalsizer.model.node import Neighbours
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.sizes import Dimension, Side, largest
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.rules.totals import pod_total
+
+Amounts = Mapping[Resource, int]
+_Load = Mapping[str, tuple[str, Amounts]]  # by pod uid: its namespace and its requests
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Neighbourhood:
+    def __init__(self, api: Api, max_age: float) -> None:
+        self._api, self._max_age = api, max_age
+        self._waiting: Cached[list[tuple[str, Pod]]] = Cached(max_age)
+        self._waiting_uids: set[str] = set()
+        self._loads: dict[str, Cached[_Load]] = {}
+        self._surplus: dict[str, Mapping[str, Amounts]] = {}  # by namespace and node
+
+    def with_waiting(self, snapshot: Snapshot, *, fresh: bool) -> Snapshot:
+        waiting = self._waiting.get(self._read_waiting, fresh=fresh)
+        return replace(snapshot, waiting_elsewhere=tuple(pod for space, pod in waiting if space != snapshot.namespace))
+
+    def with_loads(self, snapshot: Snapshot, nodes: Iterable[str], *, fresh: bool) -> Snapshot:
+        loads = {node: self._load(node, fresh) for node in nodes}
+        others = [surplus for namespace, surplus in list(self._surplus.items()) if namespace != snapshot.namespace]
+        neighbours = {
+            node: Neighbours(
+                _total(requests for namespace, requests in load.values() if namespace != snapshot.namespace),
+                _total(surplus.get(node, {}) for surplus in others),
+            )
+            for node, load in loads.items()
+        }
+        placed = {uid for load in loads.values() for uid in load}
+        waiting = tuple(pod for pod in snapshot.waiting_elsewhere if pod.uid not in placed)
+        return replace(snapshot, neighbours=neighbours, waiting_elsewhere=waiting)
+
+    def load_of(self, node: str) -> Neighbours:
+        """Of every namespace, and with no surplus, for a pod that cannot wait for one to be given up."""
+        return Neighbours(_total(requests for _, requests in self._read_load(node).values()), {})
+
+    def note_resize(self, node: str | None) -> None:
+        self._loads.pop(node or "", None)
+
+    def note_surplus(self, namespace: str, surplus: Mapping[str, Amounts]) -> None:
+        if surplus:
+            self._surplus[namespace] = surplus
+        else:
+            self._surplus.pop(namespace, None)
+
+    def _load(self, node: str, fresh: bool) -> _Load:
+        return self._loads.setdefault(node, Cached(self._max_age)).get(lambda: self._read_load(node), fresh=fresh)
+
+    def _pods_on(self, node: str) -> list[tuple[str, Pod]]:
+        bodies = self._api.items(PODS.path(), fieldSelector=f"spec.nodeName={node},{_UNFINISHED}")
+        return [(body["metadata"]["namespace"], Pod.parse(body)) for body in bodies]
+
+    def _read_load(self, node: str) -> _Load:
+        def requests(pod: Pod) -> Amounts:
+            is_refused = pod.resize and pod.resize.reason == "Infeasible"
+            sizes = largest([{} if is_refused else pod.sizes, pod.reported, pod.allocated])
+            return {resource: pod_total(pod, sizes, Dimension(Side.REQUEST, resource)) for resource in Resource}
+
+        return {pod.uid: (namespace, requests(pod)) for namespace, pod in self._pods_on(node)}
+
+    def _read_waiting(self) -> list[tuple[str, Pod]]:
+        waiting = [(namespace, pod) for namespace, pod in self._pods_on("") if pod.live and pod.unschedulable]
+        uids = {pod.uid for _, pod in waiting}
+        if self._waiting_uids - uids:  # one has found a node
+            self._loads = {}
+        self._waiting_uids = uids
+        return waiting
+
+
+def _total(all_amounts: Iterable[Amounts]) -> Amounts:
+    total: Counter[Resource] = Counter()
+    for amounts in all_amounts:
+        total.update(amounts)
+    return total

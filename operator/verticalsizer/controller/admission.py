@@ -1,0 +1,53 @@
+"""The webhooks on Kopf's admission server. Kopf denies a request whose handler raises, so none of these may."""
+
+import asyncio
+import copy
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import kopf
+
+from verticalsizer.cluster.api import ApiError
+from verticalsizer.cluster.registration import POD_HOOK, PROBE_ANSWER, PROBE_HOOK, SIZER_HOOK, TIMEOUT
+from verticalsizer.cluster.resources import PODS, SIZERS
+from verticalsizer.webhook.edits import quote_fractions, resize_pod
+from verticalsizer.webhook.pods import PodAdmission
+
+log = logging.getLogger(__name__)
+
+
+def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> None:
+    @kopf.on.mutate(*PODS, id=POD_HOOK, registry=registry)
+    async def size_pod(*, body: kopf.Body, patch: kopf.Patch, dryrun: bool, **_: Any) -> None:
+        namespace = body.meta.namespace or ""
+        try:
+            deciding = asyncio.to_thread(pods.size, namespace, body, dry_run=dryrun)
+            if new := await asyncio.wait_for(deciding, 0.75 * TIMEOUT):
+                _edit(body, patch, lambda edited: resize_pod(edited, *new))
+        except Exception as error:
+            is_ours = not isinstance(error, ApiError | TimeoutError)
+            log.warning("%s: admitted a pod unchanged: %r", namespace, error, exc_info=is_ours)
+
+    @kopf.on.mutate(*SIZERS, id=SIZER_HOOK, registry=registry)
+    async def normalise_sizer(*, body: kopf.Body, patch: kopf.Patch, **_: Any) -> None:
+        try:
+            _edit(body, patch, quote_fractions)
+        except Exception:
+            log.debug("left a malformed sizer to the CRD's validation")
+
+    @kopf.on.mutate(*SIZERS, id=PROBE_HOOK, subresource="status", registry=registry)
+    async def answer_probe(*, patch: kopf.Patch, dryrun: bool, **_: Any) -> None:
+        if dryrun:
+            patch.status["observedGeneration"] = PROBE_ANSWER
+
+
+def _edit(body: kopf.Body, patch: kopf.Patch, change: Callable[[Any], None]) -> None:
+    """The change is made here, where its faults are caught. Kopf turns the result into a minimal patch."""
+    edited = copy.deepcopy(dict(body))
+    change(edited)
+
+    def take_over(target: Any) -> None:
+        target.update(edited)
+
+    patch.fns.append(take_over)

@@ -1,0 +1,84 @@
+"""Carries out a plan's resizes and disruptions, and records them as events."""
+
+import logging
+import time
+from collections.abc import Sequence
+from http import HTTPStatus
+
+from verticalsizer.cluster.api import ApiError
+from verticalsizer.controller.backoff import Backoff
+from verticalsizer.controller.services import Services
+from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.model.sizer import Sizer
+from verticalsizer.report.wording import count, describe_change
+from verticalsizer.sizing.actions.disruption import NO_WEBHOOK, Disruption
+from verticalsizer.sizing.plan import Resize
+
+log = logging.getLogger(__name__)
+OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)  # the change that did it wakes the namespace again
+
+
+class Applier:
+    def __init__(self, namespace: str, services: Services) -> None:
+        self._namespace, self._services, self._writer = namespace, services, services.writer
+        self.backoff = Backoff(services.interval)
+
+    def resize(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
+        """Returns the refusals, by pod name."""
+        refusals: dict[str, Cause] = {}
+        done: dict[tuple[str, Ref], list[Resize]] = {}
+        for resize in resizes:
+            pod, sizer = resize.pod, resize.group.sizer
+            try:
+                self._writer.resize(self._namespace, pod, resize.sizes)
+            except ApiError as error:
+                if error.status in OVERTAKEN:
+                    continue
+                refusals[pod.name] = Cause(
+                    Reason.RESIZE_REFUSED, f"the resize failed, and will be tried again: {error}"
+                )
+                self._announce(sizer, pod, Reason.RESIZE_REFUSED, str(error), warning=True)
+            else:
+                done.setdefault((sizer.name, resize.group.workload), []).append(resize)
+                self._announce(sizer, pod, "Resized", describe_change(pod.sizes, resize.sizes))
+            self._services.neighbourhood.note_resize(pod.node)
+            self.backoff.record(pod, (sizer.uid, sizer.generation), resize.sizes, refusals.get(pod.name), time.time())
+        for (_, workload), (first, *others) in done.items():
+            message = f"{count(1 + len(others), 'pod')} of {workload}: {describe_change(first.pod.sizes, first.sizes)}"
+            self._writer.event(self._namespace, first.group.sizer, "Resized", message)
+        return refusals
+
+    def objection_to(self, disruption: Disruption) -> Cause | None:
+        """A dry run of the eviction asks the disruption budget, for a restart too."""
+        pod, _, restart_to = disruption.candidate
+        try:
+            self._writer.evict(self._namespace, pod, dry_run=True)
+        except ApiError as error:
+            if error.status == HTTPStatus.TOO_MANY_REQUESTS and "disruption budget" in str(error):
+                return Cause(Reason.DISRUPTION_BUDGET, "its PodDisruptionBudget allows no disruption now")
+            if error.status in OVERTAKEN:
+                return Cause(Reason.RECREATING, "pods go one at a time")
+            return Cause(Reason.EVICTION_REFUSED, f"the API server refuses an eviction: {error}")
+        if not restart_to and not self._services.webhook_serves(self._namespace, disruption.group.sizer, fresh=True):
+            return NO_WEBHOOK
+        return None
+
+    def disrupt(self, disruption: Disruption) -> None:
+        (pod, cause, restart_to), group = disruption.candidate, disruption.group
+        if restart_to:
+            self.resize([Resize(group, pod, restart_to)])
+            return
+        try:
+            self._writer.evict(self._namespace, pod)
+        except ApiError as error:
+            log.warning("%s/%s: could not evict: %s", self._namespace, pod.name, error)
+        else:
+            self._announce(group.sizer, pod, "Evicted", cause.message)
+            self._writer.event(self._namespace, group.sizer, "Evicted", f"Pod {pod.name}: {cause.message}")
+
+    def _announce(self, sizer: Sizer, pod: Pod, reason: str, message: str, *, warning: bool = False) -> None:
+        log.log(
+            logging.WARNING if warning else logging.INFO, "%s/%s %s: %s", self._namespace, pod.name, reason, message
+        )
+        self._writer.event(self._namespace, pod, reason, f"VerticalSizer {sizer.name}: {message}", warning=warning)

@@ -1,0 +1,66 @@
+"""What a sizer's status says of a workload. It is all that the webhook, or a restarted operator, knows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from verticalsizer.model.clock import format_time, parse_time
+from verticalsizer.model.reasons import CapReason
+from verticalsizer.model.sizes import Json, Sizes, parse_resources
+
+
+class Recreation(NamedTuple):
+    """The last eviction, written before it is made."""
+
+    time: float
+    pods_left: int  # that needed one, this pod included
+    fruitless: int  # evictions in a row before it that left no fewer
+
+    @classmethod
+    def parse(cls, written: Json) -> Self:
+        return cls(parse_time(written["lastEvictionTime"]), written["podsLeft"], written["fruitlessEvictions"])
+
+    def written(self) -> Json:
+        return {
+            "lastEvictionTime": format_time(self.time),
+            "podsLeft": self.pods_left,
+            "fruitlessEvictions": self.fruitless,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    template: Mapping[str, Sizes] = field(default_factory=dict)  # by container
+    # The rest holds for one generation of the spec.
+    containers: frozenset[str] = frozenset()  # those with a target
+    target: Sizes = field(default_factory=dict)
+    need: Sizes = field(default_factory=dict)
+    free_of_quota: Sizes = field(default_factory=dict)  # the part of the target that no quota held back
+    stale: frozenset[str] = frozenset()
+    recreation: Recreation | None = None
+
+    @classmethod
+    def parse(cls, workload: Json, *, is_current: bool) -> Self:
+        containers = workload.get("containers", ())
+        template = {c["name"]: parse_resources(c["name"], c["template"]) for c in containers if "template" in c}
+        if not is_current:
+            return cls(template)
+        target, need = (
+            {slot: n for c in containers for slot, n in parse_resources(c["name"], c.get(key)).items()}
+            for key in ("target", "need")
+        )
+        held = {
+            (c["name"], cap["resource"])
+            for c in containers
+            for cap in c.get("cappedBy", ())
+            if cap["reason"] == CapReason.RESOURCE_QUOTA
+        }
+        return cls(
+            template=template,
+            containers=frozenset(c["name"] for c in containers if "target" in c),
+            target=target,
+            need=need,
+            free_of_quota={slot: n for slot, n in target.items() if (slot.container, slot.resource) not in held},
+            stale=frozenset(c["name"] for c in containers if c.get("stale")),
+            recreation=Recreation.parse(workload["recreation"]) if "recreation" in workload else None,
+        )

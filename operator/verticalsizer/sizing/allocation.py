@@ -1,0 +1,90 @@
+"""What each pod of a namespace gets of what is scarce: quota first, then room on nodes, then any surplus."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from verticalsizer.model.constraints import Quota
+from verticalsizer.model.moment import Moment
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.sizes import Dimension, Side
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.rules.quota import Cost, Ledger, charge, combined, cost
+from verticalsizer.sizing.rules.totals import pod_total
+from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.nodes import Move, share_nodes
+from verticalsizer.sizing.sharing.quotas import Grant, Shares, share_quota
+from verticalsizer.sizing.sharing.reserves import pods_to_come
+from verticalsizer.sizing.sharing.surplus import with_surplus
+from verticalsizer.sizing.wish import Wish
+
+
+class QuotaUse(NamedTuple):
+    quota: Quota
+    classes: Sequence[str | None]  # the priority classes that it names or counts; None is pods with no class
+    used: int
+    wanted: int  # with every need met, and room for missing replicas and a rollout
+
+
+class Allocation(NamedTuple):
+    grants: Mapping[Claim, Grant]
+    moves: Mapping[str, Move]  # by pod name
+    quotas: Sequence[QuotaUse]
+    surplus: Mapping[str, Mapping[Resource, int]]
+
+
+def allocate(wishes: Sequence[Wish], snapshot: Snapshot, moment: Moment) -> Allocation:
+    # A pod that is being deleted still holds its quota, but that only delays a step.
+    ledger = Ledger.counted(snapshot.quotas, (pod for pod in snapshot.pods if pod.live), moment.now)
+    counted = {wish.resize: _charged(wish, snapshot) for wish in wishes if wish.resize}
+    resized = share_quota(counted, ledger, snapshot, *pods_to_come(snapshot))
+    # Targets that no resize reaches get what is left, so that advice never takes room from a running pod.
+    counted = {w.target: _counted_after(w, resized, snapshot) for w in wishes if w.target is not w.resize}
+    advised = share_quota(counted, resized.ledger, snapshot)
+    grants = {**resized.grants, **advised.grants}
+
+    granted = [
+        Move(pod, grant.goal, claim.sizes_of(pod, grant.goal.sizes))
+        for claim, grant in resized.grants.items()
+        for pod in claim.pods
+    ]
+    moves, nodes = share_nodes(granted, snapshot, moment)
+    filled = with_surplus(moves, resized.ledger, nodes, snapshot, moment)
+
+    unmet = combined((1, resized.unseated), *((1, grants[wish.target].unmet) for wish in wishes))
+    uses = [
+        QuotaUse(q, _classes(q, snapshot), q.hard - ledger.room[q], q.hard - advised.ledger.room[q] + unmet.get(q, 0))
+        for q in snapshot.quotas
+    ]
+    return Allocation(grants, moves | filled, uses, _surplus(moves, filled))
+
+
+def _charged(wish: Wish, snapshot: Snapshot) -> Cost:
+    return combined(*((1, charge(snapshot.quotas, pod, pod.sizes)) for pod in wish.cohort.pods))
+
+
+def _counted_after(wish: Wish, resized: Shares, snapshot: Snapshot) -> Cost:
+    if wish.resize and (grant := resized.grants[wish.resize]).affordable:
+        return wish.resize.cost_at(grant.goal.sizes)
+    # A workload with no pods holds no quota, and is only asked to fit with its growth.
+    shape = wish.cohort.shape
+    return _charged(wish, snapshot) if wish.cohort.pods else charge(snapshot.quotas, shape, shape.sizes)
+
+
+def _classes(quota: Quota, snapshot: Snapshot) -> list[str | None]:
+    named = [
+        v for scope in quota.scopes if (scope.key, scope.operator) == ("PriorityClass", "In") for v in scope.values
+    ]
+    counted = [pod.priority_class for pod in snapshot.pods if pod.live and cost([quota], pod, pod.sizes)]
+    return sorted({*named, *counted}, key=lambda name: name or "")
+
+
+def _surplus(ordinary: Mapping[str, Move], filled: Mapping[str, Move]) -> dict[str, Counter[Resource]]:
+    surplus: dict[str, Counter[Resource]] = defaultdict(Counter)
+    for name, move in filled.items():
+        for resource in Resource:
+            more, less = (
+                pod_total(move.pod, m.sizes, Dimension(Side.REQUEST, resource)) for m in (move, ordinary[name])
+            )
+            surplus[move.pod.node or ""][resource] += more - less
+    return surplus

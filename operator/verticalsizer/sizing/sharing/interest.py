@@ -1,0 +1,45 @@
+"""The nodes whose load a plan needs. Reading one lists its pods, so a settled namespace asks for none."""
+
+from collections.abc import Iterable, Iterator
+
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.sizes import Side, Sizes
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.groups import Group
+
+_MOST_CANDIDATES = 50  # nodes looked at for a replacement
+
+
+def nodes_of_interest(groups: Iterable[Group], snapshot: Snapshot) -> set[str]:
+    waiting = {pod.placement for pod in (*snapshot.pods, *snapshot.waiting_elsewhere) if pod.live and pod.unschedulable}
+    names: set[str] = set()
+    for group in groups:
+        if not group.spec.resizes:
+            continue
+        target = group.published.target
+        template = {slot: n for sizes in group.published.template.values() for slot, n in sizes.items()}
+        for pod in group.pods:
+            if not (node := snapshot.nodes.get(pod.node or "")):
+                continue
+            is_in_the_way = _asks_more(pod.sizes, template) and any(each.allows(node) for each in waiting)
+            if group.spec.fill_step_percent or pod.resize or _asks_more(target, pod.sizes) or is_in_the_way:
+                names.add(node.name)
+            if group.spec.may_disrupt and group.published.containers and pod.sizes.items() != _as_published(group, pod):
+                names |= {node.name, *_candidates(pod, snapshot)}
+    return names
+
+
+def _asks_more(sizes: Sizes, than: Sizes) -> bool:
+    return any(slot.side is Side.REQUEST and amount > than.get(slot, 0) for slot, amount in sizes.items())
+
+
+def _as_published(group: Group, pod: Pod) -> object:
+    others = {slot: n for slot, n in pod.sizes.items() if slot.container not in group.published.containers}
+    return {**others, **group.published.target}.items()
+
+
+def _candidates(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
+    nodes = [node for node in snapshot.nodes.values() if pod.placement.allows(node)]
+    nodes.sort(key=lambda node: (-node.allocatable.get(Resource.MEMORY, 0), node.name))
+    return (node.name for node in nodes[:_MOST_CANDIDATES])

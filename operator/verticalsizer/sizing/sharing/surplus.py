@@ -1,0 +1,99 @@
+"""`fillNode`: room that nobody else wants goes to these pods, a step each round. It is the first to be taken back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from verticalsizer.model.moment import Moment
+from verticalsizer.model.pod import QosClass
+from verticalsizer.model.quantity import Resource, percent_of, round_down, round_up
+from verticalsizer.model.sizes import Dimension, Side, Sizes, no_more_than
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.actions.steps import kubelet_hold
+from verticalsizer.sizing.goals.container import ANY_SIZE
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.goals.growth import grown_while
+from verticalsizer.sizing.goals.tier import kept_burstable
+from verticalsizer.sizing.rules.node_room import node_lines
+from verticalsizer.sizing.rules.quota import Ledger, cost
+from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.division import Division
+from verticalsizer.sizing.sharing.nodes import Move
+
+
+def with_surplus(
+    moves: Mapping[str, Move], quotas: Ledger, nodes: Ledger, snapshot: Snapshot, moment: Moment
+) -> dict[str, Move]:
+    """The moves of the pods that fill their nodes, by pod name."""
+    claims = {
+        move.claim([*snapshot.quotas, *node_lines(move.pod.node, snapshot)]): move
+        for move in moves.values()
+        if move.pod.node in snapshot.neighbours and _fills(move)
+    }
+    if not claims:
+        return {}
+    others = {
+        line: neighbours.surplus.get(line.dimension.resource, 0)
+        for node, neighbours in snapshot.neighbours.items()
+        for line in node_lines(node, snapshot)
+    }
+    counted = {claim: cost(claim.quotas, move.pod, move.sizes) for claim, move in claims.items()}
+    division = Division(Ledger({**quotas.room, **nodes.after(others).room}), counted, snapshot)
+    division.move({claim: claim.goal.sizes for claim in claims})
+
+    def fill(end_of: Callable[[Claim], Sizes]) -> None:
+        division.fill(
+            {claim: _allowed(claim.goal, division.levels[claim], end_of(claim), snapshot) for claim in claims}
+        )
+
+    def with_limits(claim: Claim) -> Sizes:
+        return _with_limits_in_step(claims[claim].goal, division.levels[claim])
+
+    fill(lambda claim: _requests(claim, 0))
+    fill(lambda claim: no_more_than(with_limits(claim), claim.goal.pod.sizes))
+    if moment.new_round and not any(kubelet_hold(move.pod) for move in claims.values() if not move.pod.resize):
+        fill(lambda claim: _requests(claim, 0 if claim.goal.pod.resize else _step(claim)))
+        fill(with_limits)
+    goals = {claim: kept_burstable(replace(claim.goal, sizes=division.levels[claim]), snapshot) for claim in claims}
+    return {m.pod.name: m._replace(sizes=c.sizes_of(m.pod, goals[c].sizes)) for c, m in claims.items()}
+
+
+def _fills(move: Move) -> bool:
+    cohort = move.goal.cohort
+    return bool(cohort.group.spec.fill_step_percent) and not any(each.doubt for each in cohort.estimates.values())
+
+
+def _step(claim: Claim) -> int:
+    """A pod that is under its ordinary target goes there first."""
+    pod, percent = claim.goal.pod, claim.goal.cohort.group.spec.fill_step_percent or 0
+    return percent if all(pod.sizes.get(slot, 0) >= amount for slot, amount in claim.goal.sizes.items()) else 0
+
+
+def _requests(claim: Claim, percent: int) -> Sizes:
+    """The pod's own requests, raised by so much."""
+    goal, sizes = claim.goal, dict(claim.goal.sizes)
+    for slot, allowed in goal.ranges.items():
+        if slot.side is Side.REQUEST:
+            own = goal.pod.sizes.get(slot, 0)
+            raised = round_up(percent_of(own, 100 + percent), allowed.unit) if percent else own
+            highs = [goal.ranges[each].high or ANY_SIZE for each in (slot, slot.limit) if each in goal.ranges]
+            sizes[slot] = max(sizes[slot], min(raised, *highs))
+    return sizes
+
+
+def _with_limits_in_step(goal: Goal, level: Sizes) -> Sizes:
+    """Each limit keeps the proportion to its request that it has at the ordinary target."""
+    sizes = dict(level)
+    for slot, allowed in goal.ranges.items():
+        if slot.side is Side.LIMIT and goal.sizes[slot.request]:
+            scaled = round_down(goal.sizes[slot] * level[slot.request] // goal.sizes[slot.request], allowed.unit)
+            sizes[slot] = max(level[slot], min(scaled, allowed.high or ANY_SIZE))
+    return sizes
+
+
+def _allowed(goal: Goal, level: Sizes, end: Sizes, snapshot: Snapshot) -> Sizes:
+    """As far towards the end as the LimitRanges let the whole pod go."""
+    for side in (Side.REQUEST,) if goal.tier is QosClass.GUARANTEED else Side:
+        for resource in Resource:
+            dimension = Dimension(side, resource)
+            level = grown_while(lambda sizes: not goal.refusal(sizes, snapshot), level, end, dimension, goal.ranges)
+    return level

@@ -1,0 +1,59 @@
+"""A self-signed certificate for each process, trusted through the bundle in our webhook configuration."""
+
+import ipaddress
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from verticalsizer.model.clock import HOUR
+
+_CLOCK_SKEW = HOUR
+_MOST_TRUSTED = 8  # a crash loop must not grow the bundle for ever
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    certificate: x509.Certificate
+    pem: bytes  # with the key
+    issued: float
+
+    @classmethod
+    def issue(cls, host: str, lifetime: float, now: float) -> Self:
+        key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
+        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"verticalsizer-{serial:x}")])
+        start, end = (datetime.fromtimestamp(time, UTC) for time in (now - _CLOCK_SKEW, now + lifetime))
+        certificate = (
+            x509.CertificateBuilder(
+                name, name, key.public_key(), serial, start.replace(tzinfo=None), end.replace(tzinfo=None)
+            )
+            .add_extension(x509.SubjectAlternativeName([_general_name(host)]), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .sign(key, hashes.SHA256())
+        )
+        private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        return cls(certificate, certificate.public_bytes(Encoding.PEM) + private, now)
+
+
+def merged_bundle(bundle: bytes, own: list[Identity], now: float) -> bytes:
+    """Ours, and the newest of the other processes' that are still valid."""
+    others: list[x509.Certificate] = []
+    with suppress(ValueError):  # an empty or damaged bundle is replaced
+        others = x509.load_pem_x509_certificates(bundle)
+    ours = [identity.certificate for identity in own]
+    valid = [each for each in others if each not in ours and each.not_valid_after_utc.timestamp() > now]
+    newest = sorted(valid, key=lambda each: each.not_valid_before_utc)[len(ours) - _MOST_TRUSTED :]
+    return b"".join(sorted(each.public_bytes(Encoding.PEM) for each in (*ours, *newest)))
+
+
+def _general_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)

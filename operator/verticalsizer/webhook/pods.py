@@ -1,0 +1,82 @@
+"""Gathers what the size of a new pod depends on. It asks Prometheus nothing."""
+
+import threading
+import time
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from verticalsizer.cluster.mirror import Mirror
+from verticalsizer.cluster.neighbours import Neighbourhood
+from verticalsizer.cluster.reader import Reader
+from verticalsizer.cluster.resources import POD_CREATORS
+from verticalsizer.model.owner import Owner
+from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod, Ref
+from verticalsizer.model.sizes import Json, Sizes
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.actions.creation import admission_cost, size_new_pod
+from verticalsizer.sizing.groups import claimants
+from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.rules.node_room import node_lines
+from verticalsizer.sizing.rules.quota import Ledger
+from verticalsizer.sizing.rules.template import original_sizes
+from verticalsizer.webhook.recent import RecentAdmissions
+
+_OWNERS_REMEMBERED = 1024
+
+
+class NewSize(NamedTuple):
+    template: Sizes
+    sizes: Sizes
+
+
+class PodAdmission:
+    def __init__(self, mirror: Mirror, reader: Reader, neighbourhood: Neighbourhood) -> None:
+        self._mirror, self._reader, self._neighbourhood = mirror, reader, neighbourhood
+        self._recent, self._lock = RecentAdmissions(), threading.Lock()
+        self._known_owner = lru_cache(_OWNERS_REMEMBERED)(lambda namespace, ref, _uids: reader.owner(namespace, ref))
+
+    def size(self, namespace: str, body: Json, *, dry_run: bool) -> NewSize | None:
+        snapshot = self._mirror.snapshot(namespace)
+        if not snapshot.sizers:
+            return None
+        arrived, annotations = Pod.parse(body), body["metadata"].get("annotations", {})
+        spec = next((sizer.spec for sizer in claimants(snapshot.sizers, arrived)), None)
+        if not spec or not spec.sizes_new_pods or "kubernetes.io/config.mirror" in annotations:
+            return None
+        # We may see a pod twice, and the second time starts from the template again.
+        pod = replace(arrived, sizes=with_defaults(arrived, original_sizes(arrived), snapshot.limit_rules))
+        snapshot, owner = self._complete(snapshot, pod, body)
+        shown = Ledger.shown((*snapshot.quotas, *snapshot.pod_counts, *node_lines(pod.node, snapshot)))
+        batch, now = (pod.controller, owner and owner.present), time.monotonic()
+        with self._lock:
+            if TEMPLATE_ANNOTATION in annotations and not dry_run:
+                self._recent.forget(namespace, batch, arrived.sizes)
+            ledger = self._recent.expected(namespace, shown, now)
+            to_come = owner.replicas - owner.present - 1 - self._recent.count(namespace, batch) if owner else 0
+            sizes = size_new_pod(pod, snapshot.workload_of(pod), ledger, snapshot, max(to_come, 0))
+            admitted = pod.sizes if sizes is None else sizes
+            cost = admission_cost(pod, admitted, snapshot)
+            if cost and not dry_run and not shown.exceeded_by(cost):
+                self._recent.record(namespace, batch, admitted, shown, cost, now)
+        return None if sizes is None else NewSize(pod.sizes, sizes)
+
+    def _complete(self, snapshot: Snapshot, pod: Pod, body: Json) -> tuple[Snapshot, Owner | None]:
+        """Whatever is scarce is read afresh."""
+        namespace, is_scarce = snapshot.namespace, bool(snapshot.quotas or snapshot.pod_counts)
+        owner: Owner | None = None
+        if (ref := pod.controller) and _is_built_in(ref, body):
+            uids = tuple(reference["uid"] for reference in body["metadata"]["ownerReferences"])
+            owner = self._reader.owner(namespace, ref) if is_scarce else self._known_owner(namespace, ref, uids)
+            snapshot = replace(snapshot, owners={ref: owner})
+        if is_scarce:
+            snapshot = self._reader.with_quotas(snapshot)
+        if pod.node and pod.node in (nodes := self._reader.nodes()):
+            snapshot = replace(snapshot, nodes=nodes, neighbours={pod.node: self._neighbourhood.load_of(pod.node)})
+        return snapshot, owner if is_scarce else None
+
+
+def _is_built_in(ref: Ref, body: Json) -> bool:
+    resource = POD_CREATORS.get(ref.kind)
+    versions = {reference["apiVersion"] for reference in body["metadata"]["ownerReferences"]}
+    return resource is not None and f"{resource.group}/{resource.version}" in versions

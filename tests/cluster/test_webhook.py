@@ -1,0 +1,125 @@
+"""Pods sized at creation, through the real API server."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from sandbox import wait_until
+from tests.support import manifests as m
+from tests.support.meddler import injecting, meddling
+from tests.support.stage import ON_LARGE_NODE
+from verticalsizer.cluster.resources import WEBHOOKS
+from verticalsizer.model.pod import TEMPLATE_ANNOTATION
+
+TEMPLATE, SIZED = ("500m/1", "256Mi/512Mi"), ("230m/1", "115Mi/200Mi")
+APP = m.container("app", *TEMPLATE)
+TARGETED = {"RecommendationAvailable": "True EnoughHistory"}
+
+
+def size_in(pod):
+    return m.size_of(pod["spec"]["containers"][0]["resources"])
+
+
+@pytest.fixture
+def next_pod(stage):
+    """A workload with a target, and the manifest of its next pod."""
+    (pod,) = stage.start(m.deployment("web", APP, **ON_LARGE_NODE), 200, 100)
+    body = m.pod("web", APP, **ON_LARGE_NODE)
+    body["metadata"] = {key: pod["metadata"][key] for key in ("generateName", "labels", "ownerReferences")}
+    return body
+
+
+def await_sizing(stage, body, **options):
+    process = stage.operate(m.sizer(mode="Initial"), webhook=True, **options)
+    wait_until("a sized pod", lambda: size_in(stage.create_pod(body, dryRun="All")) == SIZED)
+    return process
+
+
+def test_initial_sizes_new_pods_only_and_records_the_template(stage):
+    stage.start(m.deployment("web", APP), 200, 100)
+    stage.operate(m.sizer(mode="Initial", cpu={"limitPolicy": "Remove", "maxAllowed": 0.5}), webhook=True)
+    stage.await_status(Sized="False InitialOnly")
+    assert stage.sizes() == [TEMPLATE]
+    stage.kubectl("rollout", "restart", "deployment/web")
+    stage.await_sized()
+    (pod,) = stage.pods()
+    assert (stage.sizes(), pod["metadata"]["generation"]) == ([("230m", "115Mi/200Mi")], 1)
+    assert m.size_of(json.loads(pod["metadata"]["annotations"][TEMPLATE_ANNOTATION])["app"]) == TEMPLATE
+
+
+def test_a_cron_jobs_next_run_is_sized_with_prometheus_down(stage, own_prometheus):
+    prometheus = own_prometheus()
+    stage.apply(m.workload("CronJob", "web", m.container("app", "50m", "40Mi/50Mi")))
+    stage.write_usage("web-29000000-x7k2p", 200, 100)
+    stage.operate(m.sizer(), webhook=True)
+    stage.await_status(**TARGETED)
+    prometheus.stop()
+    stage.await_status(Ready="False PrometheusUnreachable")
+    stage.kubectl("create", "job", "run", "--from=cronjob/web")
+    assert size_in(stage.running()[0]) == ("230m", "115Mi/200Mi")
+
+
+def test_an_injected_sidecar_is_sized_and_the_pod_is_guaranteed(stage):
+    with meddling(stage, injecting(m.sidecar("proxy", "10m"))):
+        (pod,) = stage.start(m.deployment("web", APP, inits=[m.init()]), 200, 100)
+        stage.write_usage(pod["metadata"]["name"], 20, 40, "proxy")
+        stage.operate(m.sizer(mode="Initial", qosClass="Guaranteed"), webhook=True)
+        stage.await_status(QoSSatisfied="False NewPodRequired", **TARGETED)
+        stage.kubectl("rollout", "restart", "deployment/web")
+        stage.await_sized()
+        assert (stage.classes(), stage.sizes(container="proxy")) == (["Guaranteed"], [("100m/100m", "46Mi/46Mi")])
+
+
+def test_a_burst_of_pods_under_a_quota_is_never_refused(stage):
+    stage.apply(m.quota("cpu", {"requests.cpu": "3"}))
+    stage.start(m.deployment("web", m.container("app", "100m", "115Mi"), **ON_LARGE_NODE), 400, 100)
+    stage.operate(m.sizer(mode="Initial"), webhook=True)
+    stage.await_status(**TARGETED)
+    stage.kubectl("scale", "deployment/web", "--replicas=20")
+    stage.running(count=20)
+    assert {"460m", "100m"} <= set(stage.cpu())
+    assert not stage.events("FailedCreate")
+
+
+def test_a_dry_run_takes_no_quota(stage, next_pod):
+    stage.apply(m.quota("cpu", {"requests.cpu": "730m"}))
+    await_sizing(stage, next_pod)
+    assert [size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(5)] == [SIZED] * 5
+
+
+def test_it_fails_open_and_sees_neither_kube_system_nor_its_own_namespace(stage, next_pod):
+    await_sizing(stage, next_pod)
+    for webhook in stage.box.api.get(WEBHOOKS.path(None, "verticalsizer"))["webhooks"]:
+        (unseen,) = webhook["namespaceSelector"]["matchExpressions"]
+        assert (unseen["operator"], unseen["values"]) == ("NotIn", ["kube-system", "verticalsizer"])
+        assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 2)
+    next_pod["metadata"]["ownerReferences"][0] |= {"name": "gone", "uid": "gone"}
+    assert size_in(stage.create_pod(next_pod, dryRun="All")) == TEMPLATE
+    assert "admitted a pod unchanged" in stage.operators.log()
+    assert stage.operators.process.stop() == 0
+    assert "webhooks" not in stage.box.api.get(WEBHOOKS.path(None, "verticalsizer"))
+
+
+@pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL], ids=lambda fault: fault.name)
+def test_with_the_operator_hung_or_dead_pods_are_created_as_their_template_says(stage, next_pod, fault):
+    process = await_sizing(stage, next_pod)
+    os.kill(process.pid, fault)
+    try:
+        assert size_in(stage.create_pod(next_pod, timeout="5s")) == TEMPLATE
+    finally:
+        process.stop(signal.SIGKILL)
+
+
+def test_a_renewal_under_a_stream_of_pods_fails_none(stage, next_pod):
+    await_sizing(stage, next_pod, flags=["--certificate-lifetime=8s"])
+    sizes = []
+
+    def create_until_the_first_certificate_has_expired():
+        sizes.extend(size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(5))
+        return stage.operators.log().count("renewed the webhook's certificate") >= 3
+
+    wait_until("three renewals", create_until_the_first_certificate_has_expired)
+    assert len(sizes) > 50
+    assert set(sizes) == {SIZED}

@@ -1,0 +1,90 @@
+"""The first three rules of docs/architecture.md, checked against what the API server holds."""
+
+from kubernetes.utils import parse_quantity
+
+from sandbox import wait_until
+
+
+def amount(spec, line):
+    side, resource = line.split(".")
+    return sum(parse_quantity(c["resources"].get(side, {}).get(resource, 0)) for c in spec["containers"])
+
+
+def covers(quota, spec):
+    expressions = quota["spec"].get("scopeSelector", {}).get("matchExpressions", ())
+    return all(spec.get("priorityClassName") in expression["values"] for expression in expressions)
+
+
+class Rules:
+    """For Deployments with plain containers, under quotas that are unscoped or name their classes."""
+
+    def __init__(self, stage):
+        self.stage = stage
+
+    def read(self):
+        stage, get = self.stage, self.stage.box.api.get
+        pods = [pod for pod in get(f"{stage.core}/pods")["items"] if "deletionTimestamp" not in pod["metadata"]]
+        apps = f"/apis/apps/v1/namespaces/{stage.namespace}"
+        return pods, get(f"{apps}/deployments")["items"], get(f"{stage.core}/resourcequotas")["items"]
+
+    def check(self, allowed_classes):
+        """`allowed_classes` has each app's own class, and the one that a sizer names for it."""
+        try:
+            wait_until("every replica that fits at its template's size", self.no_replica_is_lost, 90)
+        except TimeoutError as error:
+            state = self.stage.kubectl("get", "deploy,quota,vsz", "-o=wide").stdout
+            raise AssertionError(f"{error}\n{state}") from None
+        for pod in self.read()[0]:
+            assert pod["status"]["qosClass"] in allowed_classes[pod["metadata"]["labels"]["app"]]
+        assert not self.stage.events("ResizeRefused")
+
+    def overdrawn(self):
+        """By how much each quota line is."""
+        pods, _, quotas = self.read()
+        return {
+            (quota["metadata"]["name"], line): max(
+                sum(amount(pod["spec"], line) for pod in pods if covers(quota, pod["spec"])) - parse_quantity(hard), 0
+            )
+            for quota in quotas
+            for line, hard in quota["spec"]["hard"].items()
+        }
+
+    def no_replica_is_lost(self):
+        """A Deployment is complete, or would be just as stuck had we never raised a pod."""
+        pods, deployments, quotas = self.read()
+        templates = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in deployments}
+
+        def without_growth(pod, line):
+            return min(amount(pod["spec"], line), amount(templates[pod["metadata"]["labels"]["app"]], line))
+
+        def fits_one_more(spec):
+            return all(
+                sum(without_growth(pod, line) for pod in pods if covers(quota, pod["spec"])) + amount(spec, line)
+                <= parse_quantity(hard)
+                for quota in quotas
+                if covers(quota, spec)
+                for line, hard in quota["spec"]["hard"].items()
+            )
+
+        def is_complete(deployment):
+            status, wanted = deployment["status"], deployment["spec"]["replicas"]
+            is_seen = status.get("observedGeneration") == deployment["metadata"]["generation"]
+            return is_seen and all(
+                status.get(key, 0) == wanted for key in ("replicas", "updatedReplicas", "readyReplicas")
+            )
+
+        stuck = [each for each in deployments if not is_complete(each)]
+        # A ReplicaSet that was refused backs off for minutes. Any edit makes it try at once.
+        if any(fits_one_more(each["spec"]["template"]["spec"]) for each in stuck):
+            self.prod_replica_sets()
+            return False
+        return True
+
+    def prod_replica_sets(self):
+        path = f"/apis/apps/v1/namespaces/{self.stage.namespace}/replicasets"
+        for each in self.stage.box.api.get(path)["items"]:
+            if each["status"].get("conditions"):
+                patch = {"metadata": {"annotations": {"prod": each["metadata"]["resourceVersion"]}}}
+                self.stage.box.api.request(
+                    "PATCH", f"{path}/{each['metadata']['name']}", patch, "application/merge-patch+json"
+                )

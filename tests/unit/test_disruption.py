@@ -1,0 +1,118 @@
+"""`InPlaceOrRecreate`: when a pod is evicted or restarted, and when not."""
+
+import pytest
+
+from tests.support import manifests as m
+from tests.support.world import NOW, World, node
+from verticalsizer.model.node import Neighbours
+from verticalsizer.model.quantity import Resource
+
+APP = m.container("app", "230m", "115Mi")
+
+
+def world_of(*objects, web=None, **spec):
+    sizer = m.sizer(**{"mode": "InPlaceOrRecreate", "qosClass": "Guaranteed"} | spec)
+    return World(web or m.deployment("web", APP, replicas=2), sizer, *objects, webhook=True).uses("web", 200, 100)
+
+
+def disrupted(world, passes=4):
+    """The first disruption of the next few passes."""
+    for _ in range(passes):
+        world.now += 61
+        if found := [w.disruption.candidate for w in world.run_pass().workloads if w.disruption]:
+            return found[0]
+    return None
+
+
+def test_pods_are_evicted_oldest_first_and_one_at_a_time():
+    world = world_of()
+    for name in ("web-0", "web-1"):
+        assert disrupted(world).pod.name == name
+        assert not disrupted(world.change(name, gone_by=world.now + 999), 1)
+        assert not disrupted(world.create(name).change(name, ready_since=None), 1)
+        world.change(name, ready_since=world.now).uses("web", 200, 100)
+        world.doubts["web"] = {"last_seen": dict.fromkeys(world.pods, NOW + 9999)}
+    assert not disrupted(world)
+    assert world.status()["QoSSatisfied"] == "True InTargetClass"
+    assert "recreation" not in world.status().body["workloads"][0]
+
+
+def without_webhook():
+    world = world_of()
+    world.fields["webhook_serving"] = False
+    return world
+
+
+def on_a_full_node():
+    world = world_of(node(cpu="1"), web=m.deployment("web", m.container(), replicas=2))
+    world.neighbours["node"] = Neighbours({Resource.CPU: 900}, {})
+    return world
+
+
+NEVER = {
+    "InPlace": (lambda: world_of(mode="InPlace"), "NewPodRequired"),
+    "a pod with no controller": (lambda: world_of(web=m.pod("web", APP), evictSoleReplica=True), "NotEvictable"),
+    "a Job's pod": (lambda: world_of(web=m.workload("Job", "web", APP), evictSoleReplica=True), "NotEvictable"),
+    "a sole replica": (lambda: world_of(web=m.deployment("web", APP)), "SoleReplica"),
+    "no webhook": (without_webhook, "WebhookNotServing"),
+    "a missing replica": (lambda: world_of().scale("web", 3), "WaitingForReplicas"),
+    "an unready replica": (lambda: world_of().change("web-1", ready_since=None), "WaitingForReplicas"),
+    "no room on any node": (on_a_full_node, "ReplacementWouldNotFit"),
+    "room only for a replacement of the old class": (
+        lambda: world_of(
+            m.quota("q", {"cpu": "600m"}), web=m.deployment("web", m.container("app", "50m", "115Mi"), replicas=2)
+        ),
+        "ReplacementWouldNotFit",
+    ),
+    "an unreachable class": (
+        lambda: world_of(m.limit_range("a", defaultRequest={"cpu": "1"}), qosClass="BestEffort"),
+        "ClassUnreachable",
+    ),
+}
+
+
+@pytest.mark.parametrize(("make", "reason"), NEVER.values(), ids=NEVER)
+def test_no_eviction(make, reason):
+    world = make()
+    assert not disrupted(world)
+    assert world.status()["QoSSatisfied"] == f"False {reason}"
+
+
+def test_no_eviction_where_a_resize_will_do():
+    world = world_of(web=m.deployment("web", m.container("app", "1/1", "1Gi/1Gi"), replicas=2))
+    assert not disrupted(world)
+    assert world.status()["Sized"] == "True AtTarget"
+
+
+def test_no_eviction_while_the_history_is_in_doubt():
+    assert not disrupted(world_of().change("web-0", created=NOW - 3600))
+
+
+def test_a_sole_replica_goes_with_the_opt_in():
+    assert disrupted(world_of(web=m.deployment("web", APP), evictSoleReplica=True))
+
+
+def test_a_replacement_may_need_the_old_pods_quota():
+    assert disrupted(world_of(m.quota("q", {"cpu": "460m"})))
+
+
+def test_a_limit_to_remove_and_a_full_node_call_for_eviction():
+    limited = m.deployment("web", m.container("app", "230m/1", "115Mi"), replicas=2)
+    assert disrupted(world_of(web=limited, qosClass="Burstable", cpu={"limitPolicy": "Remove"}))
+    cramped = world_of(node(cpu="1"), node("spare"), qosClass="Burstable").uses("web", 2000, 100)
+    assert disrupted(cramped).cause.reason == "NodeTooSmall"
+
+
+def test_a_resize_that_restarts_takes_turns_and_evicts_nothing():
+    web = m.deployment("web", m.container("app", "1", "1Gi", **m.restarts_on("memory")), replicas=2)
+    world = world_of(web=web, qosClass="Burstable")
+    candidate = disrupted(world)
+    assert [world.size(pod) for pod in world.pods] == [("230m", "1Gi")] * 2
+    assert world.change("web-0", sizes=candidate.restart_to).size() == ("230m", "115Mi")
+
+
+def test_evictions_stop_when_replacements_come_back_unchanged():
+    world = world_of()
+    world.doubts["web"] = {"last_seen": dict.fromkeys(world.pods, NOW + 9999)}
+    assert [bool(disrupted(world.uses("web", 200, 100), 3)) for _ in range(5)] == [True] * 3 + [False] * 2
+    assert world.status()["QoSSatisfied"] == "False ReplacementsUnchanged"
