@@ -334,7 +334,7 @@ spec:
                       required: [lastEvictionTime, podsLeft, fruitlessEvictions]
                       properties:
                         lastEvictionTime: {description: When it was made., type: string, format: date-time}
-                        podsLeft: {description: How many pods needed one then., type: integer}
+                        podsLeft: {description: How many pods were not at their target then., type: integer}
                         fruitlessEvictions: {description: How many before it changed nothing., type: integer}
                     containers:
                       description: Its managed containers and native sidecars.

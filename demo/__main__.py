@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from demo.usage import MEANS, generated_usage
-from sandbox import Sandbox, wait_until
+from sandbox import Sandbox, free_port, wait_until
 from sandbox.api import Json
 
 HERE = Path(__file__).parent
@@ -48,10 +48,14 @@ def show(title: str, pods: list[Json]) -> None:
 
 
 def show_conditions(box: Sandbox) -> None:
-    for sizer in box.api.get("/apis/verticalsizer.io/v1alpha1/verticalsizers")["items"]:
-        for condition in sizer["status"]["conditions"]:
-            if condition["type"] == "QuotaLimited" and condition["status"] == "True":
-                console.print(f"QuotaLimited: {condition['message']}\n", style="yellow")
+    status = box.api.get(f"/apis/verticalsizer.io/v1alpha1/namespaces/{NAMESPACE}/verticalsizers/shop")["status"]
+    keys = ("hard", "used", "wanted", "missing")
+    table = Table("Quota", "Resource", "Priority classes", *map(str.title, keys), box=borders.SIMPLE_HEAD)
+    for quota in status["quotas"]:
+        table.add_row(quota["name"], quota["resource"], ", ".join(quota["priorityClasses"]), *map(quota.get, keys))
+    console.print(table)
+    (limited,) = (condition for condition in status["conditions"] if condition["type"] == "QuotaLimited")
+    console.print(f"QuotaLimited: {limited['message']}\n", style="yellow")
     console.print(f"$ kubectl -n {NAMESPACE} get vsz\n{box.kubectl('-n', NAMESPACE, 'get', 'vsz').stdout}")
 
 
@@ -65,12 +69,14 @@ def tour(box: Sandbox) -> None:
     prometheus.write(generated_usage(NAMESPACE, {p["metadata"]["name"]: p["metadata"]["labels"]["app"] for p in pods}))
     show("Before", pods)
 
-    say("Starting the operator and applying demo/sizers.yaml")
-    command = [sys.executable, "-m", "verticalsizer", "run", f"--prometheus-url={prometheus.url}", "--interval=5s"]
-    operator = box.spawn("operator", command)
-    operator.wait_ready(lambda: "started" in operator.log.read_text())
+    say("Applying demo/sizers.yaml and starting the operator")
     box.kubectl("apply", "-f", HERE / "sizers.yaml")
-    box.kubectl("-n", NAMESPACE, "wait", "--for=condition=Sized", "vsz", "--all", "--timeout=90s")
+    command = [sys.executable, "-m", "verticalsizer", "run", f"--prometheus-url={prometheus.url}", "--interval=2s"]
+    operator = box.spawn("operator", [*command, f"--webhook-url=https://127.0.0.1:{free_port()}"])
+    operator.wait_ready(lambda: "started" in operator.log.read_text())
+    say("Resizing in place, and replacing the database's pods one at a time to make them Guaranteed")
+    for name in ("database", "shop"):
+        box.kubectl("-n", NAMESPACE, "wait", "--for=condition=Sized", f"vsz/{name}", "--timeout=90s")
     show("After", wait_until("the pods to run", lambda: running_pods(box)))
     show_conditions(box)
     if sys.stdin.isatty() and sys.stdout.isatty():

@@ -22,6 +22,15 @@ spec:
     matchExpressions:
     - {scopeName: PriorityClass, operator: In, values: [batch]}
 ---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: shared, namespace: shop}
+spec:
+  hard: {requests.memory: 4550Mi}
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [critical, batch]}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: shop}
@@ -33,19 +42,20 @@ spec:
     spec:
       priorityClassName: critical
       containers:
-      - {name: app, image: web, resources: {requests: {cpu: "2", memory: 2Gi}, limits: {memory: 4Gi}}}
+      - {name: app, image: web, resources: {requests: {cpu: "2", memory: 512Mi}, limits: {memory: 4Gi}}}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: database, namespace: shop}
 spec:
+  replicas: 2
   selector: {matchLabels: {app: database}}
   template:
     metadata: {labels: {app: database}}
     spec:
       priorityClassName: critical
       containers:
-      - {name: app, image: database, resources: {limits: {cpu: 500m, memory: 1Gi}}}
+      - {name: app, image: database, resources: {requests: {cpu: 250m, memory: 512Mi}}}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -58,4 +68,4 @@ spec:
     spec:
       priorityClassName: batch
       containers:
-      - {name: app, image: reports, resources: {requests: {cpu: 200m, memory: 512Mi}}}
+      - {name: app, image: reports, resources: {requests: {cpu: 200m, memory: 256Mi}}}

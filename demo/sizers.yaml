@@ -2,4 +2,14 @@ apiVersion: verticalsizer.io/v1alpha1
 kind: VerticalSizer
 metadata: {name: shop, namespace: shop}
 spec:
-  selector: {}
+  selector:
+    matchExpressions:
+    - {key: app, operator: NotIn, values: [database]}
+---
+apiVersion: verticalsizer.io/v1alpha1
+kind: VerticalSizer
+metadata: {name: database, namespace: shop}
+spec:
+  selector: {matchLabels: {app: database}}
+  qosClass: Guaranteed
+  mode: InPlaceOrRecreate

@@ -12,4 +12,7 @@ def test_the_demo_ends_by_itself_with_no_terminal():
     assert "simulated node" in before
     assert re.search(r"reports .* 200m / -", before)
     assert re.search(r"reports .* 500m / -", after)
+    assert re.search(r"database .* Burstable", before)
+    assert re.search(r"database .* Guaranteed", after)
+    assert re.search(r"shared .* batch, critical", after)
     assert "QuotaLimited: StatefulSet reports gets 500m of" in after

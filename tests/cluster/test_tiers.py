@@ -48,7 +48,16 @@ def test_all_six_changes_of_tier_end_in_the_target_class_and_break_no_budget(sta
         stage.running(name, 2)
         assert stage.classes(name) == [new] * 2
     assert fewest_ready(stage, before) == dict.fromkeys(changes, 1)
-    assert sum(event["involvedObject"]["kind"] == "Pod" for event in stage.events("Evicted")) == 12
+    assert stage.evictions() == 12
+
+
+def test_a_stateful_set_changes_class_under_a_full_quota_with_one_eviction_each(stage):
+    stage.apply(m.quota("memory", {"memory": "345Mi"}))
+    stage.start(m.workload("StatefulSet", "web", APP, replicas=3, **ON_LARGE_NODE), 200, 100)
+    stage.operate(m.sizer(**RECREATE), webhook=True)
+    stage.await_sized()
+    stage.running(count=3)
+    assert (stage.classes(), stage.evictions()) == (["Guaranteed"] * 3, 3)
 
 
 def test_a_budget_or_a_missing_webhook_stops_evictions_and_status_says_which(stage):
@@ -70,17 +79,14 @@ def test_evictions_stop_when_another_webhook_restores_the_old_values_even_across
     def restore(pod):
         return [{"op": "add", "path": "/spec/containers/0/resources", "value": APP["resources"]}]
 
-    def evictions():
-        return sum(event["involvedObject"]["kind"] == "Pod" for event in stage.events("Evicted"))
-
     with meddling(stage, restore):
         stage.start(m.deployment("web", APP, replicas=2, **ON_LARGE_NODE), 200, 100)
         process = stage.operate(m.sizer(**RECREATE), webhook=True)
-        wait_until("an eviction", evictions)
+        wait_until("an eviction", stage.evictions)
         process.stop(signal.SIGKILL)
         stage.operate(webhook=True)
         stage.await_status(QoSSatisfied="False ReplacementsUnchanged")
-        assert evictions() == 3
+        assert stage.evictions() == 3
 
 
 def test_a_resize_that_restarts_needs_the_opt_in_for_a_sole_replica_and_evicts_nothing(stage, real_kubelet):

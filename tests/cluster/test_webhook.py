@@ -84,9 +84,10 @@ def test_a_burst_of_pods_under_a_quota_is_never_refused(stage):
 
 
 def test_a_dry_run_takes_no_quota(stage, next_pod):
-    stage.apply(m.quota("cpu", {"requests.cpu": "730m"}))
+    stage.apply(m.quota("memory", {"limits.memory": "2Gi"}))
+    next_pod["spec"]["containers"] = [m.container("app", "10m/1", "40Mi/50Mi")]
     await_sizing(stage, next_pod)
-    assert [size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(5)] == [SIZED] * 5
+    assert [size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(20)] == [SIZED] * 20
 
 
 def test_it_fails_open_and_sees_neither_kube_system_nor_its_own_namespace(stage, next_pod):

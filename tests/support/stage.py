@@ -168,6 +168,9 @@ class Stage:
     def events(self, reason):
         return self.box.api.get(f"{self.core}/events?fieldSelector=reason={reason}")["items"]
 
+    def evictions(self):
+        return sum(event["involvedObject"]["kind"] == "Pod" for event in self.events("Evicted"))
+
     def versions(self):
         """These move with any write to a pod's spec or a sizer."""
         pods, sizers = (self.box.api.get(path)["items"] for path in (f"{self.core}/pods", SIZERS.path(self.namespace)))

@@ -213,10 +213,21 @@ def test_pods_admitted_a_moment_ago_count_once(shown, seconds, room):
     pod, recent = Pod.parse(m.pod("web", m.container("app", "300m"))), RecentAdmissions()
     empty = Quota("q", "cpu", 1000)
     for _ in range(2):
-        recent.record("shop", None, pod.sizes, Ledger.shown([empty]), cost([empty], pod, pod.sizes), 0)
+        recent.record("shop", pod, 0, Ledger.shown([empty]), cost([empty], pod, pod.sizes), 0)
     assert list(recent.expected("shop", Ledger.shown([Quota("q", "cpu", 1000, shown)]), seconds).room.values()) == [
         room
     ]
+
+
+def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
+    pod, recent, quota = (
+        Pod.parse(m.pod("web", m.container("app", "300m"))),
+        RecentAdmissions(),
+        Quota("q", "cpu", 1000),
+    )
+    recent.record("shop", pod, 0, Ledger.shown([quota]), cost([quota], pod, pod.sizes), 0)
+    recent.note_created("shop", pod, 1)
+    assert [recent.expected("shop", Ledger.shown([quota]), read_at).room[quota] for read_at in (0.5, 2)] == [700, 1000]
 
 
 def test_the_bundle_keeps_other_live_processes_and_stays_bounded():

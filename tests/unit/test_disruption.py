@@ -96,6 +96,12 @@ def test_a_replacement_may_need_the_old_pods_quota():
     assert disrupted(world_of(m.quota("q", {"cpu": "460m"})))
 
 
+def test_a_lower_class_does_not_take_the_room_that_a_change_of_class_needs():
+    database = m.workload("StatefulSet", "web", APP, replicas=2, priorityClassName="high")
+    others = [m.deployment("low", APP), m.sizer("a", app="low"), m.quota("q", {"memory": "600Mi"})]
+    assert disrupted(world_of(*others, web=database).uses("web", 200, 100, peak=(200, 150)).uses("low", 200, 900))
+
+
 def test_a_limit_to_remove_and_a_full_node_call_for_eviction():
     limited = m.deployment("web", m.container("app", "230m/1", "115Mi"), replicas=2)
     assert disrupted(world_of(web=limited, qosClass="Burstable", cpu={"limitPolicy": "Remove"}))

@@ -29,6 +29,11 @@ def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> No
             is_ours = not isinstance(error, ApiError | TimeoutError)
             log.warning("%s: admitted a pod unchanged: %r", namespace, error, exc_info=is_ours)
 
+    @kopf.on.event(*PODS, id="created", registry=registry)
+    async def note_created(*, event: kopf.RawEvent, **_: Any) -> None:
+        if event["type"] == "ADDED":
+            pods.note_created(event["object"])
+
     @kopf.on.mutate(*SIZERS, id=SIZER_HOOK, registry=registry)
     async def normalise_sizer(*, body: kopf.Body, patch: kopf.Patch, **_: Any) -> None:
         try:

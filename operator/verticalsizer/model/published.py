@@ -13,7 +13,7 @@ class Recreation(NamedTuple):
     """The last eviction, written before it is made."""
 
     time: float
-    pods_left: int  # that needed one, this pod included
+    pods_left: int  # that were not at their target, this pod included
     fruitless: int  # evictions in a row before it that left no fewer
 
     @classmethod

@@ -127,7 +127,7 @@ def _with_disruption(
     ]
     if not candidates:
         return made
-    verdict = next_disruption(candidates, target, ledger, snapshot, moment)
+    verdict = next_disruption(candidates, len(made.holds), target, ledger, snapshot, moment)
     disruption = verdict if isinstance(verdict, Disruption) and not is_taken else None
     why = verdict if isinstance(verdict, Cause) else Cause(Reason.RECREATING, "pods go one at a time")
     holds = {c.pod.name: Cause(why.reason, f"{c.cause.message.partition('. ')[0]}; {why.message}") for c in candidates}

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import CapReason, Cause, Reason
+from verticalsizer.model.sizes import Side, largest
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Mode
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.sizing.actions.steps import restart_required, unwanted_default
 from verticalsizer.sizing.goals.cohort import Cohort, cohorts_of
+from verticalsizer.sizing.goals.container import ANY_SIZE
 from verticalsizer.sizing.goals.dead_band import calmed
 from verticalsizer.sizing.goals.estimate import Estimate, estimate
 from verticalsizer.sizing.goals.goal import container_goals
@@ -56,6 +58,8 @@ def _wish(cohort: Cohort, snapshot: Snapshot, stuck: Collection[str]) -> Wish:
     if hold or not cohort.pods:
         return Wish(cohort, target, None, hold, blocked)
     resize = _claim(cohort, cohort.tier, snapshot, stuck, in_place=True)
+    if snapshot.quotas and cohort.group.spec.may_disrupt and target.goal.tier is not cohort.tier:
+        resize = _holding_room_for(target, resize, snapshot)
     sizes = resize.goal.sizes
     if hold := unwanted_default(cohort.shape, sizes, snapshot) or resize.goal.refusal(sizes, snapshot):
         return Wish(cohort, target, None, hold, blocked)
@@ -89,6 +93,18 @@ def _claim(cohort: Cohort, tier: QosClass, snapshot: Snapshot, stuck: Collection
     oldest = () if spec.fill_step_percent else cohort.pods[:1]
     anchors = [*(pod.sizes for pod in oldest), cohort.group.published.free_of_quota]
     return Claim(calmed(goal, anchors, snapshot), goal.sizes, snapshot.quotas, in_place, stuck)
+
+
+def _holding_room_for(target: Claim, resize: Claim, snapshot: Snapshot) -> Claim:
+    """A pod first grows to what its replacement will request, so that the room is won by its priority."""
+    goal = resize.goal
+    ends = {
+        slot: min(target.goal.sizes.get(slot, 0), goal.sizes.get(slot.limit, ANY_SIZE))
+        for slot in goal.ranges
+        if slot.side is Side.REQUEST
+    }
+    raised = kept_burstable(replace(goal, sizes=largest([goal.sizes, ends])), snapshot)
+    return resize if goal.refusal(raised.sizes, snapshot) else replace(resize, goal=raised)
 
 
 def _beyond_a_resize(cohort: Cohort, target: Claim, resize: Claim) -> Cause:

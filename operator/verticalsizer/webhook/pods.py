@@ -11,18 +11,20 @@ from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader
 from verticalsizer.cluster.resources import POD_CREATORS
 from verticalsizer.model.owner import Owner
-from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod, Ref
+from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod, QosClass, Ref
 from verticalsizer.model.sizes import Json, Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.actions.creation import admission_cost, size_new_pod
 from verticalsizer.sizing.groups import claimants
 from verticalsizer.sizing.rules.limit_range import with_defaults
 from verticalsizer.sizing.rules.node_room import node_lines
+from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger
 from verticalsizer.sizing.rules.template import original_sizes
 from verticalsizer.webhook.recent import RecentAdmissions
 
 _OWNERS_REMEMBERED = 1024
+_PAUSES = (0.1, 0.2, 0.4)  # seconds
 
 
 class NewSize(NamedTuple):
@@ -46,20 +48,39 @@ class PodAdmission:
             return None
         # We may see a pod twice, and the second time starts from the template again.
         pod = replace(arrived, sizes=with_defaults(arrived, original_sizes(arrived), snapshot.limit_rules))
-        snapshot, owner = self._complete(snapshot, pod, body)
-        shown = Ledger.shown((*snapshot.quotas, *snapshot.pod_counts, *node_lines(pod.node, snapshot)))
-        batch, now = (pod.controller, owner and owner.present), time.monotonic()
-        with self._lock:
-            if TEMPLATE_ANNOTATION in annotations and not dry_run:
-                self._recent.forget(namespace, batch, arrived.sizes)
-            ledger = self._recent.expected(namespace, shown, now)
-            to_come = owner.replicas - owner.present - 1 - self._recent.count(namespace, batch) if owner else 0
-            sizes = size_new_pod(pod, snapshot.workload_of(pod), ledger, snapshot, max(to_come, 0))
-            admitted = pod.sizes if sizes is None else sizes
-            cost = admission_cost(pod, admitted, snapshot)
-            if cost and not dry_run and not shown.exceeded_by(cost):
-                self._recent.record(namespace, batch, admitted, shown, cost, now)
+        if TEMPLATE_ANNOTATION in annotations and not dry_run:
+            with self._lock:
+                self._recent.forget(namespace, arrived)
+        sizes = self._decide(snapshot, pod, body, spec.qos_class, dry_run)
         return None if sizes is None else NewSize(pod.sizes, sizes)
+
+    def note_created(self, body: Json) -> None:
+        if self._recent:
+            with self._lock:
+                self._recent.note_created(body["metadata"]["namespace"], Pod.parse(body), time.monotonic())
+
+    def _decide(self, known: Snapshot, pod: Pod, body: Json, tier: QosClass | None, dry_run: bool) -> Sizes | None:
+        """A replacement can arrive before the quota has let go of the old pod. Its class is worth a short wait."""
+        namespace, pauses = known.namespace, iter(_PAUSES)
+        while True:
+            read_at = time.monotonic()
+            snapshot, owner = self._complete(known, pod, body)
+            shown = Ledger.shown((*snapshot.quotas, *snapshot.pod_counts, *node_lines(pod.node, snapshot)))
+            with self._lock:
+                ledger, counted = self._recent.expected(namespace, shown, read_at), owner.present if owner else 0
+                lacking = (
+                    owner.replicas - counted - self._recent.uncounted(namespace, owner.ref, counted) if owner else 0
+                )
+                sizes = size_new_pod(pod, snapshot.workload_of(pod), ledger, snapshot, max(lacking - 1, 0))
+                admitted = pod if sizes is None else replace(pod, sizes=sizes)
+                is_off_tier = sizes is not None and tier not in (None, qos_class(pod, sizes))
+                pause = next(pauses, None) if is_off_tier and owner and lacking <= 1 else None
+                if pause is None:
+                    cost = admission_cost(pod, admitted.sizes, snapshot)
+                    if cost and not dry_run and not shown.exceeded_by(cost):
+                        self._recent.record(namespace, admitted, counted, shown, cost, time.monotonic())
+                    return sizes
+            time.sleep(pause)
 
     def _complete(self, snapshot: Snapshot, pod: Pod, body: Json) -> tuple[Snapshot, Owner | None]:
         """Whatever is scarce is read afresh."""

@@ -1,10 +1,10 @@
 """Pods admitted a moment ago, which a quota's status may not show yet."""
 
-from collections import deque
-from collections.abc import Hashable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from verticalsizer.model.constraints import Quota
+from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.sizes import Sizes
 from verticalsizer.sizing.rules.quota import Cost, Ledger
 
@@ -12,44 +12,63 @@ _REMEMBERED = 3  # seconds
 _Line = tuple[str, str]  # a line's name and key, which stay while its figures change
 
 
-class _Entry(NamedTuple):
+@dataclass(eq=False)
+class _Entry:
     time: float
     namespace: str
-    batch: Hashable
+    controller: Ref | None
+    counted: int  # the pods that its owner had counted then
     sizes: Sizes
     room: Mapping[_Line, int]  # as shown then
     cost: Mapping[_Line, int]
+    created: float = float("inf")  # when we saw the pod exist
 
 
 class RecentAdmissions:
-    """`batch` is the same for pods that one owner creates without having counted them."""
-
     def __init__(self) -> None:
-        self._entries: deque[_Entry] = deque()
+        self._entries: list[_Entry] = []
 
-    def record(self, namespace: str, batch: Hashable, sizes: Sizes, shown: Ledger, cost: Cost, now: float) -> None:
-        self._entries.append(_Entry(now, namespace, batch, sizes, _by_line(shown.room), _by_line(cost)))
+    def __bool__(self) -> bool:
+        return bool(self._entries)
 
-    def forget(self, namespace: str, batch: Hashable, sizes: Sizes) -> None:
+    def record(self, namespace: str, pod: Pod, counted: int, shown: Ledger, cost: Cost, now: float) -> None:
+        entry = _Entry(now, namespace, pod.controller, counted, pod.sizes, _by_line(shown.room), _by_line(cost))
+        self._entries.append(entry)
+
+    def forget(self, namespace: str, pod: Pod) -> None:
         """For a pod that comes back to us because another webhook has changed it."""
-        for entry in reversed(self._entries):
-            if (entry.namespace, entry.batch) == (namespace, batch) and entry.sizes.items() <= sizes.items():
-                self._entries.remove(entry)
-                return
+        if entry := self._find(namespace, pod):
+            self._entries.remove(entry)
 
-    def count(self, namespace: str, batch: Hashable) -> int:
-        return sum((entry.namespace, entry.batch) == (namespace, batch) for entry in self._entries)
+    def note_created(self, namespace: str, pod: Pod, now: float) -> None:
+        self._expire(now)
+        if entry := self._find(namespace, pod):
+            entry.created = now
 
-    def expected(self, namespace: str, shown: Ledger, now: float) -> Ledger:
+    def uncounted(self, namespace: str, controller: Ref, counted: int) -> int:
+        """Pods that this owner has created since it last counted them."""
+        return sum((e.namespace, e.controller, e.counted) == (namespace, controller, counted) for e in self._entries)
+
+    def expected(self, namespace: str, shown: Ledger, read_at: float) -> Ledger:
         """The room that each of them saw, less itself and all since. So one that does show is not counted twice."""
-        while self._entries and now - self._entries[0].time > _REMEMBERED:
-            self._entries.popleft()
+        self._expire(read_at)
         room, since = _by_line(shown.room), dict.fromkeys(_by_line(shown.room), 0)
         for entry in reversed(self._entries):
             for line in entry.room.keys() & room.keys() if entry.namespace == namespace else ():
                 since[line] += entry.cost.get(line, 0)
-                room[line] = min(room[line], entry.room[line] - since[line])
+                if entry.created > read_at:
+                    room[line] = min(room[line], entry.room[line] - since[line])
         return Ledger({quota: room[quota.name, quota.key] for quota in shown.room})
+
+    def _expire(self, now: float) -> None:
+        self._entries = [entry for entry in self._entries if now - entry.time <= _REMEMBERED]
+
+    def _find(self, namespace: str, pod: Pod) -> _Entry | None:
+        for entry in self._entries:
+            is_alike = (entry.namespace, entry.controller) == (namespace, pod.controller)
+            if is_alike and entry.created == float("inf") and entry.sizes.items() <= pod.sizes.items():
+                return entry
+        return None
 
 
 def _by_line(amounts: Mapping[Quota, int]) -> dict[_Line, int]:

@@ -60,11 +60,11 @@ def needs_new_pod(pod: Pod, hold: Cause, target: Goal) -> bool:
 
 
 def next_disruption(
-    candidates: Sequence[Candidate], target: Goal, ledger: Ledger, snapshot: Snapshot, moment: Moment
+    candidates: Sequence[Candidate], pods_left: int, target: Goal, ledger: Ledger, snapshot: Snapshot, moment: Moment
 ) -> Disruption | Cause:
-    """The oldest pod that may go, or why none may."""
+    """The oldest pod that may go, or why none may. `pods_left` are all that are not at their target."""
     group, last = target.cohort.group, target.cohort.group.published.recreation
-    fruitless = last.fruitless + 1 if last and len(candidates) >= last.pods_left else 0
+    fruitless = last.fruitless + 1 if last and pods_left >= last.pods_left else 0
     if hold := next(_reasons_to_wait(candidates[0].pod, target, fruitless, snapshot, moment), None):
         return hold
     holds = []
@@ -74,7 +74,7 @@ def next_disruption(
         else:
             hold = _replacement_obstacle(candidate.pod, target, ledger, snapshot)
         if not hold:
-            return Disruption(group, candidate, Recreation(moment.now, len(candidates), fruitless))
+            return Disruption(group, candidate, Recreation(moment.now, pods_left, fruitless))
         holds.append(hold)
     return holds[0]
 
