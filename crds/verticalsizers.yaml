@@ -142,6 +142,12 @@ spec:
                       int('0' + self.find('[0-9]+m').replace('m', '')) * 60 +
                       int('0' + self.find('[0-9]+s').replace('s', '')) <= 90 * 86400
                     message: must be a duration from 1s to 90d, in whole units such as 90m, 36h, 1d12h or 8d
+              ignoreBefore:
+                description: >-
+                  Usage before this time does not count, nor do OOM kills and throttling. It drops a load test from
+                  the history. Write it as 2026-03-01T09:00:00Z.
+                type: string
+                format: date-time
               suspend:
                 description: While true, targets are kept up to date and no pod is changed.
                 type: boolean
@@ -221,6 +227,12 @@ spec:
                     type: integer
                     minimum: 100
                     maximum: 10000
+                  shrink: &shrink
+                    description: False lets this resource grow, and never lowers it. Unset is true.
+                    type: boolean
+                  managed: &managed
+                    description: False leaves this resource's request and limit alone. Unset is true.
+                    type: boolean
                   wholeCores: &wholeCores
                     description: Rounds the request up to whole cores, so that a Guaranteed pod keeps pinned cores.
                     type: boolean
@@ -250,6 +262,8 @@ spec:
                   maxAllowed: *maxAllowed
                   limitPolicy: {default: Auto, <<: *limitPolicy}
                   limitPercent: *limitPercent
+                  shrink: *shrink
+                  managed: *managed
               containers:
                 description: Overrides for containers and native sidecars, by name. What one leaves out is inherited.
                 type: array
@@ -285,6 +299,8 @@ spec:
                           maxAllowed: *maxAllowed
                           limitPolicy: *limitPolicy
                           limitPercent: *limitPercent
+                          shrink: *shrink
+                          managed: *managed
                         wholeCores: *wholeCores
                     memory:
                       description: Overrides of spec.memory.
@@ -328,6 +344,7 @@ spec:
                     name: {description: The owner's name., type: string}
                     pods: {description: How many of its pods this sizer owns., type: integer}
                     qosClass: {description: The class of its newest pod., type: string}
+                    adviceOnly: {description: "Why its pods are left alone, if they are.", type: string}
                     recreation:
                       description: Its last eviction or restart, while some pod is not at its target.
                       type: object
@@ -349,15 +366,20 @@ spec:
                             <<: &size
                               type: object
                               properties:
-                                requests:
+                                requests: &requests
                                   description: The requests.
                                   <<: &amounts
                                     type: object
                                     properties:
                                       cpu: {description: In cores or millicores., type: string}
                                       memory: {description: In bytes with a suffix., type: string}
-                                limits: {description: The limits., <<: *amounts}
+                                limits: &limits {description: The limits., <<: *amounts}
                           template: {description: The size that it would have without us., <<: *size}
+                          image: {description: Its image., type: string}
+                          startupCPU: {description: The CPU that it gets until it is ready., type: string}
+                          estimatedFrom:
+                            description: The workload of the same image whose usage stands in until it has its own.
+                            type: string
                           usage:
                             description: What the busiest replica used over the window, before padding.
                             type: object
@@ -381,10 +403,87 @@ spec:
                               properties:
                                 resource: {description: cpu or memory., type: string}
                                 reason: {description: The kind of cap., type: string}
-                                name: {description: "The ResourceQuota, LimitRange or node.", type: string}
+                                name: {description: The object behind it., type: string}
                           stale:
-                            description: True where history is unavailable, and this is the last advice from before.
+                            description: True where there is no usable history. The target then only raises a new pod.
                             type: boolean
+                    perNode:
+                      description: For a DaemonSet, the ten most common targets of its nodes.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          count: {description: How many nodes have it., type: integer}
+                          nodes: {description: Up to five of them., type: array, items: {type: string}}
+                          targets:
+                            description: The target of each container.
+                            <<: &sizes
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {description: The container's name., type: string}
+                                  requests: *requests
+                                  limits: *limits
+                    guards:
+                      description: What the guards remember.
+                      type: object
+                      properties:
+                        raises:
+                          description: Containers that ran into a limit.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, cause, time]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              cause: {description: How it did., type: string, enum: [OOMKill, Throttled, FollowsLimit]}
+                              time: &time {description: When., type: string, format: date-time}
+                              base: {description: Its size before the first time., type: string}
+                              seenAt: {description: Its size the last time., type: string}
+                              request: {description: The floor under its request., type: string}
+                              limit: {description: The floor under its limit., type: string}
+                              nodes: {description: "In a DaemonSet, where.", type: array, items: {type: string}}
+                        trial:
+                          description: The last shrink, which one pod tried first.
+                          type: object
+                          required: [pod, restarts, startTime, before, after]
+                          properties:
+                            pod: &pod {description: The pod's name., type: string}
+                            restarts: {description: Its restarts when it got the size., type: integer}
+                            startTime: {<<: *time, description: When it began.}
+                            endTime: {<<: *time, description: When the other pods may follow.}
+                            before: &before {description: The values before the shrink., <<: *sizes}
+                            after: {description: The values after it., <<: *sizes}
+                        undone:
+                          description: A shrink that did harm, and is not tried again for a day.
+                          type: object
+                          required: [pod, cause, time, before]
+                          properties:
+                            pod: *pod
+                            cause: {description: The harm., type: string, enum: [OOMKill, Throttling, Restart, NotReady]}
+                            time: *time
+                            before: *before
+                        withdrawn:
+                          description: Resizes that the kubelet did not make.
+                          type: array
+                          items:
+                            type: object
+                            required: [pod, reason, retryTime, tries, asked]
+                            properties:
+                              pod: *pod
+                              reason:
+                                description: The kubelet's answer.
+                                type: string
+                                enum: [ResizeDeferred, ResizeInfeasible, ResizeError]
+                              retryTime: {<<: *time, description: When it is tried again.}
+                              tries: {description: How often it was withdrawn., type: integer}
+                              asked: {description: The values at fault., <<: *sizes}
+                        fullNodes:
+                          description: Nodes with too little room for a DaemonSet's pod.
+                          type: array
+                          items: {type: string}
               quotas:
                 description: Each line of a ResourceQuota that counts these pods.
                 type: array

@@ -39,6 +39,13 @@ rules:
 - apiGroups: [batch]
   resources: [jobs, cronjobs]
   verbs: [list]
+# Other autoscalers, so that we fight none.
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list]
+- apiGroups: [autoscaling.k8s.io]
+  resources: [verticalpodautoscalers]
+  verbs: [list]
 # Which workload a pod that is being created belongs to, and how many more its owner lacks.
 - apiGroups: [apps]
   resources: [replicasets, statefulsets, daemonsets]

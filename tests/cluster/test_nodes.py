@@ -48,6 +48,17 @@ def test_fill_node_ends_with_a_full_node_and_gives_room_back(stage, neighbour):
     wait_until("a full node again", lambda: requested(stage)[0] == cpu - 1000)
 
 
+def test_a_new_pod_is_not_grown_into_preempting_another(stage):
+    (victim,) = stage.start(app("low", "900m", priorityClassName="low"), 780, 100)
+    cpu, _ = node_of(stage, victim)
+    stage.start(app("web", "100m", priorityClassName="high"), (cpu - 1100) / 1.15, 100)
+    stage.operate(m.sizer(), webhook=True)
+    stage.await_sized()
+    stage.kubectl("scale", "deployment/web", "--replicas=2")
+    stage.running(count=2)
+    assert stage.pods("low")[0]["metadata"]["uid"] == victim["metadata"]["uid"]
+
+
 def test_growth_is_given_back_for_a_replica_that_finds_no_node(stage):
     stage.apply(app("web", "100m"))
     (pod,) = stage.running()

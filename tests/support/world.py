@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from tests.support import manifests
 from tests.support.status import Status
-from tests.support.usage import flat_usage
+from tests.support.usage import STEP, flat_usage
 from verticalsizer.cluster.reader import with_quotas
 from verticalsizer.model.constraints import LimitRule
+from verticalsizer.model.container_state import ContainerState
 from verticalsizer.model.moment import Moment
 from verticalsizer.model.node import Neighbours, Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scalers
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import format_resources
 from verticalsizer.model.snapshot import Snapshot
@@ -117,6 +119,9 @@ class World:
             {owner.ref: owner for owner in owners},
             limit_rules=tuple(rule for body in self.of_kind("LimitRange") for rule in LimitRule.parse_rules(body)),
             nodes={body["metadata"]["name"]: Node.parse(body) for body in self.of_kind("Node")},
+            horizontal_scalers=tuple(map(HorizontalScaler.parse, self.of_kind("HorizontalPodAutoscaler"))),
+            vertical_scalers=active_vertical_scalers(self.of_kind("VerticalPodAutoscaler")),
+            taken_at=self.now,
             **self.fields,
         )
         return with_quotas(snapshot, self.of_kind("ResourceQuota"))
@@ -127,8 +132,9 @@ class World:
         selection = select(snapshot)
         nodes = nodes_of_interest(selection.groups, snapshot)
         snapshot = replace(snapshot, neighbours={n: self.neighbours.get(n, Neighbours({}, {})) for n in nodes})
+        seen = dict.fromkeys(self.pods, self.now)
         usage = {
-            ref: WorkloadUsage(self.usage.get(ref.name, {}), **self.doubts.get(ref.name, {}))
+            ref: WorkloadUsage(self.usage.get(ref.name, {}), **{"last_seen": seen} | self.doubts.get(ref.name, {}))
             for ref in selection.lookbacks
         }
         made = plan(snapshot, selection.groups, {} if self.outage else usage, Moment(self.now))
@@ -146,11 +152,35 @@ class World:
                 self.status_writes += 1
         return made
 
-    def settle(self, passes=6):
+    def settle(self, passes=12):
+        """Time passes only for a shrink that is on trial."""
         for _ in range(passes):
-            if not self.run_pass().resizes and not self.status_writes:
-                return self
+            made = self.run_pass()
+            if not made.resizes and not self.status_writes:
+                ends = [trial.end for w in made.workloads if (trial := w.group.notes.trial) and trial.end]
+                if max(ends, default=0) <= self.now:
+                    return self
+                self.wait(max(ends) - self.now)
         raise AssertionError("the plan does not settle")
+
+    def wait(self, seconds):
+        """The same usage goes on."""
+        self.now += seconds
+        steps = int(self.now) // STEP - int(self.now - seconds) // STEP
+
+        def later(usage):
+            return replace(usage, samples={r: replace(s, end=s.end + steps * STEP) for r, s in usage.samples.items()})
+
+        for containers in (
+            *self.usage.values(),
+            *(c for d in self.doubts.values() for c in d.get("by_node", {}).values()),
+        ):
+            containers.update({name: later(usage) for name, usage in containers.items()})
+        return self
+
+    def oom_kill(self, pod="web-0", container="app"):
+        restarts = self.pods[pod].states.get(container, ContainerState()).restarts
+        return self.wait(10).change(pod, states={container: ContainerState(restarts + 1, self.now, self.now)})
 
     def status(self, name="sizer"):
         return Status(self.objects["VerticalSizer", name]["status"])

@@ -131,6 +131,7 @@ UNREACHABLE = {
     "container setup has huge pages": ("BestEffort", [], {"inits": [m.init() | HUGE]}),
     "container agent is not managed": ("Guaranteed", [], {"inits": [m.sidecar("agent", "10m")]}),
     "container proxy has no recommendation yet": ("Guaranteed", [], {"inits": [m.sidecar("proxy", "10m")]}),
+    "no node is large enough": ("Guaranteed", [], {"inits": [m.init("setup", None, "1Mi/1Ti")]}),
     "pod-level resources": ("Guaranteed", [], {"resources": {"requests": {"cpu": "2"}}}),
 }
 
@@ -142,6 +143,24 @@ def test_what_keeps_a_pod_out_of_its_class_is_named_and_the_pod_keeps_its_own(wo
     assert world.status()["QoSSatisfied"] == "False ClassUnreachable"
     assert words in world.status().message("QoSSatisfied")
     assert new_class(world) == "Burstable"
+
+
+INITS = {
+    "a high CPU limit is not made a request": (("100m/64", "10Mi/1Gi"), ("100m/100m", "1Gi/1Gi")),
+    "with no limit it gets ample memory, and no growth of CPU": ((None, None), ("100m/100m", "512Mi/512Mi")),
+}
+
+
+@pytest.mark.parametrize(("template", "created"), INITS.values(), ids=INITS)
+def test_a_guaranteed_init_container(template, created):
+    world = world_of(("100m", "1Gi"), fields={"inits": [m.init("setup", *template)]}, qosClass="Guaranteed")
+    assert new_size(world, "setup") == created
+
+
+def test_an_init_container_killed_under_our_limit_is_not_given_one_again():
+    world = world_of(LARGE, fields={"inits": [m.init()]}, qosClass="Guaranteed").scale("web", 2).create("web-1")
+    status = world.change("web-1", phase="Pending").oom_kill("web-1", "setup").settle().status()
+    assert (status["Sized"], new_class(world)) == ("False OOMKilled", "Burstable")
 
 
 def test_a_quota_too_small_for_the_class_is_named():

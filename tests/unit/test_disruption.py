@@ -18,7 +18,7 @@ def world_of(*objects, web=None, **spec):
 def disrupted(world, passes=4):
     """The first disruption of the next few passes."""
     for _ in range(passes):
-        world.now += 61
+        world.wait(61)
         if found := [w.disruption.candidate for w in world.run_pass().workloads if w.disruption]:
             return found[0]
     return None
@@ -30,8 +30,7 @@ def test_pods_are_evicted_oldest_first_and_one_at_a_time():
         assert disrupted(world).pod.name == name
         assert not disrupted(world.change(name, gone_by=world.now + 999), 1)
         assert not disrupted(world.create(name).change(name, ready_since=None), 1)
-        world.change(name, ready_since=world.now).uses("web", 200, 100)
-        world.doubts["web"] = {"last_seen": dict.fromkeys(world.pods, NOW + 9999)}
+        world.change(name, ready_since=world.now)
     assert not disrupted(world)
     assert world.status()["QoSSatisfied"] == "True InTargetClass"
     assert "recreation" not in world.status().body["workloads"][0]
@@ -49,7 +48,16 @@ def on_a_full_node():
     return world
 
 
+def with_anti_affinity():
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "hostname"}]}}
+    world = world_of(node(cpu="1"), node("other"), web=m.deployment("web", m.container(), replicas=2, affinity=apart))
+    world.neighbours["node"] = Neighbours({Resource.CPU: 900}, {})
+    return world
+
+
 NEVER = {
+    "a cordoned node": (lambda: world_of(node() | {"spec": {"unschedulable": True}}), "ReplacementWouldNotFit"),
+    "room only where it may not be allowed": (with_anti_affinity, "ReplacementWouldNotFit"),
     "InPlace": (lambda: world_of(mode="InPlace"), "NewPodRequired"),
     "a pod with no controller": (lambda: world_of(web=m.pod("web", APP), evictSoleReplica=True), "NotEvictable"),
     "a Job's pod": (lambda: world_of(web=m.workload("Job", "web", APP), evictSoleReplica=True), "NotEvictable"),
@@ -80,12 +88,14 @@ def test_no_eviction(make, reason):
 
 def test_no_eviction_where_a_resize_will_do():
     world = world_of(web=m.deployment("web", m.container("app", "1/1", "1Gi/1Gi"), replicas=2))
-    assert not disrupted(world)
+    assert not disrupted(world, 10)
     assert world.status()["Sized"] == "True AtTarget"
 
 
 def test_no_eviction_while_the_history_is_in_doubt():
-    assert not disrupted(world_of().change("web-0", created=NOW - 3600))
+    world = world_of().change("web-0", created=NOW - 3600)
+    world.doubts["web"] = {"last_seen": {}}
+    assert not disrupted(world)
 
 
 def test_a_sole_replica_goes_with_the_opt_in():
@@ -113,12 +123,11 @@ def test_a_resize_that_restarts_takes_turns_and_evicts_nothing():
     web = m.deployment("web", m.container("app", "1", "1Gi", **m.restarts_on("memory")), replicas=2)
     world = world_of(web=web, qosClass="Burstable")
     candidate = disrupted(world)
-    assert [world.size(pod) for pod in world.pods] == [("230m", "1Gi")] * 2
+    assert [world.size(pod) for pod in world.pods] == [("230m", "1Gi"), ("1", "1Gi")]
     assert world.change("web-0", sizes=candidate.restart_to).size() == ("230m", "115Mi")
 
 
 def test_evictions_stop_when_replacements_come_back_unchanged():
     world = world_of()
-    world.doubts["web"] = {"last_seen": dict.fromkeys(world.pods, NOW + 9999)}
-    assert [bool(disrupted(world.uses("web", 200, 100), 3)) for _ in range(5)] == [True] * 3 + [False] * 2
+    assert [bool(disrupted(world, 3)) for _ in range(5)] == [True] * 3 + [False] * 2
     assert world.status()["QoSSatisfied"] == "False ReplacementsUnchanged"

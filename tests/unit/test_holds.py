@@ -68,11 +68,11 @@ def test_an_unmanaged_sidecar_in_the_way_of_guaranteed_is_named():
     assert "container istio-proxy is not managed" in status.message("QoSSatisfied")
 
 
-@pytest.mark.parametrize("reason", ["Deferred", "Infeasible", "Error"])
+@pytest.mark.parametrize("reason", ["Deferred", "Error"])
 def test_the_kubelets_answers_are_told_apart(reason):
     world = world_of()
     world.run_pass(kubelet=False)
-    world.change("web-0", resize=ResizeState(reason, "its own words")).run_pass(kubelet=False)
+    world.change("web-0", resize=ResizeState(reason, "its own words", NOW)).run_pass(kubelet=False)
     assert world.status()["Sized"] == f"False Resize{reason}"
     assert "its own words" in world.status().message("Sized")
 
@@ -137,7 +137,7 @@ def absurd_rates(world):
 PARTIAL = {
     "AmbiguousHistory": lambda world: world.doubts.update(web={"confused_with": Ref("Job", "web")}),
     "ImplausibleHistory": absurd_rates,
-    "ReplicaNotMeasured": lambda world: world.change("web-0", created=NOW - 3600),
+    "ReplicaNotMeasured": lambda world: world.change("web-0", created=NOW - 3600).doubts.update(web={"last_seen": {}}),
 }
 
 

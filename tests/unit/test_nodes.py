@@ -107,6 +107,7 @@ STOPS = {
     ),
     "a quota": ({"size": ("100m", "100Mi")}, [m.quota("q", {"cpu": "700m"})], ("700m", "1Gi")),
     "a LimitRange on the pod": ({}, [m.limit_range("a", "Pod", max={"cpu": "600m"})], ("600m/600m", "1Gi/1780Mi")),
+    "a limit that is to be removed": ({"cpu": {"limitPolicy": "Remove"}}, [], ("2/2", "1Gi/1780Mi")),
     "a kept limit": ({"cpu": {"limitPolicy": "Keep"}}, [], ("400m/400m", "1Gi/1780Mi")),
 }
 
@@ -133,3 +134,18 @@ def test_an_outage_takes_no_surplus_away():
     world = filled()
     world.outage = True
     assert not world.run_pass().resizes
+
+
+def test_no_container_is_restarted_for_a_surplus():
+    web = m.deployment("web", m.container("app", "230m", "115Mi", **m.restarts_on("memory")), replicas=2)
+    world = World(web, m.sizer(mode="InPlaceOrRecreate", **FILL), SMALL, webhook=True).uses("web", 200, 100).settle(60)
+    assert (world.size(), world.status()["Sized"]) == (("1", "115Mi"), "True AtTarget")
+
+
+def test_guaranteed_memory_is_given_up_in_an_outage_too():
+    world = filled(size=("1/1", "200Mi/200Mi"))
+    world.outage = True
+    world.fields["waiting_elsewhere"] = (
+        replace(waiting("0", 180), sizes=Pod.parse(m.pod("", m.container(memory="128Mi"))).sizes),
+    )
+    assert world.settle().size()[1] == "896Mi/896Mi"

@@ -7,7 +7,7 @@ import numpy as np
 from verticalsizer.controller.backoff import Backoff
 from verticalsizer.controller.queue import WorkQueue
 from verticalsizer.history.prometheus import Series
-from verticalsizer.history.track import Track
+from verticalsizer.history.track import Source, Track
 from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
@@ -65,11 +65,11 @@ def test_a_slow_or_failing_namespace_delays_no_other_and_its_requests_merge():
 
 
 def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
-    track = Track(lookback=40, step=10, end=100)
-    track.add(Resource.CPU, Series("a", "app", np.array([60, 70, 80, 90]), np.array([9, 1, 2, 3])))
-    track.add(Resource.CPU, Series("b", "app", np.array([80, 90]), np.array([5, 1])))
+    track = Track(lookback=40, step=10, end=100, start_span=0)
+    track.add(Resource.CPU, Source("a", "app"), Series({}, np.array([60, 70, 80, 90]), np.array([9, 1, 2, 3])), 0)
+    track.add(Resource.CPU, Source("b", "app"), Series({}, np.array([80, 90]), np.array([5, 1])), 0)
     track.advance(110)
-    samples = track.samples()["app"][Resource.CPU]
+    samples = track.usage(0).containers["app"].samples[Resource.CPU]
     np.testing.assert_equal([samples.times, samples.values], [[80, 90, 100, 110], [5, 3, np.nan, np.nan]])
     track.advance(1000)
-    assert not track.samples()
+    assert not track.usage(0).containers

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.support import manifests as m
-from verticalsizer.history import queries
 from verticalsizer.history.names import PodNames
+from verticalsizer.history.queries import Queries
+from verticalsizer.history.settings import Labels, Matcher
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.quantity import Resource
 from verticalsizer.model.snapshot import Snapshot
 
 LONG = "a-very-long-name-that-kubernetes-has-to-cut-in-pod-names-"  # 57 characters
@@ -71,6 +71,6 @@ def test_a_past_pod_is_tied_to_its_workload_and_queried_with_it(name, workloads)
 
 
 def test_names_stay_text_in_a_query():
-    query = queries.usage(Resource.MEMORY, 'a"}', ["web.v2-", 'x")|.*'], 300)
+    query = Queries('a"}', 300, Labels(), [Matcher("cluster", "=", '"} or up{')]).memory(["web.v2-", 'x")|.*'])
     assert r'namespace="a\"}"' in query
-    assert r'pod=~"(web\\.v2-|x\"\\)\\|\\.\\*).*"' in query
+    assert r'pod=~"(web\\.v2-|x\"\\)\\|\\.\\*).*",cluster="\"} or up{"}' in query

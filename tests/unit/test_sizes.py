@@ -2,6 +2,7 @@
 
 import pytest
 
+from sandbox import IMAGE
 from tests.support import manifests as m
 from tests.support.world import World
 from verticalsizer.model.pod import Pod
@@ -212,6 +213,7 @@ def test_status_shows_the_way_from_usage_to_target():
     )
     assert world.uses("web", 200, 100, peak=(300, 150)).settle().status().container() == {
         "name": "app",
+        "image": IMAGE,
         "template": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
         "current": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
         "usage": {"cpu": {"percentile": "200m", "peak": "300m"}, "memory": {"percentile": "100Mi", "peak": "150Mi"}},

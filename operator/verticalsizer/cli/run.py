@@ -9,15 +9,15 @@ import typer
 
 from verticalsizer.cli import flags
 from verticalsizer.cli.flags import duration, option
+from verticalsizer.cli.prometheus_flags import with_prometheus
+from verticalsizer.history.settings import PrometheusSettings
 
 
+@with_prometheus
 def run(
-    prometheus_url: Annotated[
-        str, option("prometheus-url", "The Prometheus that scrapes cAdvisor.", parser=flags.http_url, metavar="URL")
-    ],
+    prometheus: PrometheusSettings,
     interval: Annotated[int, duration("interval", "Time between passes.")] = "1m",  # type: ignore[assignment]
     step: Annotated[int, duration("step", "Resolution of the history.")] = "5m",  # type: ignore[assignment]
-    prometheus_timeout: Annotated[int, duration("prometheus-timeout", "Time-out of one query.")] = "30s",  # type: ignore[assignment]
     health_address: Annotated[
         str | None, option("health-address", "Serve /healthz here.", parser=flags.host_and_port, metavar="HOST:PORT")
     ] = None,
@@ -55,4 +55,4 @@ def run(
     except (ApiError, OSError) as error:
         typer.echo(f"verticalsizer: {' '.join(str(error).split())}", err=True)
         raise typer.Exit(1) from None
-    run_operator(api, Options(prometheus_url, prometheus_timeout, interval, step, health, webhook))
+    run_operator(api, Options(prometheus, interval, step, health, webhook))

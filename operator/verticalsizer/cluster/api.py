@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import urllib3
@@ -17,9 +17,9 @@ _PAGE = 500
 class ApiError(Exception):
     """`status` is 0 where no answer came."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, causes: Collection[str] = ()) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.causes = status, causes
 
 
 class Credentials(NamedTuple):
@@ -87,7 +87,10 @@ class Api:
         is_json = "json" in response.headers.get("Content-Type", "")
         answer: dict[str, Any] = json.loads(content) if is_json else {}
         if response.status >= 300 or not is_json:
-            raise ApiError(response.status, answer.get("message") or f"HTTP {response.status} for {method} {path}")
+            causes = [cause.get("reason", "") for cause in answer.get("details", {}).get("causes", ())]
+            raise ApiError(
+                response.status, answer.get("message") or f"HTTP {response.status} for {method} {path}", causes
+            )
         return answer
 
     def items(self, path: str, **query: str) -> Iterator[Json]:

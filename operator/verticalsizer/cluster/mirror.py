@@ -1,6 +1,7 @@
 """A copy of the sizers, quotas and LimitRanges, so that the webhook need not ask about every pod in the cluster."""
 
 import threading
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -59,4 +60,4 @@ class Mirror:
             self._objects.get((resource.plural, namespace), {}).values() for resource in (SIZERS, LIMIT_RANGES, QUOTAS)
         )
         rules = tuple(rule for rules in ranges for rule in rules)
-        return with_quotas(Snapshot(namespace, tuple(sizers), limit_rules=rules), quotas)
+        return with_quotas(Snapshot(namespace, tuple(sizers), limit_rules=rules, taken_at=time.time()), quotas)

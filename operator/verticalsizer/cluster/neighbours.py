@@ -16,6 +16,7 @@ from verticalsizer.sizing.rules.totals import pod_total
 
 Amounts = Mapping[Resource, int]
 _Load = Mapping[str, tuple[str, Amounts]]  # by pod uid: its namespace and its requests
+_CURRENT = 0.2  # seconds, for a burst of new pods to share one reading
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -25,6 +26,7 @@ class Neighbourhood:
         self._waiting: Cached[list[tuple[str, Pod]]] = Cached(max_age)
         self._waiting_uids: set[str] = set()
         self._loads: dict[str, Cached[_Load]] = {}
+        self._current_loads: dict[str, Cached[_Load]] = {}
         self._surplus: dict[str, Mapping[str, Amounts]] = {}  # by namespace and node
 
     def with_waiting(self, snapshot: Snapshot, *, fresh: bool) -> Snapshot:
@@ -47,7 +49,8 @@ class Neighbourhood:
 
     def load_of(self, node: str) -> Neighbours:
         """Of every namespace, and with no surplus, for a pod that cannot wait for one to be given up."""
-        return Neighbours(_total(requests for _, requests in self._read_load(node).values()), {})
+        load = self._current_loads.setdefault(node, Cached(_CURRENT)).get(lambda: self._read_load(node))
+        return Neighbours(_total(requests for _, requests in load.values()), {})
 
     def note_resize(self, node: str | None) -> None:
         self._loads.pop(node or "", None)

@@ -1,15 +1,28 @@
 """Reads fresh snapshots. Watches only wake the loop, as Kopf's miss what is deleted while they reconnect."""
 
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from http import HTTPStatus
 
-from verticalsizer.cluster.api import Api
+from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.cache import Cached
-from verticalsizer.cluster.resources import LIMIT_RANGES, NODES, OWNERS, PODS, QUOTAS, SIZERS
+from verticalsizer.cluster.resources import (
+    HORIZONTAL_SCALERS,
+    LIMIT_RANGES,
+    NODES,
+    OWNERS,
+    PODS,
+    QUOTAS,
+    SIZERS,
+    VERTICAL_SCALERS,
+)
 from verticalsizer.model.constraints import POD_COUNT_KEYS, LimitRule, Quota
 from verticalsizer.model.node import Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scalers
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
@@ -31,6 +44,7 @@ class Reader:
         """`max_age` is for what belongs to no namespace."""
         self._api = api
         self._nodes: Cached[Mapping[str, Node]] = Cached(max_age)
+        self._vertical_scalers: Cached[Mapping[str, Mapping[Ref, str]]] = Cached(max_age)
         self._version: Cached[tuple[int, int]] = Cached(max_age)
 
     def sizers(self, namespace: str) -> tuple[Sizer, ...]:
@@ -53,6 +67,9 @@ class Reader:
                 rule for body in items(LIMIT_RANGES.path(namespace)) for rule in LimitRule.parse_rules(body)
             ),
             nodes=self.nodes(),
+            horizontal_scalers=tuple(map(HorizontalScaler.parse, items(HORIZONTAL_SCALERS.path(namespace)))),
+            vertical_scalers=self._vertical_scalers.get(self._read_vertical_scalers).get(namespace, {}),
+            taken_at=time.time(),
             lowers_memory_limits=self._version.get(self._read_version) >= _LOWERS_MEMORY_LIMITS,
         )
         return self.with_quotas(snapshot)
@@ -65,6 +82,16 @@ class Reader:
 
     def nodes(self) -> Mapping[str, Node]:
         return self._nodes.get(lambda: {node.name: node for node in map(Node.parse, self._api.items(NODES.path()))})
+
+    def _read_vertical_scalers(self) -> Mapping[str, Mapping[Ref, str]]:
+        by_namespace: dict[str, list[Json]] = defaultdict(list)
+        try:
+            for body in self._api.items(VERTICAL_SCALERS.path()):
+                by_namespace[body["metadata"]["namespace"]].append(body)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:  # most clusters have no such CRD
+                raise
+        return {namespace: active_vertical_scalers(bodies) for namespace, bodies in by_namespace.items()}
 
     def _read_version(self) -> tuple[int, int]:
         version = self._api.call("GET", "/version")

@@ -34,13 +34,15 @@ OWNERS = {
     "Job": ApiResource("batch", "v1", "jobs"),
     "CronJob": ApiResource("batch", "v1", "cronjobs"),
 }
+HORIZONTAL_SCALERS = ApiResource("autoscaling", "v2", "horizontalpodautoscalers")
+VERTICAL_SCALERS = ApiResource("autoscaling.k8s.io", "v1", "verticalpodautoscalers")
 WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
 POD_CREATORS = {kind: OWNERS[kind] for kind in ("ReplicaSet", "StatefulSet", "DaemonSet", "Job")}
 WATCHED = (SIZERS, PODS, QUOTAS, LIMIT_RANGES)
 
 PERMISSIONS = (
     *((verb, resource) for resource in WATCHED for verb in ("list", "watch")),
-    *(("list", resource) for resource in (NODES, *OWNERS.values())),
+    *(("list", resource) for resource in (NODES, HORIZONTAL_SCALERS, VERTICAL_SCALERS, *OWNERS.values())),
     ("patch", SIZERS.sub("status")),
     ("patch", PODS.sub("resize")),
     ("create", PODS.sub("eviction")),

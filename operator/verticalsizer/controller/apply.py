@@ -17,6 +17,7 @@ from verticalsizer.sizing.plan import Resize
 
 log = logging.getLogger(__name__)
 OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)  # the change that did it wakes the namespace again
+_NO_NODE_COULD = {"NodeCapacity", "UnsupportedPlatform"}  # from 1.36 the API server says so, not the kubelet
 
 
 class Applier:
@@ -35,9 +36,8 @@ class Applier:
             except ApiError as error:
                 if error.status in OVERTAKEN:
                     continue
-                refusals[pod.name] = Cause(
-                    Reason.RESIZE_REFUSED, f"the resize failed, and will be tried again: {error}"
-                )
+                reason = Reason.RESIZE_INFEASIBLE if _NO_NODE_COULD & set(error.causes) else Reason.RESIZE_REFUSED
+                refusals[pod.name] = Cause(reason, f"the resize failed, and will be tried again: {error}")
                 self._announce(sizer, pod, Reason.RESIZE_REFUSED, str(error), warning=True)
             else:
                 done.setdefault((sizer.name, resize.group.workload), []).append(resize)
@@ -55,7 +55,7 @@ class Applier:
         try:
             self._writer.evict(self._namespace, pod, dry_run=True)
         except ApiError as error:
-            if error.status == HTTPStatus.TOO_MANY_REQUESTS and "disruption budget" in str(error):
+            if "DisruptionBudget" in error.causes:
                 return Cause(Reason.DISRUPTION_BUDGET, "its PodDisruptionBudget allows no disruption now")
             if error.status in OVERTAKEN:
                 return Cause(Reason.RECREATING, "pods go one at a time")

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.mirror import Mirror
@@ -20,25 +21,31 @@ class Fleet:
         self._loops: dict[str, NamespaceLoop] = {}
         self._lock = threading.Lock()
         self._queue = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2))
+        self._history_queue = WorkQueue(self._refresh_history, workers=_WORKERS, rest=0)
         self._stopped = threading.Event()
 
     def start(self) -> None:
         self._queue.start()
+        self._history_queue.start()
         threading.Thread(target=self._sweep_forever, daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
+        self._history_queue.stop(0)
         self._queue.stop(_STOP_GRACE)
 
     def adopt(self, namespace: str) -> None:
-        with self._lock:
-            if namespace not in self._loops:
-                self._loops[namespace] = NamespaceLoop(namespace, self._services)
+        self._ensure_loop(namespace)
         self._queue.request(namespace)
 
-    def wake(self, namespace: str) -> None:
+    def wake(self, namespace: str, *, urgent: bool = False) -> None:
         if namespace in self._loops:
-            self._queue.request(namespace)
+            self._queue.request(namespace, urgent=urgent)
+
+    def _ensure_loop(self, namespace: str) -> None:
+        with self._lock:
+            if namespace not in self._loops:
+                self._loops[namespace] = NamespaceLoop(namespace, self._services, self._history_queue.request)
 
     def _sweep_forever(self) -> None:
         """Lists the sizers each interval, so that nothing depends on a watch being alive."""
@@ -55,7 +62,15 @@ class Fleet:
                     del self._loops[namespace]
                     self._services.neighbourhood.note_surplus(namespace, {})
             for namespace in sorted(namespaces):
-                self.adopt(namespace)
+                self._ensure_loop(namespace)
+                self._history_queue.request(namespace)
+
+    def _refresh_history(self, namespace: str) -> None:
+        try:
+            if loop := self._loops.get(namespace):
+                loop.history.refresh(time.time())
+        finally:
+            self.wake(namespace)
 
     def _run_pass(self, namespace: str) -> None:
         try:

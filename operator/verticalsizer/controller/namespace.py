@@ -2,14 +2,14 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.controller.apply import OVERTAKEN, Applier
 from verticalsizer.controller.services import Services
-from verticalsizer.history.prometheus import HistoryError
 from verticalsizer.history.store import History
 from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Ref
@@ -29,9 +29,9 @@ log = logging.getLogger(__name__)
 class NamespaceLoop:
     """It remembers only caches and back-off, so the process can be killed at any moment."""
 
-    def __init__(self, name: str, services: Services) -> None:
-        self._name, self._services = name, services
-        self._history = History(services.prometheus, services.step, services.interval)
+    def __init__(self, name: str, services: Services, request_history: Callable[[str], None]) -> None:
+        self._name, self._services, self._request_history = name, services, request_history
+        self.history = History(services.prometheus, name, services.step, services.interval)
         self._applier = Applier(name, services)
         self._round_began = float("-inf")
 
@@ -51,38 +51,59 @@ class NamespaceLoop:
         has_webhook = self._services.webhook_serves(self._name, sizers[0])
         snapshot = replace(self._services.reader.snapshot(self._name, sizers), webhook_serving=has_webhook)
         selection = select(snapshot)
-        usage, outage = self._usage(snapshot, selection)
-        made = self._plan_and_resize(snapshot, selection, usage)
-        if not outage:
-            self._history.reload_later((w.group.workload for w in made.workloads if w.lacks_history), time.time())
-        for sizer in sizers:
-            lost = selection.lost.get(sizer.name, {})
-            status = planned_status(sizer, made, lost, time.time(), has_webhook=has_webhook, outage=outage)
-            # Status counts a disruption before it is made, so that no kill can lose the count.
-            if self._write_status(sizer, status, outage):
-                for workload in made.workloads:
-                    if workload.disruption and workload.group.sizer is sizer:
-                        self._applier.disrupt(workload.disruption)
-
-    def _usage(self, snapshot: Snapshot, selection: Selection) -> tuple[Mapping[Ref, WorkloadUsage], Cause | None]:
-        """A plan is made without history too, as a replica may need room meanwhile."""
-        try:
-            return self._history.usage(snapshot, selection.lookbacks, time.time()), None
-        except HistoryError as error:
-            return {}, error.cause
-
-    def _plan_and_resize(self, snapshot: Snapshot, selection: Selection, usage: Mapping[Ref, WorkloadUsage]) -> Plan:
-        neighbourhood = self._services.neighbourhood
+        # A plan is made without history too, as a replica may need room, or an OOM kill an answer.
+        outage, usage = self.history.failure, self.history.usage(snapshot, selection.lookbacks)
+        if not outage and any(each.loading for each in usage.values()):
+            self._request_history(self._name)
+            if not any(
+                state.was_just_killed(snapshot.taken_at) for pod in snapshot.pods for state in pod.states.values()
+            ):
+                return
+        report = partial(self._report, selection, has_webhook, outage)
         fills = any(group.spec.fill_step_percent for group in selection.groups)
         with self._services.filling if fills else nullcontext():
-            snapshot = neighbourhood.with_waiting(snapshot, fresh=fills)
-            snapshot = neighbourhood.with_loads(snapshot, nodes_of_interest(selection.groups, snapshot), fresh=fills)
-            made = plan(snapshot, selection.groups, usage, self._moment(snapshot))
-            neighbourhood.note_surplus(self._name, made.surplus)
-            refusals = self._applier.resize(made.resizes)
+            made = self._plan(snapshot, selection, {} if outage else usage, fresh=fills)
+            # What the guards have learnt is stored before it is acted on, so that no kill can lose or repeat it.
+            learnt = {
+                w.group.sizer.name
+                for w in made.workloads
+                if w.group.notes.written() != w.group.published.notes.written()
+            }
+            ahead = replace(made, workloads=[replace(w, disruption=None) for w in made.workloads])
+            unsaved = {s.name for s in sizers if s.name in learnt and not report(s, ahead)}
+            refusals = self._applier.resize([r for r in made.resizes if r.group.sizer.name not in unsaved])
+        if not outage:
+            self.history.reload_later(w.group.workload for w in made.workloads if w.lacks_history)
+        for sizer in sizers:
+            if sizer.name not in learnt:  # otherwise that write has woken the namespace again
+                self._finish(sizer, made, refusals, report)
+
+    def _plan(
+        self, snapshot: Snapshot, selection: Selection, usage: Mapping[Ref, WorkloadUsage], *, fresh: bool
+    ) -> Plan:
+        neighbourhood = self._services.neighbourhood
+        snapshot = neighbourhood.with_waiting(snapshot, fresh=fresh)
+        snapshot = neighbourhood.with_loads(snapshot, nodes_of_interest(selection.groups, snapshot), fresh=fresh)
+        made = plan(snapshot, selection.groups, usage, self._moment(snapshot))
+        neighbourhood.note_surplus(self._name, made.surplus)
         for group, error in made.failures:
             log.error("%s: could not plan %s", self._name, group.workload, exc_info=error)
-        return replace(made, workloads=[self._as_it_went(workload, refusals) for workload in made.workloads])
+        return made
+
+    def _finish(
+        self, sizer: Sizer, made: Plan, refusals: Mapping[str, Cause], report: Callable[[Sizer, Plan], bool]
+    ) -> None:
+        """Status counts a disruption before it is made, too."""
+        own = [self._as_it_went(workload, refusals) for workload in made.workloads if workload.group.sizer is sizer]
+        if report(sizer, replace(made, workloads=own)):
+            for workload in own:
+                if workload.disruption:
+                    self._applier.disrupt(workload.disruption)
+
+    def _report(self, selection: Selection, has_webhook: bool, outage: Cause | None, sizer: Sizer, made: Plan) -> bool:
+        lost = selection.lost.get(sizer.name, {})
+        status = planned_status(sizer, made, lost, time.time(), has_webhook=has_webhook, outage=outage)
+        return self._write_status(sizer, status, outage)
 
     def _moment(self, snapshot: Snapshot) -> Moment:
         now, interval = time.time(), self._services.interval
@@ -101,8 +122,9 @@ class NamespaceLoop:
             self._write_status(sizer, failed_status(sizer, cause, time.time()), cause)
 
     def _write_status(self, sizer: Sizer, status: Json | None, failure: Cause | None) -> bool:
+        """Whether the cluster now holds what was planned."""
         if not status:
-            return False
+            return True
         if failure:
             log.warning("%s/%s %s: %s", self._name, sizer.name, *failure)
         try:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from verticalsizer.cluster.api import in_cluster
 from verticalsizer.cluster.registration import Endpoint
+from verticalsizer.history.settings import PrometheusSettings
 
 _SERVICE_PORT = 9443  # the Service's target
 
@@ -52,8 +53,7 @@ class WebhookOptions:
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    prometheus_url: str
-    prometheus_timeout: int
+    prometheus: PrometheusSettings
     interval: int
     step: int
     health_address: Address | None

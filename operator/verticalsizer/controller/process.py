@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,7 @@ from verticalsizer.controller.fleet import Fleet
 from verticalsizer.controller.options import Address, Options
 from verticalsizer.controller.services import Services
 from verticalsizer.history.prometheus import Prometheus
+from verticalsizer.model.container_state import container_states
 from verticalsizer.webhook.keeper import Keeper
 from verticalsizer.webhook.pods import PodAdmission
 
@@ -36,7 +38,7 @@ def run_operator(api: Api, options: Options) -> None:
             register_webhooks(registry, PodAdmission(mirror, reader, neighbourhood))
         else:
             log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
-        prometheus = Prometheus(options.prometheus_url, options.prometheus_timeout)
+        prometheus = Prometheus(options.prometheus, interval)
         services = Services(reader, Writer(api), neighbourhood, prometheus, keeper, interval, options.step)
         _register_handlers(registry, api, mirror, Fleet(services, mirror), keeper)
         health = options.health_address
@@ -100,7 +102,11 @@ def _register_handlers(
 
     async def changed(*, resource: kopf.Resource, namespace: str | None, event: kopf.RawEvent, **_: object) -> None:
         mirror.note(resource.plural, event["object"], deleted=event["type"] == "DELETED")
-        (fleet.adopt if resource.plural == SIZERS.plural else fleet.wake)(namespace or "")
+        if resource.plural == SIZERS.plural:
+            fleet.adopt(namespace or "")
+        else:
+            states = container_states(event["object"].get("status", {}))
+            fleet.wake(namespace or "", urgent=any(state.was_just_killed(time.time()) for state in states.values()))
 
     for resource in WATCHED:
         kopf.on.event(*resource, id=resource.plural, registry=registry)(changed)

@@ -24,8 +24,9 @@ class WorkQueue:
         for thread in self._threads:
             thread.start()
 
-    def request(self, namespace: str) -> None:
+    def request(self, namespace: str, *, urgent: bool = False) -> None:
         with self._changed:
+            self._waiting = {namespace: None} | self._waiting if urgent else self._waiting
             self._waiting[namespace] = None
             self._changed.notify()
 

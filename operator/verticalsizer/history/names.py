@@ -1,7 +1,7 @@
 """Ties pod names to workloads. cAdvisor names no owner, so a past pod is known by the shape of its name alone."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -52,14 +52,26 @@ class PodNames:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._present = {pod.name: snapshot.workload_of(pod) for pod in snapshot.pods}
+        self._nodes = {pod.name: pod.node for pod in snapshot.pods}
+        self._containers: Counter[Ref] = Counter()
         self._shapes: dict[str, set[tuple[Shape, Ref]]] = defaultdict(set)
         self._prefixes: dict[Ref, set[str]] = defaultdict(set)
         for owner in snapshot.owners.values():
             self._add(snapshot.top_of(owner.ref), _shapes_of_owner(owner))
         for pod in snapshot.pods:
             self._prefixes[self._present[pod.name]].add(pod.name)
+            self._containers[self._present[pod.name]] += len(pod.long_running)
             if pod.controller and pod.controller not in snapshot.owners:
                 self._add(self._present[pod.name], _shapes_like(pod))
+
+    def is_present(self, name: str) -> bool:
+        return name in self._present
+
+    def node_of(self, name: str) -> str | None:
+        return self._nodes.get(name)
+
+    def containers_of(self, workload: Ref) -> int:
+        return self._containers[workload]
 
     def workloads_of(self, name: str) -> set[Ref]:
         """More than one means that the name cannot tell."""

@@ -1,6 +1,7 @@
 """Queries through prometheus-api-client, with each way of failing turned into a reason."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -13,92 +14,111 @@ from numpy.typing import NDArray
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util import Retry
 
+from verticalsizer.history.credentials import Credentials
+from verticalsizer.history.failures import Breaker, HistoryError, TooLargeError
+from verticalsizer.history.settings import PrometheusSettings
 from verticalsizer.model.reasons import Cause, Reason
 
 _LONGEST_QUOTE = 200
-
-
-class HistoryError(Exception):
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(message)
-        self.cause = Cause(reason, message)
+_OVER_A_LIMIT = re.compile(r"too (many|much|large|long|big)|exceed|more than|limit", re.IGNORECASE)
+_PARTIAL = re.compile(rb'"warnings"|"isPartial": ?true')
 
 
 class Series(NamedTuple):
-    pod: str
-    container: str
+    labels: Mapping[str, str]
     times: NDArray[np.int64]
     values: NDArray[np.float64]
 
 
 class Prometheus:
-    def __init__(self, url: str, timeout: int) -> None:
-        # Tenants read our messages, so these name the host alone and never a password in the URL.
-        self._name = f"Prometheus at {urlsplit(url).netloc.rpartition('@')[2]}"
-        self._timeout = timeout
+    def __init__(self, settings: PrometheusSettings, interval: float) -> None:
+        self.settings, parts = settings, urlsplit(settings.url)
+        host = parts.netloc.rpartition("@")[2]
+        self._name, self._credentials, self._breaker = f"Prometheus at {host}", Credentials(settings), Breaker(interval)
         session = requests.Session()
         session.hooks["response"].append(self._check)
+        session.auth, session.verify = self._credentials, str(settings.ca_file) if settings.ca_file else True
+        if settings.certificate_file:
+            session.cert = (str(settings.certificate_file), str(settings.key_file or settings.certificate_file))
         self._client = PrometheusConnect(
-            url.rstrip("/"),
-            headers={"Accept-Encoding": "identity"},  # gzip doubles the server's CPU for a range query
+            parts._replace(netloc=host).geturl().rstrip("/"),
+            headers={"Accept-Encoding": "identity", **settings.headers},  # gzip doubles the server's CPU
             retry=Retry(total=0, read=False),  # the next pass retries; at once would pile onto a struggling server
             session=session,
-            timeout=timeout,
+            timeout=settings.timeout,
         )
 
     def over_range(self, query: str, start: int, end: int, step: int) -> list[Series]:
         with self._explained():
             first, last = (datetime.fromtimestamp(time, UTC) for time in (start, end))
-            rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self._timeout})
+            rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self.settings.timeout})
             return [_series(row["metric"], row["values"]) for row in rows]
 
-    def at_instant(self, query: str) -> list[Series]:
+    def at_instant(self, query: str, time: int) -> list[Series]:
         with self._explained():
-            rows = self._client.custom_query(query, {"timeout": self._timeout})
-            return [_series(row["metric"], [row["value"]]) for row in rows]
+            rows = self._client.custom_query(query, {"timeout": self.settings.timeout, "time": time})
+            return [_series(row["metric"], row["values"] if "values" in row else [row["value"]]) for row in rows]
 
     def _check(self, response: requests.Response, **_: object) -> None:
         """The client drops the status code and any warnings, so they are read here."""
+        if response.is_redirect:  # not followed, as our headers would go along
+            raise requests.TooManyRedirects
+        if response.status_code != HTTPStatus.OK:
+            raise self._refusal(response)
+        if _PARTIAL.search(response.content):
+            answer = response.json()
+            warnings = [w for w in answer.get("warnings") or () if not str(w).startswith("PromQL ")]
+            if warnings or answer.get("isPartial"):
+                detail = self._quoted(str(warnings[0])) if warnings else "some of its storage did not answer"
+                raise HistoryError(Reason.PARTIAL_RESPONSE, f"{self._name} gave a partial answer: {detail}")
+
+    def _refusal(self, response: requests.Response) -> HistoryError:
         status = response.status_code
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            raise HistoryError(
-                Reason.PROMETHEUS_UNAUTHORIZED, f"{self._name} refused our credentials (HTTP {status}). Check them."
-            )
-        if response.is_redirect:
-            return
-        if status != HTTPStatus.OK:
-            is_json = "json" in response.headers.get("Content-Type", "")
-            detail = str(response.json().get("error", "")) if is_json else "check --prometheus-url"
-            raise HistoryError(
-                Reason.PROMETHEUS_QUERY_FAILED, f"{self._name} answered HTTP {status}: {detail[:_LONGEST_QUOTE]}"
-            )
-        if b'"warnings"' in response.content and (warnings := response.json().get("warnings")):
-            raise HistoryError(
-                Reason.PARTIAL_RESPONSE, f"{self._name} gave a partial answer: {str(warnings[0])[:_LONGEST_QUOTE]}"
-            )
+            message = f"{self._name} refused our credentials (HTTP {status}). Check them."
+            return HistoryError(Reason.PROMETHEUS_UNAUTHORIZED, message)
+        answer = response.json() if "json" in response.headers.get("Content-Type", "") else {}
+        if answer.get("errorType") == "timeout" or status == HTTPStatus.GATEWAY_TIMEOUT:
+            raise requests.Timeout
+        if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+            cause = Cause(Reason.PROMETHEUS_OVERLOADED, f"{self._name} is overloaded (HTTP {status}), and gets a rest.")
+            asked_for = response.headers.get("Retry-After", "")
+            self._breaker.open(cause, float(asked_for) if asked_for.isdecimal() else 0)
+            return HistoryError(*cause)
+        detail = str(answer.get("error", ""))
+        message = f"{self._name} answered HTTP {status}: {self._quoted(detail) or 'check --prometheus-url'}"
+        is_too_large = status == HTTPStatus.REQUEST_URI_TOO_LONG or _OVER_A_LIMIT.search(detail or response.text[:1000])
+        return (TooLargeError if is_too_large else HistoryError)(Reason.PROMETHEUS_QUERY_FAILED, message)
+
+    def _quoted(self, text: str) -> str:
+        return self._credentials.redacted(text)[:_LONGEST_QUOTE]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """No cause is chained, since the text of one can hold a header."""
+        self._breaker.check()
         try:
             yield
-        except (ValueError, KeyError, TypeError, AttributeError, requests.TooManyRedirects) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, requests.TooManyRedirects):
             raise HistoryError(
                 Reason.PROMETHEUS_BAD_RESPONSE,
-                f"{self._name} answered with something other than query results, such as a login page. "
+                f"{self._name} answered with something other than query results, such as a redirect or a login page. "
                 "Check --prometheus-url.",
-            ) from error
-        except requests.RequestException as error:
+            ) from None
+        except OSError as error:  # which those of `requests` are too
             what = "cannot be reached"
             if isinstance(error, requests.Timeout):
-                what = f"did not answer within {self._timeout}s"
+                what = f"did not answer within {self.settings.timeout}s"
             elif isinstance(error, requests.exceptions.SSLError):
                 what = "failed the TLS handshake or certificate check"
-            raise HistoryError(
-                Reason.PROMETHEUS_UNREACHABLE, f"{self._name} {what}. Check the server and --prometheus-url."
-            ) from error
+            cause = Cause(Reason.PROMETHEUS_UNREACHABLE, f"{self._name} {what}. Check the server and --prometheus-url.")
+            if isinstance(error, requests.Timeout):
+                self._breaker.timed_out(cause)
+            raise HistoryError(*cause) from None
+        self._breaker.succeeded()
 
 
 def _series(labels: dict[str, str], points: list[Any]) -> Series:
     times, values = np.array([point[0] for point in points]), np.array([float(point[1]) for point in points])
     usable = np.isfinite(values) & (values >= 0)
-    return Series(labels.get("pod", ""), labels.get("container", ""), times[usable].astype(np.int64), values[usable])
+    return Series(labels, times[usable].astype(np.int64), values[usable])

@@ -1,47 +1,72 @@
-"""The PromQL that we send. Every query covers a namespace, or a batch of its workloads."""
+"""The PromQL that we send. A query covers a batch of one namespace's workloads, known by their pods' prefixes."""
 
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from verticalsizer.history.settings import Labels, Matcher
 from verticalsizer.model.clock import MINUTE
-from verticalsizer.model.quantity import Resource
 
-_RECENT_STEPS = 12
-
-
-def usage(resource: Resource, namespace: str, prefixes: Sequence[str], step: int) -> str:
-    series = _containers(namespace, prefixes)
-    if resource is Resource.CPU:
-        return _per_container(f"rate(container_cpu_usage_seconds_total{series}[{_lookbehind(step)}s])")
-    return _per_container(f"max_over_time(container_memory_working_set_bytes{series}[{max(step, MINUTE)}s])")
+CPU_COUNTER = "container_cpu_usage_seconds_total"
+RUN_LABEL = "id"  # it changes when a container restarts
 
 
-def throttled_share(namespace: str, step: int) -> str:
-    recent = f"{_containers(namespace)}[{max(_RECENT_STEPS * step, _lookbehind(step))}s]"
-    return _per_container(
-        f"rate(container_cpu_cfs_throttled_periods_total{recent}) / (rate(container_cpu_cfs_periods_total{recent}) > 0)"
-    )
-
-
-def live_memory(namespace: str, step: int) -> str:
-    return _per_container(f"max_over_time(container_memory_usage_bytes{_containers(namespace)}[{_lookbehind(step)}s])")
-
-
-def _lookbehind(step: int) -> int:
-    # Five minutes. Shorter steps get less, but a minute at least, as cAdvisor's samples come up to 20 s apart.
-    return max(step, min(5 * step, 5 * MINUTE), MINUTE)
-
-
-def _per_container(expression: str) -> str:
-    # Never a sum: a restart, or a second job that scrapes the same kubelet, gives two series for one container.
-    return f"max by (pod, container) ({expression})"
-
-
-def _containers(namespace: str, prefixes: Sequence[str] = ()) -> str:
+def selector(matchers: Sequence[Matcher]) -> str:
     # JSON's string escapes are PromQL's too, so no name can leave its quotes.
-    matchers = [f"namespace={json.dumps(namespace)}", 'container!=""', 'container!="POD"']
-    if prefixes:
-        alternatives = "|".join(re.escape(prefix).replace(r"\-", "-") for prefix in prefixes)
-        matchers.append(f"pod=~{json.dumps(f'({alternatives}).*')}")
-    return f"{{{','.join(matchers)}}}"
+    return f"{{{','.join(f'{label}{operator}{json.dumps(value)}' for label, operator, value in matchers)}}}"
+
+
+def any_of(names: Sequence[str]) -> str:
+    return "|".join(re.escape(name).replace(r"\-", "-") for name in names)
+
+
+@dataclass(frozen=True, slots=True)
+class Queries:
+    namespace: str
+    step: int
+    labels: Labels
+    matchers: Sequence[Matcher]
+
+    @property
+    def lookbehind(self) -> int:
+        # Five minutes. Shorter steps get less, but a minute at least, as cAdvisor's samples come up to 20 s apart.
+        return max(self.step, min(5 * self.step, 5 * MINUTE), MINUTE)
+
+    def cpu(self, prefixes: Sequence[str]) -> str:
+        return self._per_container(f"rate({CPU_COUNTER}{self._containers(prefixes)}[{self.lookbehind}s])", RUN_LABEL)
+
+    def memory(self, prefixes: Sequence[str]) -> str:
+        series = f"container_memory_working_set_bytes{self._containers(prefixes)}"
+        return self._per_container(f"max_over_time({series}[{max(self.step, MINUTE)}s])")
+
+    def live_memory(self, prefixes: Sequence[str]) -> str:
+        series = f"container_memory_usage_bytes{self._containers(prefixes)}"
+        return self._per_container(f"max_over_time({series}[{self.lookbehind}s])")
+
+    def throttled_share(self, prefixes: Sequence[str]) -> str:
+        """Of containers that are past their start."""
+        throttled, periods = (
+            f"container_cpu_cfs_{n}_total{self._containers(prefixes)}" for n in ("throttled_periods", "periods")
+        )
+        share = f"rate({throttled}[{self.lookbehind}s]) / (rate({periods}[{self.lookbehind}s]) > 0)"
+        return self._per_container(f"{share} and {periods} offset {self.lookbehind + self.step}s")
+
+    def raw_cpu(self, pod: str, container: str, seconds: int) -> str:
+        labels = self.labels
+        own = [Matcher(labels.pod, "=", pod), Matcher(labels.container, "=", container)]
+        own.append(Matcher(labels.namespace, "=", self.namespace))
+        return f"{CPU_COUNTER}{selector([*own, *self.matchers])}[{seconds}s]"
+
+    def _per_container(self, expression: str, *more: str) -> str:
+        # Never a sum: a restart, or a second job that scrapes the same kubelet, gives two series for one container.
+        return f"max by ({', '.join([self.labels.pod, self.labels.container, self.labels.node, *more])}) ({expression})"
+
+    def _containers(self, prefixes: Sequence[str]) -> str:
+        labels = self.labels
+        own = [
+            Matcher(labels.namespace, "=", self.namespace),
+            *(Matcher(labels.container, "!=", no) for no in ("", "POD")),
+        ]
+        pods = [Matcher(labels.pod, "=~", f"({any_of(prefixes)}).*")] if prefixes else []
+        return selector([*own, *pods, *self.matchers])

@@ -9,6 +9,8 @@ from verticalsizer.model.selector import Requirement, Selector
 from verticalsizer.model.sizes import Json, parse_amounts
 
 _NAME_FIELD = "metadata.name"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PASSING = "node.kubernetes.io/"
 
 
 class Taint(NamedTuple):
@@ -38,21 +40,27 @@ class Node:
     allocatable: Mapping[Resource, int]
     labels: Mapping[str, str] = field(default_factory=dict)  # with the name, so that `matchFields` is one more label
     taints: tuple[Taint, ...] = ()
+    passing_taints: tuple[Taint, ...] = ()  # a cordon or a bad moment, which must not move anyone's size
 
     @classmethod
     def parse(cls, body: Json) -> Self:
         name, status = body["metadata"]["name"], body.get("status", {})
+        spec = body.get("spec", {})
+        taints = [
+            Taint(t["key"], t.get("value", ""), t["effect"])
+            for t in spec.get("taints", ())
+            if t["effect"] != "PreferNoSchedule"
+        ]
+        is_down = any(each["type"] == "Ready" and each["status"] != "True" for each in status.get("conditions", ()))
+        implied = {"unschedulable": spec.get("unschedulable"), "not-ready": is_down}  # their taints follow later
+        taints += [Taint(_PASSING + key, "", "NoSchedule") for key, holds in implied.items() if holds]
         return cls(
             name=name,
             capacity=parse_amounts(status.get("capacity")),
             allocatable=parse_amounts(status.get("allocatable")),
             labels={**body["metadata"].get("labels", {}), _NAME_FIELD: name},
-            taints=tuple(
-                Taint(taint["key"], taint.get("value", ""), taint["effect"])
-                for taint in body.get("spec", {}).get("taints", ())
-                # A cordon or a node's bad moment passes, and must not move anyone's size.
-                if taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith("node.kubernetes.io/")
-            ),
+            taints=tuple(taint for taint in taints if not taint.key.startswith(_PASSING)),
+            passing_taints=tuple(taint for taint in taints if taint.key.startswith(_PASSING)),
         )
 
 
@@ -70,11 +78,12 @@ class Placement:
     node_selector: Selector = field(default_factory=Selector)
     affinity_terms: tuple[Selector, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    has_other_ties: bool = False  # to volumes, ports or other pods, which we do not follow
 
     @classmethod
     def parse(cls, pod_spec: Json) -> Self:
         affinity = pod_spec.get("affinity", {}).get("nodeAffinity", {})
-        terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", ())
+        terms = affinity.get(_REQUIRED, {}).get("nodeSelectorTerms", ())
         return cls(
             Selector.parse({"matchLabels": pod_spec.get("nodeSelector")}),
             tuple(
@@ -82,6 +91,7 @@ class Placement:
                 for t in terms
             ),
             tuple(Toleration(*(t.get(key, "") for key in Toleration._fields)) for t in pod_spec.get("tolerations", ())),
+            _has_other_ties(pod_spec),
         )
 
     def allows(self, node: Node) -> bool:
@@ -90,3 +100,16 @@ class Placement:
             and (not self.affinity_terms or any(term.matches(node.labels) for term in self.affinity_terms))
             and all(any(toleration.covers(taint) for toleration in self.tolerations) for taint in node.taints)
         )
+
+    def allows_now(self, node: Node) -> bool:
+        return self.allows(node) and all(any(each.covers(t) for each in self.tolerations) for t in node.passing_taints)
+
+
+def _has_other_ties(pod_spec: Json) -> bool:
+    affinity = pod_spec.get("affinity", {})
+    return (
+        any(_REQUIRED in affinity.get(kind, ()) for kind in ("podAffinity", "podAntiAffinity"))
+        or any(each["whenUnsatisfiable"] == "DoNotSchedule" for each in pod_spec.get("topologySpreadConstraints", ()))
+        or any("persistentVolumeClaim" in volume for volume in pod_spec.get("volumes", ()))
+        or any("hostPort" in port for container in pod_spec["containers"] for port in container.get("ports", ()))
+    )

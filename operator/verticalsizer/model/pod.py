@@ -7,6 +7,8 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
 from verticalsizer.model.clock import parse_time
+from verticalsizer.model.container_state import ContainerState, container_states
+from verticalsizer.model.hints import Annotations, Heap
 from verticalsizer.model.node import Placement
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.sizes import (
@@ -49,6 +51,7 @@ class Container(NamedTuple):
     role: Role = Role.APP
     restarts_on: frozenset[Resource] = frozenset()
     has_huge_pages: bool = False
+    heap: Heap = Heap()
 
 
 class ResizeState(NamedTuple):
@@ -79,6 +82,9 @@ class Pod:
     generate_name: str = ""
     created: float = 0.0
     labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Annotations = field(default_factory=Annotations)
+    images: Mapping[str, str] = field(default_factory=dict)
+    states: Mapping[str, ContainerState] = field(default_factory=dict)
     controller: Ref | None = None
     priority_class: str | None = None
     priority: int = 0
@@ -124,7 +130,9 @@ class Pod:
         untouched = {c["name"]: of_container(c["name"], sizes) for c, _ in listed if metadata.get("generation", 1) == 1}
         return cls(
             name=metadata.get("name", ""),
-            containers=tuple(Container(c["name"], role, _restarts_on(c), _has_huge_pages(c)) for c, role in listed),
+            containers=tuple(
+                Container(c["name"], role, _restarts_on(c), _has_huge_pages(c), Heap.parse(c)) for c, role in listed
+            ),
             sizes=sizes,
             original=untouched | _recorded_template(metadata),
             reported=_sizes_of(statuses),
@@ -140,6 +148,9 @@ class Pod:
             generate_name=metadata.get("generateName", ""),
             created=parse_time(metadata.get("creationTimestamp")),
             labels=metadata.get("labels", {}),
+            annotations=Annotations.parse(metadata.get("annotations", {}), [c["name"] for c in spec["containers"]]),
+            images={c["name"]: c.get("image", "") for c, _ in listed},
+            states=container_states(status),
             controller=controller_of(metadata),
             priority_class=spec.get("priorityClassName") or None,
             priority=spec.get("priority", 0),

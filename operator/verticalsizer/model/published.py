@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from verticalsizer.model.clock import format_time, parse_time
+from verticalsizer.model.notes import Notes
+from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.reasons import CapReason
 from verticalsizer.model.sizes import Json, Sizes, parse_resources
 
@@ -31,20 +33,25 @@ class Recreation(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Published:
     template: Mapping[str, Sizes] = field(default_factory=dict)  # by container
+    notes: Notes = field(default_factory=Notes)
     # The rest holds for one generation of the spec.
     containers: frozenset[str] = frozenset()  # those with a target
     target: Sizes = field(default_factory=dict)
     need: Sizes = field(default_factory=dict)
     free_of_quota: Sizes = field(default_factory=dict)  # the part of the target that no quota held back
     stale: frozenset[str] = frozenset()
+    measured: Mapping[str, str] = field(default_factory=dict)  # the images of containers sized from their own history
+    start_up: Mapping[str, int] = field(default_factory=dict)  # CPU, by container
+    advice_only: bool = False
     recreation: Recreation | None = None
 
     @classmethod
     def parse(cls, workload: Json, *, is_current: bool) -> Self:
         containers = workload.get("containers", ())
         template = {c["name"]: parse_resources(c["name"], c["template"]) for c in containers if "template" in c}
+        notes = Notes.parse(workload.get("guards", {}))
         if not is_current:
-            return cls(template)
+            return cls(template, notes)
         target, need = (
             {slot: n for c in containers for slot, n in parse_resources(c["name"], c.get(key)).items()}
             for key in ("target", "need")
@@ -57,6 +64,10 @@ class Published:
         }
         return cls(
             template=template,
+            notes=notes,
+            measured={c["name"]: c.get("image", "") for c in containers if "usage" in c and "estimatedFrom" not in c},
+            start_up={c["name"]: parse_quantity(c["startupCPU"]) for c in containers if "startupCPU" in c},
+            advice_only="adviceOnly" in workload,
             containers=frozenset(c["name"] for c in containers if "target" in c),
             target=target,
             need=need,

@@ -16,6 +16,8 @@ class Reason(StrEnum):
     PROMETHEUS_UNAUTHORIZED = "PrometheusUnauthorized"
     PROMETHEUS_BAD_RESPONSE = "PrometheusBadResponse"
     PROMETHEUS_QUERY_FAILED = "PrometheusQueryFailed"
+    PROMETHEUS_OVERLOADED = "PrometheusOverloaded"
+    MISSING_LABEL = "MissingLabel"
     PARTIAL_RESPONSE = "PartialResponse"
     # RecommendationAvailable
     ENOUGH_HISTORY = "EnoughHistory"
@@ -47,6 +49,12 @@ class Reason(StrEnum):
     LIMIT_RANGE_CONFLICT = "LimitRangeConflict"
     QUOTA_CONFLICT = "QuotaConflict"
     MANAGED_BY_KUEUE = "ManagedByKueue"
+    MANAGED_BY_VPA = "ManagedByVPA"
+    INVALID_ANNOTATION = "InvalidAnnotation"
+    SHRINK_ON_TRIAL = "ShrinkOnTrial"
+    STARTING = "Starting"
+    OOM_KILLED = "OOMKilled"
+    RESCUES_EXHAUSTED = "RescuesExhausted"
     # Sized and QoSSatisfied, for a pod that only a restart or an eviction brings to its target
     RECREATING = "Recreating"
     WAITING_FOR_REPLICAS = "WaitingForReplicas"
@@ -84,6 +92,15 @@ class CapReason(StrEnum):
     THROTTLED = "Throttled"
     LIVE_MEMORY = "LiveMemory"
     DOUBT = "Doubt"
+    OOM_KILL = "OOMKill"
+    RESCUE_LIMIT = "RescueLimit"
+    FOLLOWS_LIMIT = "FollowsLimit"
+    SHRINK_UNDONE = "ShrinkUndone"
+    SHRINK_OFF = "ShrinkOff"
+    START_UP = "StartUp"
+    HEAP = "Heap"
+    ANNOTATION = "Annotation"
+    HORIZONTAL_SCALER = "HorizontalPodAutoscaler"
     KUBERNETES_VERSION = "KubernetesVersion"
     QOS_CLASS = "QoSClass"
     LIMIT_RANGE = "LimitRange"
@@ -94,4 +111,9 @@ class CapReason(StrEnum):
 
 class Cap(NamedTuple):
     reason: CapReason
-    name: str = ""  # of the LimitRange, ResourceQuota or node
+    name: str = ""  # of the object behind it
+
+
+class Bound(NamedTuple):
+    amount: int
+    cap: Cap

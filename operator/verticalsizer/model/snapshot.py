@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from verticalsizer.model.constraints import LimitRule, Quota
 from verticalsizer.model.node import Neighbours, Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.model.quantity import Resource
+from verticalsizer.model.scalers import HorizontalScaler
 from verticalsizer.model.sizer import Sizer
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     namespace: str
     sizers: tuple[Sizer, ...] = ()
@@ -22,6 +25,9 @@ class Snapshot:
     nodes: Mapping[str, Node] = field(default_factory=dict)
     neighbours: Mapping[str, Neighbours] = field(default_factory=dict)  # only for the nodes whose room matters now
     waiting_elsewhere: tuple[Pod, ...] = ()  # unschedulable pods of other namespaces
+    horizontal_scalers: tuple[HorizontalScaler, ...] = ()
+    vertical_scalers: Mapping[Ref, str] = field(default_factory=dict)
+    taken_at: float = 0.0
     webhook_serving: bool = False
     lowers_memory_limits: bool = True  # in place; Kubernetes 1.33 does not
 
@@ -32,3 +38,7 @@ class Snapshot:
         # Only ReplicaSets and Jobs are passing shells. Two Deployments under one custom resource do different work.
         owner = self.owners.get(ref)
         return owner.controller if owner and owner.controller and ref.kind in ("ReplicaSet", "Job") else ref
+
+    @cached_property
+    def most_cores(self) -> int | None:
+        return max((node.capacity.get(Resource.CPU, 0) for node in self.nodes.values()), default=None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
 
-from verticalsizer.model.clock import parse_duration
+from verticalsizer.model.clock import parse_duration, parse_time
 from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import Resource, parse_quantity
 from verticalsizer.model.sizes import Json
@@ -47,6 +47,8 @@ class Policy:
     limit_policy: LimitPolicy
     limit_percent: int
     whole_cores: bool
+    managed: bool
+    shrinks: bool
 
     @classmethod
     def parse(cls, written: Json, path: str) -> Self:
@@ -59,6 +61,8 @@ class Policy:
             limit_policy=LimitPolicy(written["limitPolicy"]),
             limit_percent=written.get("limitPercent", 100),
             whole_cores=written.get("wholeCores", False),
+            managed=written.get("managed", True),
+            shrinks=written.get("shrink", True),
         )
         if policy.max_allowed is not None and policy.min_allowed > policy.max_allowed:
             raise ValueError(
@@ -76,6 +80,7 @@ class Spec:
     mode: Mode
     qos_class: QosClass | None
     min_history: int
+    ignore_before: float
     suspend: bool
     disrupts_sole_replica: bool
     fill_step_percent: int | None
@@ -93,6 +98,7 @@ class Spec:
             mode=Mode(written["mode"]),
             qos_class=QosClass(written["qosClass"]) if "qosClass" in written else None,
             min_history=parse_duration(written["minHistory"]),
+            ignore_before=parse_time(written.get("ignoreBefore", "").upper()),
             suspend=written["suspend"],
             disrupts_sole_replica=written.get("evictSoleReplica", False),
             fill_step_percent=written["fillNode"].get("stepPercent", 10) if "fillNode" in written else None,
@@ -105,6 +111,10 @@ class Spec:
 
     def policies_for(self, container: str) -> Policies | None:
         return self.overrides.get(container, self.policies)
+
+    def managed(self, container: str) -> Policies:
+        """The policies of the resources that are ours to change."""
+        return {resource: each for resource, each in (self.policies_for(container) or {}).items() if each.managed}
 
     @property
     def sizes_new_pods(self) -> bool:

@@ -26,9 +26,13 @@ class Samples:
 
 @dataclass(frozen=True, slots=True)
 class ContainerUsage:
-    samples: Mapping[Resource, Samples]
+    samples: Mapping[Resource, Samples]  # CPU without each container's first minutes
     throttled_share: float = 0.0  # of recent CPU periods
     live_memory: float = 0.0  # bytes, with page cache
+    first_minutes: Mapping[int, float] = field(default_factory=dict)  # the CPU samples left out, by time
+    starts: Mapping[int, float] = field(default_factory=dict)  # the cores that recent starts used, by time
+    throttled_now: Mapping[str, float] = field(default_factory=dict)  # by pod
+    throttled_since: float = 0.0  # the start of what that covers
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,8 @@ class WorkloadUsage:
     containers: Mapping[str, ContainerUsage] = field(default_factory=dict)
     last_seen: Mapping[str, int] = field(default_factory=dict)  # by the name of a live pod
     confused_with: Ref | None = None  # a workload whose past pods have names of the same shape
+    by_node: Mapping[str, Mapping[str, ContainerUsage]] = field(default_factory=dict)  # for a DaemonSet
+    loading: bool = False
 
 
 def stale_after(step: int) -> int:

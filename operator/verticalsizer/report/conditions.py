@@ -7,6 +7,7 @@ from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import format_quantity
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
+from verticalsizer.report.rescues import failed_rescues
 from verticalsizer.report.tiers import throttling, wrong_class
 from verticalsizer.report.wording import count, summary
 from verticalsizer.sizing.plan import WorkloadPlan
@@ -18,7 +19,7 @@ READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
     "QoSSatisfied",
     "QuotaLimited",
 )
-_PASSING = (Reason.RESIZING, Reason.POD_PENDING)
+_PASSING = (Reason.RESIZING, Reason.POD_PENDING, Reason.STARTING, Reason.SHRINK_ON_TRIAL)
 _NO_PODS = Cause(Reason.NO_PODS, "This sizer owns no pod. Compare its selector with the pods' labels.")
 
 
@@ -34,20 +35,26 @@ def when_failed(cause: Cause) -> list[Condition]:
 
 
 def when_planned(
-    sizer: Sizer, plans: Sequence[WorkloadPlan], lost: Mapping[Ref, str], failures: Sequence[Cause], has_webhook: bool
+    sizer: Sizer,
+    plans: Sequence[WorkloadPlan],
+    lost: Mapping[Ref, str],
+    failures: Sequence[Cause],
+    has_webhook: bool,
+    now: float,
 ) -> list[Condition]:
     running = [plan for plan in plans if plan.group.pods]
     # A workload at rest, such as one scaled to zero, does not hold the others' conditions back.
     doubts = [*failures, *(doubt for plan in running or plans for doubt in _doubts(plan))]
     limits = [cause for plan in plans for cause in _quota_limits(plan)]
     holds = sorted((cause for plan in running for cause in _holds(plan)), key=lambda c: c.reason in _PASSING)
+    kills = [cause for plan in plans for cause in failed_rescues(plan, now)]
     pods = count(sum(len(plan.group.pods) for plan in plans), "pod")
     return [
         _ready(sizer, plans, lost, failures),
         _all_well(
             RECOMMENDATION, doubts, plans, Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."
         ),
-        _all_well(SIZED, [*failures, *holds], running, Reason.AT_TARGET, f"{pods} at the target size."),
+        _all_well(SIZED, [*failures, *kills, *holds], running, Reason.AT_TARGET, f"{pods} at the target size."),
         _qos(running, pods, has_webhook),
         Condition(QUOTA, True, summary(limits))
         if limits
@@ -89,7 +96,10 @@ def _qos(plans: Sequence[WorkloadPlan], pods: str, has_webhook: bool) -> Conditi
 
 
 def _doubts(plan: WorkloadPlan) -> list[Cause]:
-    return [estimate.doubt for estimate in plan.target.goal.cohort.estimates.values() if estimate.doubt]
+    def explained(doubt: Cause, donor: Ref | None) -> Cause:
+        return doubt._replace(message=f"{doubt.message} Its target is an estimate from {donor}.") if donor else doubt
+
+    return [explained(e.doubt, e.borrowed_from) for e in plan.target.goal.cohort.estimates.values() if e.doubt]
 
 
 def _holds(plan: WorkloadPlan) -> Iterator[Cause]:
@@ -106,7 +116,7 @@ def _holds(plan: WorkloadPlan) -> Iterator[Cause]:
 
 
 def _quota_limits(plan: WorkloadPlan) -> Iterator[Cause]:
-    grant = plan.target
+    grant = next((each for each in plan.by_node.values() if each.shortfalls), plan.target)
     for quota, missing in grant.shortfalls:
         resource = quota.dimension.resource
         has, wants = (

@@ -34,8 +34,11 @@ def planned_status(
         return failed_status(sizer, Cause(Reason.INVALID_SPEC, sizer.problem), now)
     plans = [plan for plan in made.workloads if plan.group.sizer is sizer]
     failures = [internal_error(group.workload, error) for group, error in made.failures if group.sizer is sizer]
-    conditions = when_failed(outage) if outage else when_planned(sizer, plans, lost, failures, has_webhook)
-    workloads = workload_entries(plans, sizer.status.get("workloads", ()))
+    conditions = when_failed(outage) if outage else when_planned(sizer, plans, lost, failures, has_webhook, now)
+    earlier, failed = sizer.status.get("workloads", ()), {group.workload for group, _ in made.failures}
+    workloads = workload_entries(plans, earlier) + marked_stale(
+        [w for w in earlier if (w["kind"], w["name"]) in failed]
+    )
     return _update(sizer, conditions, {"workloads": workloads, "quotas": quota_entries(made.quotas, plans)}, now)
 
 

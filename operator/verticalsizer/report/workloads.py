@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from verticalsizer.model.quantity import format_quantity, round_up
-from verticalsizer.model.sizes import Json, format_resources
+from verticalsizer.model.quantity import Resource, format_quantity, round_up
+from verticalsizer.model.sizes import Json, Slot, format_resources, largest, parse_resources
+from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.guards.start_up import start_up_cpu
 from verticalsizer.sizing.plan import WorkloadPlan
 
-_EARLIER_ADVICE = ("usage", "need", "target", "cappedBy")
+_EARLIER_ADVICE = ("usage", "need", "target", "startupCPU", "estimatedFrom", "cappedBy")
+_MOST_NODE_SIZES, _MOST_NODES_NAMED = 10, 5
 
 
 def workload_entries(plans: Sequence[WorkloadPlan], earlier: Sequence[Json]) -> list[Json]:
@@ -21,17 +24,35 @@ def workload_entries(plans: Sequence[WorkloadPlan], earlier: Sequence[Json]) -> 
             if container.name in cohort.estimates
         ]
         recreation = plan.disruption.record if plan.disruption else plan.recreation
+        optional = {
+            "adviceOnly": plan.advice_only and plan.advice_only.reason.value,
+            "recreation": recreation and recreation.written(),
+            "guards": plan.group.notes.written(),
+            "perNode": _per_node(plan),
+        }
         entries.append(
-            {
-                "kind": workload.kind,
-                "name": workload.name,
-                "pods": len(plan.group.pods),
-                "qosClass": cohort.tier.value,
-                "containers": containers,
-            }
-            | ({"recreation": recreation.written()} if recreation else {})
+            {"kind": workload.kind, "name": workload.name, "pods": len(plan.group.pods), "qosClass": cohort.tier.value}
+            | {"containers": containers}
+            | {key: value for key, value in optional.items() if value}
         )
     return entries
+
+
+def _per_node(plan: WorkloadPlan) -> list[Json]:
+    """The most common sizes, so that status does not grow with the cluster."""
+    alike: dict[frozenset[tuple[Slot, int]], list[str]] = {}
+    for node, grant in sorted(plan.by_node.items()):
+        alike.setdefault(frozenset((slot, grant.goal.sizes[slot]) for slot in grant.goal.ranges), []).append(node)
+    return [
+        {
+            "count": len(nodes),
+            "nodes": nodes[:_MOST_NODES_NAMED],
+            "targets": [
+                {"name": n, **format_resources(n, dict(sizes))} for n in sorted({s.container for s, _ in sizes})
+            ],
+        }
+        for sizes, nodes in sorted(alike.items(), key=lambda item: -len(item[1]))[:_MOST_NODE_SIZES]
+    ]
 
 
 def marked_stale(earlier: Sequence[Json]) -> list[Json]:
@@ -51,11 +72,17 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
     estimate = goal.cohort.estimates[name]
     entry: dict[str, Any] = {
         "name": name,
+        "image": goal.pod.images.get(name, ""),
         "template": format_resources(name, goal.cohort.template),
         "current": format_resources(name, goal.pod.reported or goal.pod.sizes),
     }
+    caps = [
+        {"resource": resource.value, "reason": cap.reason.value} | ({"name": cap.name} if cap.name else {})
+        for container, resource, cap in goal.caps
+        if container == name
+    ]
     if not estimate.figures:
-        return entry | dict(_stale_advice(earlier))
+        return entry | dict(_stale_advice(earlier)) | dict(_raised_by_guards(goal, name, earlier, caps))
     entry["usage"] = {
         resource.value: {
             "percentile": format_quantity(resource, round_up(figures.typical, resource.unit)),
@@ -65,9 +92,22 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
     }
     entry["need"] = format_resources(name, goal.need)
     entry["target"] = format_resources(name, goal.sizes)
-    caps = [
-        {"resource": resource.value, "reason": cap.reason.value} | ({"name": cap.name} if cap.name else {})
-        for container, resource, cap in goal.caps
-        if container == name
-    ]
-    return entry | ({"cappedBy": caps} if caps else {})
+    lent = start_up_cpu(goal).get(name)
+    optional = {
+        "startupCPU": lent and format_quantity(Resource.CPU, lent),
+        "estimatedFrom": estimate.borrowed_from and str(estimate.borrowed_from),
+        "cappedBy": caps,
+    }
+    return entry | {key: value for key, value in optional.items() if value}
+
+
+def _raised_by_guards(goal: Goal, name: str, earlier: Json, caps: Sequence[Json]) -> Json:
+    """With no history a guard may still have raised it, and new pods must get that too."""
+    raised = {
+        r for r in Resource if (each := goal.cohort.restraint(name, r)).request_floors or each.minimum or each.is_rescue
+    }
+    if not raised:
+        return {}
+    before = parse_resources(name, earlier.get("target"))
+    target = largest([{**goal.sizes, **before}, {slot: n for slot, n in goal.sizes.items() if slot.resource in raised}])
+    return {"target": format_resources(name, target), "stale": True} | ({"cappedBy": caps} if caps else {})

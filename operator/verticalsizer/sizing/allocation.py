@@ -6,17 +6,21 @@ from typing import NamedTuple
 
 from verticalsizer.model.constraints import Quota
 from verticalsizer.model.moment import Moment
+from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import Resource
-from verticalsizer.model.sizes import Dimension, Side
+from verticalsizer.model.sizes import Dimension, Side, largest, no_more_than
 from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.sizing.guards.trial import on_trial
+from verticalsizer.sizing.guards.withdrawal import without_retry
 from verticalsizer.sizing.rules.quota import Cost, Ledger, charge, combined, cost
 from verticalsizer.sizing.rules.totals import pod_total
 from verticalsizer.sizing.sharing.claim import Claim
 from verticalsizer.sizing.sharing.nodes import Move, share_nodes
 from verticalsizer.sizing.sharing.quotas import Grant, Shares, share_quota
 from verticalsizer.sizing.sharing.reserves import pods_to_come
+from verticalsizer.sizing.sharing.start_up import with_start_up
 from verticalsizer.sizing.sharing.surplus import with_surplus
-from verticalsizer.sizing.wish import Wish
+from verticalsizer.sizing.wish import Request, Wish
 
 
 class QuotaUse(NamedTuple):
@@ -33,23 +37,32 @@ class Allocation(NamedTuple):
     surplus: Mapping[str, Mapping[Resource, int]]
 
 
-def allocate(wishes: Sequence[Wish], snapshot: Snapshot, moment: Moment) -> Allocation:
+def allocate(requests: Sequence[Request], snapshot: Snapshot, moment: Moment) -> Allocation:
+    wishes = [wish for request in requests for wish in request.wishes]
     # A pod that is being deleted still holds its quota, but that only delays a step.
     ledger = Ledger.counted(snapshot.quotas, (pod for pod in snapshot.pods if pod.live), moment.now)
     counted = {wish.resize: _charged(wish, snapshot) for wish in wishes if wish.resize}
-    resized = share_quota(counted, ledger, snapshot, *pods_to_come(snapshot))
+    missing, surges = pods_to_come(snapshot)
+    resized = share_quota(counted, ledger, snapshot, missing, surges)
     # Targets that no resize reaches get what is left, so that advice never takes room from a running pod.
     counted = {w.target: _counted_after(w, resized, snapshot) for w in wishes if w.target is not w.resize}
     advised = share_quota(counted, resized.ledger, snapshot)
     grants = {**resized.grants, **advised.grants}
 
     granted = [
-        Move(pod, grant.goal, claim.sizes_of(pod, grant.goal.sizes))
-        for claim, grant in resized.grants.items()
-        for pod in claim.pods
+        without_retry(
+            _move(pod, resized.grants[wish.resize], request, is_needed=bool(missing)), request.group.notes, moment
+        )
+        for request in requests
+        for wish in request.wishes
+        if wish.resize
+        for pod in wish.cohort.pods
     ]
     moves, nodes = share_nodes(granted, snapshot, moment)
-    filled = with_surplus(moves, resized.ledger, nodes, snapshot, moment)
+    free = Ledger({**resized.ledger.room, **nodes.room})
+    starting, lent = with_start_up(moves, free.after(combined((-1, resized.surge))), snapshot, moment)
+    moves |= starting
+    filled = with_surplus(moves, free.after(lent), snapshot, moment)
 
     unmet = combined((1, resized.unseated), *((1, grants[wish.target].unmet) for wish in wishes))
     uses = [
@@ -57,6 +70,17 @@ def allocate(wishes: Sequence[Wish], snapshot: Snapshot, moment: Moment) -> Allo
         for q in snapshot.quotas
     ]
     return Allocation(grants, moves | filled, uses, _surplus(moves, filled))
+
+
+def _move(pod: Pod, grant: Grant, request: Request, *, is_needed: bool) -> Move:
+    """A trial holds back a shrink, but not room that a missing replica or a higher class has been given."""
+    goal, sizes = grant.goal, grant.claim.sizes_of(pod, grant.goal.sizes)
+    floors = request.on_trial.get(pod.name, {})
+    floors = no_more_than(floors, goal.cohort.template) if is_needed else floors
+    held = largest([sizes, {s: n for s, n in floors.items() if goal.sizes[s] >= grant.claim.goal.sizes[s]}])
+    held |= {slot.request: min(held[slot.request], n) for slot, n in held.items() if slot.side is Side.LIMIT}
+    trial = request.group.notes.trial
+    return Move(pod, goal, held, on_trial(trial.pod)) if trial and held != sizes else Move(pod, goal, sizes)
 
 
 def _charged(wish: Wish, snapshot: Snapshot) -> Cost:

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from verticalsizer.model.notes import Notes
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.published import Published
+from verticalsizer.model.quantity import Resource
 from verticalsizer.model.sizer import Sizer
+from verticalsizer.model.sizes import of_container
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
-from verticalsizer.sizing.rules.template import as_created
+from verticalsizer.sizing.rules.template import as_created, original_sizes
 
-_RESTING_KINDS = ("CronJob", "Deployment", "StatefulSet", "DaemonSet")
+_RESTING_KINDS = ("CronJob", "Deployment", "StatefulSet", "DaemonSet", "Job")
+_MOST_DONORS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,12 @@ class Group:
     pods: tuple[Pod, ...]  # live ones, oldest first
     newest: Pod  # the template, while the workload has no pod
     is_batch: bool
+    ended: tuple[Pod, ...] = ()  # its finished pods, which may have been OOM-killed
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def is_per_node(self) -> bool:
+        return self.workload.kind == "DaemonSet"
 
     @property
     def published(self) -> Published:
@@ -42,15 +52,13 @@ class Group:
 class Selection:
     groups: tuple[Group, ...]
     lost: Mapping[str, Mapping[Ref, str]]  # by sizer: the workloads in which an older sizer owns pods, and its name
-
-    @property
-    def lookbacks(self) -> dict[Ref, int]:
-        """How much history each workload needs."""
-        return {group.workload: group.spec.lookback for group in sorted(self.groups, key=lambda g: g.spec.lookback)}
+    lookbacks: Mapping[Ref, int]  # how much history each workload needs
 
 
 def claimants(sizers: Iterable[Sizer], pod: Pod) -> list[Sizer]:
     """The sizers that select a pod. The first one owns it."""
+    if pod.annotations.ignore:
+        return []
     return sorted((s for s in sizers if s.selector.matches(pod.labels)), key=lambda s: (s.created, s.name))
 
 
@@ -63,7 +71,11 @@ def _templates_at_rest(snapshot: Snapshot, running: Collection[Ref]) -> list[tup
     """A workload with no pod keeps its targets, which its next pod is created with."""
     last = newest_pods(snapshot)
     owners = {snapshot.top_of(ref): o for ref, o in snapshot.owners.items() if ref.kind == "ReplicaSet" and o.replicas}
-    owners |= {ref: owner for ref, owner in snapshot.owners.items() if ref.kind in _RESTING_KINDS}
+    owners |= {
+        ref: owner
+        for ref, owner in snapshot.owners.items()
+        if ref.kind in _RESTING_KINDS and (ref.kind != "Job" or (owner.replicas and not owner.controller))
+    }
     return [
         (ref, replace(as_created(owner, last.get(ref), snapshot), labels=owner.template.labels))
         for ref, owner in owners.items()
@@ -71,9 +83,20 @@ def _templates_at_rest(snapshot: Snapshot, running: Collection[Ref]) -> list[tup
     ]
 
 
+def _restartable_if_killed(pod: Pod, now: float) -> Pod:
+    """A container that is being OOM-killed anyway may be restarted for more memory."""
+    killed = {name for name, state in pod.states.items() if state.was_just_killed(now)}
+    if not killed:
+        return pod
+    freed = (
+        c._replace(restarts_on=c.restarts_on - {Resource.MEMORY}) if c.name in killed else c for c in pod.containers
+    )
+    return replace(pod, containers=tuple(freed))
+
+
 def select(snapshot: Snapshot) -> Selection:
     live = sorted((pod for pod in snapshot.pods if pod.live), key=lambda pod: (pod.created, pod.name))
-    candidates = [(snapshot.workload_of(pod), pod) for pod in live]
+    candidates = [(snapshot.workload_of(pod), _restartable_if_killed(pod, snapshot.taken_at)) for pod in live]
     running = {workload for workload, _ in candidates}
     candidates += _templates_at_rest(snapshot, running)
     owned: dict[tuple[str, Ref], list[Pod]] = defaultdict(list)
@@ -84,11 +107,36 @@ def select(snapshot: Snapshot) -> Selection:
             for loser in sizers[1:]:
                 lost[loser.name][workload] = sizers[0].name
     by_name = {sizer.name: sizer for sizer in snapshot.sizers}
+    ended: dict[Ref, list[Pod]] = defaultdict(list)
+    for pod in snapshot.pods:
+        if pod.finished:
+            ended[snapshot.workload_of(pod)].append(pod)
     groups = []
     for (name, workload), pods in sorted(owned.items(), key=lambda item: item[0]):
         if spec := by_name[name].spec:
             is_batch = bool({workload.kind, (pods[-1].controller or workload).kind} & {"Job", "CronJob"})
-            groups.append(
-                Group(by_name[name], spec, workload, tuple(pods) if workload in running else (), pods[-1], is_batch)
-            )
-    return Selection(tuple(groups), lost)
+            group = Group(by_name[name], spec, workload, tuple(pods) if workload in running else (), pods[-1], is_batch)
+            groups.append(replace(group, ended=tuple(ended[workload]), notes=group.published.notes))
+    wanted = [(ref, group.spec.lookback) for group in groups for ref in (group.workload, *_donors(group, snapshot))]
+    return Selection(tuple(groups), lost, dict(sorted(wanted, key=lambda entry: entry[1])))
+
+
+def donors_of(group: Group, container: str, snapshot: Snapshot) -> list[tuple[Ref, str]]:
+    """Containers of the same image, for one that states no request and has no history of its own."""
+    pod = group.newest
+    if container in group.published.measured or container not in pod.images:
+        return []
+    owner = snapshot.owners.get(pod.controller or group.workload)
+    if of_container(container, owner.template.sizes if owner else original_sizes(pod, group.published.template)):
+        return []
+    alike = {
+        (snapshot.workload_of(other), name)
+        for other in snapshot.pods
+        for name, image in other.images.items()
+        if image == pod.images[container] and other.live
+    }
+    return sorted(entry for entry in alike if entry[0] != group.workload)[:_MOST_DONORS]
+
+
+def _donors(group: Group, snapshot: Snapshot) -> list[Ref]:
+    return [ref for container in group.managed for ref, _ in donors_of(group, container, snapshot)]

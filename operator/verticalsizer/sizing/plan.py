@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Pod, Ref
@@ -16,9 +16,15 @@ from verticalsizer.sizing.actions.disruption import Candidate, Disruption, needs
 from verticalsizer.sizing.actions.moves import Outcome, outcomes
 from verticalsizer.sizing.allocation import QuotaUse, allocate
 from verticalsizer.sizing.groups import Group
+from verticalsizer.sizing.guards.advice import advice_only
+from verticalsizer.sizing.guards.withdrawal import withdrawals_of, without_retry
 from verticalsizer.sizing.rules.quota import Ledger, increase
+from verticalsizer.sizing.sharing.nodes import Move
 from verticalsizer.sizing.sharing.quotas import Grant
-from verticalsizer.sizing.wish import Wish, wishes_of
+from verticalsizer.sizing.wish import Request, Wish, request_of
+
+_MOST_FULL_NODES = 1000
+_NEW_KILL = 10  # seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +40,8 @@ class WorkloadPlan:
     target: Grant  # for pods like its newest
     holds: Mapping[str, Cause]  # by the name of each pod that does not run at its target
     class_obstacle: str | None  # what keeps even a new pod out of the target class
+    by_node: Mapping[str, Grant] = field(default_factory=dict)  # for a DaemonSet
+    advice_only: Cause | None = None
     recreation: Recreation | None = None  # to keep in status
     disruption: Disruption | None = None
     disruption_hold: Cause | None = None  # where the pods that need one stand
@@ -45,7 +53,7 @@ class WorkloadPlan:
 
     @property
     def lacks_history(self) -> bool:
-        return not all(estimate.figures for estimate in self.target.goal.cohort.estimates.values())
+        return not all(each.figures and not each.borrowed_from for each in self.target.goal.cohort.estimates.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,23 +67,30 @@ class Plan:
 
 def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, WorkloadUsage], moment: Moment) -> Plan:
     stuck = {pod.uid for pod in snapshot.pods if pod.uid in moment.resting or (pod.resize and pod.resize.reason)}
-    wishes: list[Wish] = []
-    failures = []
+    requests, failures = [], []
     for group in groups:
         try:
-            wishes += wishes_of(group, usage.get(group.workload, WorkloadUsage()), snapshot, stuck, moment.now)
+            requests.append(request_of(group, usage, snapshot, stuck, moment))
         except Exception as error:  # one workload that we cannot handle must not stop the others
             failures.append((group, error))
-    allocation = allocate(wishes, snapshot, moment)
+    allocation = allocate(requests, snapshot, moment)
+    requests = [_with_withdrawals(request, allocation.moves, moment) for request in requests]
+    moves = {
+        pod.name: without_retry(allocation.moves[pod.name], request.group.notes, moment)
+        for request in requests
+        for pod in request.group.pods
+        if pod.name in allocation.moves
+    }
 
     ledger = Ledger.counted(snapshot.quotas, snapshot.pods, moment.now).spendable()
     resizes = []
     results: dict[tuple[str, Ref], list[Outcome]] = defaultdict(list)
-    for wish in sorted(wishes, key=_turn):
-        group = wish.cohort.group
-        for outcome in list(outcomes(wish, allocation.grants, allocation.moves, ledger, snapshot)):
+    for group, wish in sorted(
+        ((r.group, wish) for r in requests for wish in r.wishes), key=lambda each: _turn(each[1])
+    ):
+        for outcome in list(outcomes(wish, allocation.grants, moves, ledger, snapshot)):
             pod = outcome.pod
-            if (outcome.send or outcome.restart_to) and pod.uid in moment.resting:
+            if (outcome.send or outcome.restart_to) and pod.uid in moment.resting and not _is_new_kill(pod, moment):
                 outcome = Outcome(pod, hold=moment.resting[pod.uid])
             if outcome.send:
                 resizes.append(Resize(group, pod, outcome.send))
@@ -83,20 +98,45 @@ def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, Worklo
             results[group.sizer.name, group.workload].append(outcome)
 
     workloads: list[WorkloadPlan] = []
-    for wish in wishes:
-        if wish.cohort.shape is (group := wish.cohort.group).newest:
-            grant, own = allocation.grants[wish.target], results[group.sizer.name, group.workload]
-            holds = {outcome.pod.name: outcome.hold for outcome in own if outcome.hold}
-            made = WorkloadPlan(group, grant, holds, wish.class_obstacle or _lack_of_quota(grant))
-            is_taken = any(other.disruption and _compete(other, made, snapshot) for other in workloads)
-            workloads.append(_with_disruption(made, own, is_taken, ledger, snapshot, moment))
+    for request in requests:
+        group, first = request.group, request.wishes[0]
+        grant, own = allocation.grants[first.target], results[group.sizer.name, group.workload]
+        made = WorkloadPlan(
+            group,
+            grant,
+            {outcome.pod.name: outcome.hold for outcome in own if outcome.hold},
+            first.class_obstacle or _lack_of_quota(grant),
+            by_node={w.cohort.node: allocation.grants[w.target] for w in request.wishes if w.cohort.node},
+            advice_only=advice_only(group.spec, group.workload, group.newest, snapshot),
+        )
+        is_taken = any(other.disruption and _compete(other, made, snapshot) for other in workloads)
+        workloads.append(_with_disruption(made, own, is_taken, ledger, snapshot, moment))
     return Plan(workloads, resizes, failures, allocation.quotas, allocation.surplus)
 
 
-def _turn(wish: Wish) -> tuple[bool, int]:
+def _with_withdrawals(request: Request, moves: Mapping[str, Move], moment: Moment) -> Request:
+    group = request.group
+    holds = {
+        pod.node: moves[pod.name].hold for pod in group.pods if pod.node and pod.name in moves and group.is_per_node
+    }
+    full = sorted(
+        node for node, hold in holds.items() if hold and hold.reason in (Reason.NODE_FULL, Reason.NODE_TOO_SMALL)
+    )
+    notes = replace(
+        group.notes, withdrawals=withdrawals_of(group, moves, moment), full_nodes=tuple(full[:_MOST_FULL_NODES])
+    )
+    return replace(request, group=replace(request.group, notes=notes))
+
+
+def _turn(wish: Wish) -> tuple[bool, bool, int]:
     # A pod that lacks a value may need room for it before it can shrink, and others count on that shrink.
-    shape = wish.cohort.shape
-    return not (wish.resize and wish.resize.goal.ranges.keys() - shape.sizes.keys()), -shape.priority
+    shape, is_rescue = wish.cohort.shape, any(each.is_rescue for each in wish.cohort.restraints.values())
+    return not is_rescue, not (wish.resize and wish.resize.goal.ranges.keys() - shape.sizes.keys()), -shape.priority
+
+
+def _is_new_kill(pod: Pod, moment: Moment) -> bool:
+    """It cuts a back-off short, but for so short a time that a refusal is no hot loop."""
+    return any(state.oom_killed and moment.now - state.oom_killed < _NEW_KILL for state in pod.states.values())
 
 
 def _lack_of_quota(grant: Grant) -> str | None:

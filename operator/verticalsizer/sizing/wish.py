@@ -1,25 +1,29 @@
 """A workload's way from usage to claims on quota: estimate, containers, pod bounds, class, dead band."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from verticalsizer.model.pod import QosClass
-from verticalsizer.model.quantity import Resource
+from verticalsizer.model.moment import Moment
+from verticalsizer.model.pod import QosClass, Ref
 from verticalsizer.model.reasons import CapReason, Cause, Reason
-from verticalsizer.model.sizes import Side, largest
+from verticalsizer.model.sizes import Side, Sizes, largest
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Mode
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.sizing.actions.steps import restart_required, unwanted_default
 from verticalsizer.sizing.goals.cohort import Cohort, cohorts_of
-from verticalsizer.sizing.goals.container import ANY_SIZE
 from verticalsizer.sizing.goals.dead_band import calmed
-from verticalsizer.sizing.goals.estimate import Estimate, estimate
+from verticalsizer.sizing.goals.estimate import Estimate
+from verticalsizer.sizing.goals.estimates import estimates_of
 from verticalsizer.sizing.goals.goal import container_goals
 from verticalsizer.sizing.goals.pod_bounds import within_pod_bounds
+from verticalsizer.sizing.goals.situation import ANY_SIZE
 from verticalsizer.sizing.goals.tier import at_creation, kept_burstable, obstacle
 from verticalsizer.sizing.groups import Group
-from verticalsizer.sizing.guards import advice_only
+from verticalsizer.sizing.guards.advice import advice_only
+from verticalsizer.sizing.guards.raises import with_raises
+from verticalsizer.sizing.guards.restraints import restrained
+from verticalsizer.sizing.guards.trial import with_trial, with_verdict
 from verticalsizer.sizing.sharing.claim import Claim
 
 _INITIAL = Cause(Reason.INITIAL_ONLY, "mode is Initial, so only its replacement gets the target. Restart the workload")
@@ -37,10 +41,33 @@ class Wish:
     class_obstacle: str | None = None  # why even a new pod cannot be in the target class
 
 
-def wishes_of(group: Group, usage: WorkloadUsage, snapshot: Snapshot, stuck: Collection[str], now: float) -> list[Wish]:
-    largest_node = max((node.capacity.get(Resource.CPU, 0) for node in snapshot.nodes.values()), default=None)
-    estimates = {name: estimate(group, name, usage, largest_node, now) for name in group.managed}
-    return [_wish(cohort, snapshot, stuck) for cohort in cohorts_of(group, estimates, snapshot)]
+@dataclass(frozen=True, slots=True)
+class Request:
+    """All that one workload asks for."""
+
+    group: Group  # with its notes brought up to date
+    wishes: Sequence[Wish]  # the first is published
+    on_trial: Mapping[str, Sizes]  # by pod: what it does not go under yet
+
+
+def request_of(
+    group: Group, all_usage: Mapping[Ref, WorkloadUsage], snapshot: Snapshot, stuck: Collection[str], moment: Moment
+) -> Request:
+    usage = all_usage.get(group.workload, WorkloadUsage())
+    estimates = estimates_of(group, all_usage, snapshot, moment.now)
+    group = replace(group, notes=with_raises(group, estimates[None], usage, moment.now))
+    group = replace(group, notes=with_verdict(group, usage, moment))
+    wishes = [_wish(restrained(cohort, snapshot), snapshot, stuck) for cohort in cohorts_of(group, estimates, snapshot)]
+    claims = [
+        (wish.resize, wish.resize is wish.target and not wish.cohort.node)
+        for wish in wishes
+        if wish.resize and not (group.spec.may_disrupt and wish.target.goal.tier is not wish.cohort.tier)
+    ]
+    is_blind = not all(estimate.figures for estimate in estimates[None].values()) and not any(
+        c.goal.need for c, _ in claims
+    )
+    notes, on_trial = (group.notes, {}) if is_blind else with_trial(group, claims, moment)
+    return Request(replace(group, notes=notes), wishes, on_trial)
 
 
 def _wish(cohort: Cohort, snapshot: Snapshot, stuck: Collection[str]) -> Wish:

@@ -22,6 +22,7 @@ from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger
 from verticalsizer.sizing.rules.template import original_sizes
 from verticalsizer.webhook.recent import RecentAdmissions
+from verticalsizer.webhook.seating import nodes_to_check, seated
 
 _OWNERS_REMEMBERED = 1024
 _PAUSES = (0.1, 0.2, 0.4)  # seconds
@@ -64,25 +65,29 @@ class PodAdmission:
         namespace, pauses = known.namespace, iter(_PAUSES)
         while True:
             read_at = time.monotonic()
-            snapshot, owner = self._complete(known, pod, body)
-            shown = Ledger.shown((*snapshot.quotas, *snapshot.pod_counts, *node_lines(pod.node, snapshot)))
+            snapshot, owner = self._complete(known, pod, body, tier)
+            nodes = [line for node in snapshot.neighbours for line in node_lines(node, snapshot)]
+            shown = Ledger.shown((*snapshot.quotas, *snapshot.pod_counts, *nodes))
             with self._lock:
                 ledger, counted = self._recent.expected(namespace, shown, read_at), owner.present if owner else 0
                 lacking = (
                     owner.replicas - counted - self._recent.uncounted(namespace, owner.ref, counted) if owner else 0
                 )
-                sizes = size_new_pod(pod, snapshot.workload_of(pod), ledger, snapshot, max(lacking - 1, 0))
-                admitted = pod if sizes is None else replace(pod, sizes=sizes)
+                placed = seated(pod, ledger, snapshot)
+                sizes = size_new_pod(placed, snapshot.workload_of(pod), ledger, snapshot, max(lacking - 1, 0))
+                admitted = placed if sizes is None else replace(placed, sizes=sizes)
                 is_off_tier = sizes is not None and tier not in (None, qos_class(pod, sizes))
                 pause = next(pauses, None) if is_off_tier and owner and lacking <= 1 else None
                 if pause is None:
-                    cost = admission_cost(pod, admitted.sizes, snapshot)
+                    cost = admission_cost(placed, admitted.sizes, snapshot)
                     if cost and not dry_run and not shown.exceeded_by(cost):
                         self._recent.record(namespace, admitted, counted, shown, cost, time.monotonic())
                     return sizes
             time.sleep(pause)
 
-    def _complete(self, snapshot: Snapshot, pod: Pod, body: Json) -> tuple[Snapshot, Owner | None]:
+    def _complete(
+        self, snapshot: Snapshot, pod: Pod, body: Json, tier: QosClass | None
+    ) -> tuple[Snapshot, Owner | None]:
         """Whatever is scarce is read afresh."""
         namespace, is_scarce = snapshot.namespace, bool(snapshot.quotas or snapshot.pod_counts)
         owner: Owner | None = None
@@ -92,8 +97,9 @@ class PodAdmission:
             snapshot = replace(snapshot, owners={ref: owner})
         if is_scarce:
             snapshot = self._reader.with_quotas(snapshot)
-        if pod.node and pod.node in (nodes := self._reader.nodes()):
-            snapshot = replace(snapshot, nodes=nodes, neighbours={pod.node: self._neighbourhood.load_of(pod.node)})
+        snapshot = replace(snapshot, nodes=self._reader.nodes())
+        loads = {node: self._neighbourhood.load_of(node) for node in nodes_to_check(pod, tier, snapshot)}
+        snapshot = replace(snapshot, neighbours=loads)
         return snapshot, owner if is_scarce else None
 
 

@@ -2,16 +2,16 @@
 
 from verticalsizer.model.pod import Pod, QosClass, Ref
 from verticalsizer.model.published import Published
-from verticalsizer.model.quantity import CORE, Resource
-from verticalsizer.model.sizes import Side, Sizes, Slot, request_and_limit
+from verticalsizer.model.quantity import CORE
+from verticalsizer.model.sizes import Side, Sizes, Slot
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.model.spec import LimitPolicy, Policy, Spec
-from verticalsizer.sizing.goals.container import Pair, Range
-from verticalsizer.sizing.goals.goal import limit_demand
+from verticalsizer.model.spec import Spec
+from verticalsizer.sizing.actions.overlay import first_estimate, targets_for
 from verticalsizer.sizing.goals.growth import grown_while, growth_order
-from verticalsizer.sizing.goals.tier import at_creation
+from verticalsizer.sizing.goals.situation import Range
+from verticalsizer.sizing.goals.tier import at_creation, killed_init
 from verticalsizer.sizing.groups import claimants
-from verticalsizer.sizing.guards import advice_only
+from verticalsizer.sizing.guards.advice import advice_only
 from verticalsizer.sizing.rules.admission import refusal_of_shape
 from verticalsizer.sizing.rules.node_room import node_lines
 from verticalsizer.sizing.rules.qos import qos_class
@@ -26,22 +26,28 @@ def size_new_pod(
     if not sizer or not sizer.spec or pod.pod_level or advice_only(sizer.spec, workload, pod, snapshot):
         return None
     spec, published = sizer.spec, sizer.published.get(workload, Published())
+    if published.advice_only:
+        return None
+    published = published if published.containers else first_estimate(pod, sizer)
     if not published.containers:
         return None
     own = qos_class(pod, pod.sizes)
     for tier in dict.fromkeys((spec.qos_class or own, own)):
-        if tier is QosClass.GUARANTEED and not _is_guaranteed(published.target):
+        if tier is QosClass.GUARANTEED and (
+            not _is_guaranteed(published.target) or killed_init(pod, pod.sizes, published.notes)
+        ):
             continue
-        target = at_creation(pod, _target(pod, tier, spec, published, snapshot), tier, spec, snapshot.limit_rules)
-        if _is_sound(pod, target, tier, snapshot):
-            sizes = _within_quota(pod, target, spec, ledger, snapshot, siblings_to_come)
-            if sizes is not None and _is_sound(pod, sizes, tier, snapshot):
-                return sizes
+        for asked in targets_for(pod, tier, spec, published, snapshot):
+            target = at_creation(pod, asked, tier, spec, snapshot.limit_rules)
+            if _is_sound(pod, target, tier, snapshot):
+                sizes = _within_quota(pod, target, spec, ledger, snapshot, siblings_to_come)
+                if sizes is not None and _is_sound(pod, sizes, tier, snapshot):
+                    return sizes
     return pod.sizes
 
 
 def admission_cost(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cost:
-    """A pod that names its node passes no scheduler, and fails if the node lacks room."""
+    """With its node, where that is known."""
     lines = [*snapshot.quotas, *node_lines(pod.node, snapshot)]
     return {**cost(lines, pod, sizes), **counts_entered(snapshot.pod_counts, pod, qos_class(pod, sizes))}
 
@@ -54,43 +60,6 @@ def _is_sound(pod: Pod, sizes: Sizes, tier: QosClass, snapshot: Snapshot) -> boo
     return qos_class(pod, sizes) is tier and not refusal_of_shape(pod, sizes, snapshot.limit_rules, snapshot.quotas)
 
 
-def _target(pod: Pod, tier: QosClass, spec: Spec, published: Published, snapshot: Snapshot) -> Sizes:
-    """The targets were made for earlier pods, so what this pod's template says of limits still counts."""
-    sizes = dict(pod.sizes)
-    for container in pod.long_running:
-        for resource, policy in (spec.policies_for(container.name) or {}).items():
-            slots = request_and_limit(container.name, resource)
-            own, target = (Pair(*map(given.get, slots)) for given in (pod.sizes, published.target))
-            if target.request is None:
-                continue
-            if container.name in published.stale:
-                target = Pair(*(new and max(new, old or 0) for new, old in zip(target, own, strict=True)))
-            if tier is QosClass.GUARANTEED:
-                kept = own.limit if policy.limit_policy is LimitPolicy.KEEP else None
-                limit = kept or target.limit or own.limit
-            else:
-                is_demanded = bool(limit_demand(pod, tier, resource, snapshot))
-                limit = _limit(slots[1], policy, own.limit, target, published, is_demanded)
-            sizes[slots[0]] = min(target.request or 0, limit or target.request or 0)
-            sizes = {**sizes, slots[1]: limit} if limit else {slot: n for slot, n in sizes.items() if slot != slots[1]}
-    return sizes
-
-
-def _limit(
-    slot: Slot, policy: Policy, own: int | None, target: Pair, published: Published, demanded: bool
-) -> int | None:
-    if policy.limit_policy is LimitPolicy.KEEP and own:
-        return own
-    if policy.limit_policy is not LimitPolicy.RATIO:
-        if not demanded and (not own or policy.limit_policy is LimitPolicy.REMOVE):
-            return None
-        if own and target.limit and slot.resource is Resource.CPU:
-            # It is never lowered, but one that earlier pods had from an earlier template is not handed on.
-            allowed = min(own, max(policy.max_allowed or own, target.limit))
-            return max(allowed, min(target.limit, published.need.get(slot, target.limit)), target.request or 0)
-    return target.limit or (own and max(own, target.request or 0))
-
-
 def _within_quota(
     pod: Pod, target: Sizes, spec: Spec, ledger: Ledger, snapshot: Snapshot, siblings_to_come: int
 ) -> Sizes | None:
@@ -100,7 +69,8 @@ def _within_quota(
     sizes = {slot: _least(slot, pod, target, tier) for slot in target}
     template, least = (admission_cost(pod, each, snapshot) for each in (pod.sizes, sizes))
     unavoidable = {quota: min(amount, template.get(quota, 0)) for quota, amount in least.items()}
-    spare = ledger.after(combined((1 + siblings_to_come, unavoidable)))
+    for_siblings = {quota: unavoidable[quota] for quota in snapshot.quotas if quota in unavoidable}
+    spare = ledger.after(combined((1, unavoidable), (siblings_to_come, for_siblings)))
 
     def fits(sizes: Sizes) -> bool:
         return not spare.exceeded_by(combined((1, admission_cost(pod, sizes, snapshot)), (-1, unavoidable)))

@@ -1,7 +1,7 @@
 """`InPlaceOrRecreate`: whether one pod of a workload may be evicted, or restarted by a resize, now."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from verticalsizer.model.moment import Moment
@@ -31,6 +31,7 @@ _CURED_BY_A_NEW_POD = (
     Reason.QUOTA_CONFLICT,
     Reason.NODE_TOO_SMALL,
     Reason.NODE_FULL,
+    Reason.RESIZE_INFEASIBLE,
 )
 
 
@@ -126,7 +127,7 @@ def _replacement_obstacle(pod: Pod, target: Goal, ledger: Ledger, snapshot: Snap
         return _UNPUBLISHED
     assert pod.controller
     new = as_created(snapshot.owners[pod.controller], pod, snapshot, group.published.template)
-    nodes = node_ledger((other for other in snapshot.pods if other is not pod), snapshot)
+    nodes = node_ledger((other for other in snapshot.pods if other.uid != pod.uid), snapshot)
     before = Ledger({**ledger.room, **Ledger.shown(snapshot.pod_counts).room, **nodes.room})
     after = before.after(combined((-1, charge(snapshot.quotas, pod, pod.sizes))))
     # A ReplicaSet tries at once, while the old pod is still charged, and again when it is gone.
@@ -142,7 +143,8 @@ def _replacement_obstacle(pod: Pod, target: Goal, ledger: Ledger, snapshot: Snap
         kind = "" if full and full[0] in nodes.room else "ResourceQuota "
         cause = f"{kind}{full[0].name} has no room for" if full else "its template or a LimitRange rules out"
         return Cause(Reason.REPLACEMENT_WOULD_NOT_FIT, f"{cause} a replacement at the target")
-    if not any(nodes.how_many(seat, 1) for seat in seats_for(new, sizes, snapshot)):
+    placed = replace(new, node=pod.node) if pod.placement.has_other_ties else new  # there it is known to be allowed
+    if not any(nodes.how_many(seat, 1) for seat in seats_for(placed, sizes, snapshot)):
         return Cause(Reason.REPLACEMENT_WOULD_NOT_FIT, "no node has room for a replacement at the target")
     return None
 
@@ -156,4 +158,4 @@ def _is_a_gain(old: Pod, new: Pod, sizes: Sizes, target: Goal) -> bool:
     if old.sizes.keys() != target.sizes.keys():
         return old.sizes.keys() != sizes.keys()
     sized = [slot for slot in target.ranges if slot.side is Side.REQUEST]
-    return all(is_close(sizes.get(slot, 0), target.sizes[slot]) for slot in sized)
+    return all(is_close(min(sizes.get(slot, 0), target.sizes[slot]), target.sizes[slot]) for slot in sized)

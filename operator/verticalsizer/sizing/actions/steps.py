@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import BYTE, Resource, round_up
 from verticalsizer.model.reasons import Cause, Reason
@@ -64,6 +65,12 @@ def kubelet_hold(pod: Pod) -> Cause | None:
         for slot, amount in pod.sizes.items()
     )
     return RESIZING if pod.resize or behind else None
+
+
+def is_stuck(pod: Pod, moment: Moment) -> bool:
+    if not pod.resize or pod.resize.reason not in _KUBELET_REASONS:
+        return False
+    return pod.resize.reason == "Infeasible" or moment.has_waited(pod.resize.since)
 
 
 def node_too_small(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None:

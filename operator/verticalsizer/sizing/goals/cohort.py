@@ -1,14 +1,16 @@
-"""The replicas of a workload that can share one size. There are several only while a rollout changes their shape."""
+"""The replicas of a workload that can share one size. There are several during a rollout, or one for each node."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from verticalsizer.model.pod import Pod, QosClass
+from verticalsizer.model.quantity import Resource
 from verticalsizer.model.sizes import Side, Sizes, Slot, no_more_than, smallest
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import LimitPolicy, Mode
-from verticalsizer.sizing.goals.estimate import Estimate
+from verticalsizer.sizing.goals.estimates import Estimates
+from verticalsizer.sizing.goals.restraint import Restraint, Restraints
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.template import as_created, original_sizes
@@ -19,8 +21,10 @@ class Cohort:
     group: Group
     pods: tuple[Pod, ...]  # oldest first
     shape: Pod  # stands for them all
-    estimates: Mapping[str, Estimate]  # of the managed containers
+    estimates: Estimates  # of the managed containers
     template: Sizes
+    node: str | None = None  # where it is one node's part of a DaemonSet
+    restraints: Restraints = field(default_factory=dict)
 
     @property
     def tier(self) -> QosClass:
@@ -32,28 +36,39 @@ class Cohort:
 
     @property
     def current(self) -> Sizes:
-        """The smallest replica, so that one large pod inflates no other. What `fillNode` added does not count."""
-        sizes = smallest(pod.sizes for pod in (self.shape, *self.pods))
-        return no_more_than(sizes, self.group.published.target) if self.group.spec.fill_step_percent else sizes
+        """The smallest replica, so that one large pod inflates no other. What is only lent to it does not count."""
+        sizes, published = smallest(pod.sizes for pod in (self.shape, *self.pods)), self.group.published
+        lent = {
+            slot: amount
+            for slot, amount in published.target.items()
+            if self.group.spec.fill_step_percent or (slot.resource is Resource.CPU and self._is_boosted(slot, sizes))
+        }
+        return no_more_than(sizes, lent)
 
-    @property
-    def sized_containers(self) -> list[str]:
-        return [c.name for c in self.shape.long_running if c.name in self.estimates and self.estimates[c.name].figures]
+    def _is_boosted(self, slot: Slot, sizes: Sizes) -> bool:
+        return sizes.get(slot.request) == self.group.published.start_up.get(slot.container, -1)
+
+    def restraint(self, container: str, resource: Resource) -> Restraint:
+        return self.restraints.get((container, resource), Restraint())
 
 
-def cohorts_of(group: Group, estimates: Mapping[str, Estimate], snapshot: Snapshot) -> list[Cohort]:
-    """The one with the newest pod comes first."""
+def cohorts_of(group: Group, estimates: Mapping[str | None, Estimates], snapshot: Snapshot) -> list[Cohort]:
+    """The first is the one whose target is published: the newest pod's, or for a DaemonSet the busiest node's."""
     alike: dict[Hashable, list[Pod]] = defaultdict(list)
     for pod in reversed(group.pods):
         alike[_likeness(group, pod)].append(pod)
-    cohorts = [
-        Cohort(group, tuple(reversed(pods)), pods[0], estimates, _template(group, pods[0], snapshot))
-        for pods in alike.values()
-    ]
-    return cohorts or [Cohort(group, (), group.newest, estimates, group.newest.sizes)]
+
+    def cohort(pods: list[Pod], shape: Pod, node: str | None) -> Cohort:
+        known = estimates.get(node, estimates[None])
+        return Cohort(group, tuple(reversed(pods)), shape, known, _template(group, shape, snapshot), node)
+
+    whole = [cohort([], group.newest, None)] if group.is_per_node or not alike else []
+    return whole + [cohort(pods, pods[0], pods[0].node if group.is_per_node else None) for pods in alike.values()]
 
 
 def _template(group: Group, pod: Pod, snapshot: Snapshot) -> Sizes:
+    if not group.pods:
+        return pod.sizes
     owner = snapshot.owners.get(pod.controller) if pod.controller else None
     remembered = group.published.template
     return as_created(owner, pod, snapshot, remembered).sizes if owner else original_sizes(pod, remembered)
@@ -63,14 +78,15 @@ def _likeness(group: Group, pod: Pod) -> Hashable:
     long_running = {container.name for container in pod.long_running}
 
     def is_given(slot: Slot) -> bool:
-        policies = group.spec.policies_for(slot.container) if slot.container in long_running else None
-        return not policies or (slot.side is Side.LIMIT and policies[slot.resource].limit_policy is LimitPolicy.KEEP)
+        policy = group.spec.managed(slot.container).get(slot.resource) if slot.container in long_running else None
+        return not policy or (slot.side is Side.LIMIT and policy.limit_policy is LimitPolicy.KEEP)
 
     return (
         pod.containers,
+        pod.annotations,
         qos_class(pod, pod.sizes),
         (pod.priority_class, pod.has_deadline, pod.has_cross_namespace_affinity, pod.unresizable),
-        group.spec.mode is Mode.INITIAL and pod.node is None,
+        pod.node if group.is_per_node else group.spec.mode is Mode.INITIAL and pod.node is None,
         frozenset(pod.overhead.items()),
         frozenset(item for item in pod.sizes.items() if is_given(item[0])),
         frozenset(slot for slot in pod.sizes if slot.side is Side.LIMIT),

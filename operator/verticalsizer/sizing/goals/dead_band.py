@@ -23,6 +23,7 @@ def calmed(goal: Goal, anchors: Sequence[Sizes], snapshot: Snapshot, *, growth_o
             old, new = anchor.get(slot, 0), goal.sizes[slot]
             whole = old % allowed.unit == 0 or allowed.unit == slot.resource.unit
             must_move = allowed.allows(new) and not allowed.allows(old)
+            must_move |= new > old and goal.is_rescue(slot) and not allowed.allows(old)
             if is_close(old, new) and whole and not must_move and not (growth_only and old > new):
                 close[slot] = old
     close = {slot: amount for slot, amount in close.items() if amount != goal.sizes[slot]}

@@ -1,12 +1,13 @@
 """From samples to usage figures, and how far they can be trusted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verticalsizer.model.clock import HOUR, format_duration
+from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import BYTE, CORE, Resource, format_quantity, percent_of, round_up
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.spec import Policies, Policy
@@ -31,6 +32,8 @@ class Estimate:
     doubt: Cause | None = None
     throttled: bool = False
     live_memory: int = 0
+    start_up: int = 0  # the CPU that its recent starts used
+    borrowed_from: Ref | None = None  # the workload whose figures stand in for its own
 
 
 def padded(amount: int, resource: Resource, policy: Policy) -> int:
@@ -42,7 +45,9 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
     assert policies is not None
     subject = f"{group.workload} container {container}"
     measured = usage.containers.get(container, ContainerUsage({}))
-    samples, implausible = dict(measured.samples), False
+    if usage.loading:
+        return Estimate(doubt=Cause(Reason.INSUFFICIENT_HISTORY, f"The history of {subject} is still being read."))
+    samples, implausible = _counted(measured, group.spec.ignore_before), False
     if largest_node and Resource.CPU in samples:
         samples[Resource.CPU], implausible = _without_impossible_rates(samples[Resource.CPU], largest_node)
     doubt = _partial_view(subject, group, usage, samples, now)
@@ -54,12 +59,38 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
         )
     if lack := _lack_of_history(subject, group, samples, policies, now):
         return Estimate(doubt=doubt if doubt and doubt.reason is not Reason.REPLICA_NOT_MEASURED else lack)
+    if not group.is_batch:  # for a Job, its first minutes may be all there is
+        samples[Resource.CPU] = _steady(samples[Resource.CPU], measured, policies[Resource.CPU].window)
+    starts = [round(cores * CORE) for time, cores in measured.starts.items() if time >= group.spec.ignore_before]
     return Estimate(
         figures={resource: figures(samples[resource], resource, policies[resource]) for resource in Resource},
         doubt=doubt,
         throttled=measured.throttled_share > _THROTTLED_SHARE,
         live_memory=round(measured.live_memory) * BYTE,
+        start_up=0 if group.is_batch else max((n for n in starts if n <= (largest_node or n)), default=0),
     )
+
+
+def _counted(measured: ContainerUsage, ignore_before: float) -> dict[Resource, Samples]:
+    """All samples, a container's first minutes included, from the time that the spec names."""
+    counted = {}
+    for resource, samples in measured.samples.items():
+        values = samples.values.copy()
+        for time, cores in measured.first_minutes.items() if resource is Resource.CPU else ():
+            if 0 <= (back := (samples.end - time) // samples.step) < len(values):
+                values[-1 - back] = np.fmax(values[-1 - back], cores)
+        if ignore_before:  # a sample covers the step before its time
+            values[samples.times - samples.step < ignore_before] = np.nan
+        counted[resource] = replace(samples, values=values)
+    return counted
+
+
+def _steady(counted: Samples, measured: ContainerUsage, window: int) -> Samples:
+    """Without the first minutes of any container, unless nothing else is known."""
+    if not measured.first_minutes:
+        return counted
+    steady = replace(counted, values=np.minimum(counted.values, measured.samples[Resource.CPU].values))
+    return steady if len(_present(steady, window)[0]) else counted
 
 
 def figures(samples: Samples, resource: Resource, policy: Policy) -> Figures:
@@ -92,6 +123,10 @@ def _lack_of_history(
 ) -> Cause | None:
     for resource in Resource:
         times = _present(samples[resource])[0] if resource in samples else np.empty(0, np.int64)
+        if not len(times) and resource in samples and group.spec.ignore_before:
+            return Cause(
+                Reason.INSUFFICIENT_HISTORY, f"{subject} has no history since ignoreBefore. Wait, or remove it."
+            )
         if not len(times):
             return Cause(
                 Reason.NO_METRICS,

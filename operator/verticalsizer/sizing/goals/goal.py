@@ -10,7 +10,8 @@ from verticalsizer.model.reasons import Cap, CapReason, Cause
 from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot, changes, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.cohort import Cohort
-from verticalsizer.sizing.goals.container import Pair, Range, Situation, choose
+from verticalsizer.sizing.goals.container import choose
+from verticalsizer.sizing.goals.situation import Pair, Range, Situation
 from verticalsizer.sizing.rules.admission import refusal_of_shape
 from verticalsizer.sizing.rules.quota import covering
 
@@ -29,6 +30,9 @@ class Goal:
     @property
     def pod(self) -> Pod:
         return self.cohort.shape
+
+    def is_rescue(self, slot: Slot) -> bool:
+        return self.cohort.restraint(slot.container, slot.resource).is_rescue
 
     def moved_to(self, sizes: Sizes, cap: Cap) -> Self:
         return replace(self, sizes=sizes).capped(changes(self.sizes, sizes), cap)
@@ -62,7 +66,7 @@ def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_pl
     ranges: dict[Slot, Range] = {}
     caps: list[Capped] = []
     for container in cohort.shape.long_running:
-        for resource, policy in (spec.policies_for(container.name) or {}).items():
+        for resource, policy in spec.managed(container.name).items():
             slots, restarts = request_and_limit(container.name, resource), resource in container.restarts_on
             choice = choose(
                 Situation(
@@ -71,6 +75,7 @@ def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_pl
                     cohort.estimates[container.name],
                     Pair(*map(current.get, slots)),
                     tier,
+                    cohort.restraint(container.name, resource),
                     [rule for rule in snapshot.limit_rules if rule.resource is resource and not rule.per_pod],
                     limit_demand(cohort.shape, tier, resource, snapshot),
                     in_place,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import round_down
 from verticalsizer.model.sizes import DIMENSIONS, Dimension, Side, Sizes, Slot
-from verticalsizer.sizing.goals.container import Range
+from verticalsizer.sizing.goals.situation import Range
 
 WHOLE_WAY = 2**20  # fine enough for single Mi up to 1Ti
 

@@ -33,6 +33,10 @@ def within_pod_bounds(goal: Goal, snapshot: Snapshot) -> Goal:
     return goal
 
 
+def fits_no_node(goal: Goal, snapshot: Snapshot) -> bool:
+    return _best_node_if_none_fits(goal, snapshot) is not None
+
+
 def fits_on(node: Node, resource: Resource, pod: Pod, sizes: Sizes) -> bool:
     return _share_that_fits(node, resource, pod, sizes) >= 1
 

@@ -35,5 +35,5 @@ def seats_for(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[Cost]:
     return [
         cost(node_lines(node, snapshot), pod, sizes)
         for node in sorted(snapshot.neighbours)
-        if (node == pod.node if pod.node else pod.placement.allows(snapshot.nodes[node]))
+        if pod.node in (None, node) and pod.placement.allows_now(snapshot.nodes[node])
     ]

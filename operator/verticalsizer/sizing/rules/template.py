@@ -29,4 +29,12 @@ def as_created(
         pod = replace(pod, containers=owner.template.containers)
     injected = {slot: n for slot, n in original_sizes(pod, remembered).items() if slot.container not in declared}
     sizes = with_defaults(pod, {**injected, **owner.template.sizes}, snapshot.limit_rules)
-    return replace(pod, sizes=sizes, original={}, reported={}, allocated={}, resize=None, node=owner.template.node)
+    fresh = replace(pod, original={}, reported={}, allocated={}, resize=None, states={})
+    heaps = {container.name: container.heap for container in owner.template.containers}
+    return replace(
+        fresh,
+        containers=tuple(each._replace(heap=heaps.get(each.name, each.heap)) for each in pod.containers),
+        sizes=sizes,
+        node=owner.template.node,
+        annotations=owner.template.annotations,
+    )

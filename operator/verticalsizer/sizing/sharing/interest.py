@@ -17,13 +17,21 @@ def nodes_of_interest(groups: Iterable[Group], snapshot: Snapshot) -> set[str]:
     for group in groups:
         if not group.spec.resizes:
             continue
-        target = group.published.target
+        target = {} if group.is_per_node else group.published.target  # that is only the busiest node's
         template = {slot: n for sizes in group.published.template.values() for slot, n in sizes.items()}
+        names |= snapshot.nodes.keys() & group.notes.full_nodes
         for pod in group.pods:
             if not (node := snapshot.nodes.get(pod.node or "")):
                 continue
             is_in_the_way = _asks_more(pod.sizes, template) and any(each.allows(node) for each in waiting)
-            if group.spec.fill_step_percent or pod.resize or _asks_more(target, pod.sizes) or is_in_the_way:
+            may_borrow = group.published.start_up and pod.ready_since is None
+            if (
+                group.spec.fill_step_percent
+                or may_borrow
+                or pod.resize
+                or _asks_more(target, pod.sizes)
+                or is_in_the_way
+            ):
                 names.add(node.name)
             if group.spec.may_disrupt and group.published.containers and pod.sizes.items() != _as_published(group, pod):
                 names |= {node.name, *_candidates(pod, snapshot)}

@@ -11,7 +11,7 @@ from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes, no_more_than
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.actions.steps import node_too_small
+from verticalsizer.sizing.actions.steps import is_stuck, node_too_small
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.rules.node_room import node_ledger, node_lines, seats_for
 from verticalsizer.sizing.rules.quota import Ledger, charge
@@ -64,16 +64,16 @@ def _unscheduled(move: Move, snapshot: Snapshot, moment: Moment) -> Move:
     if not waiting or not waiting.lacks_room or moment.now - waiting.since < moment.interval:
         return move
     claim = move.claim(())
-    sizes = without_growth(claim.goal, claim.held, snapshot)
-    hold = Cause(Reason.POD_PENDING, "no node has room for it, so it waits at no more than its template's size")
+    template = move.goal.cohort.template  # nothing runs yet, so the template's own limit is as safe as it ever was
+    ranges = {s: r._replace(safe=min(r.safe, template.get(s.limit, r.safe))) for s, r in claim.goal.ranges.items()}
+    sizes = without_growth(replace(claim.goal, ranges=ranges), claim.held, snapshot)
+    hold = Cause(Reason.POD_PENDING, "no node has room for it, and it has given back what it safely can")
     return Move(pod, move.goal, sizes, hold)
 
 
 def _without_stuck_growth(pod: Pod, moment: Moment) -> Pod:
     """Growth that the kubelet will not make is asked for afresh, and so is withdrawn where there is no room."""
-    if pod.resize and (
-        pod.resize.reason == "Infeasible" or (pod.resize.reason == "Deferred" and moment.has_waited(pod.resize.since))
-    ):
+    if is_stuck(pod, moment):
         return replace(pod, sizes=no_more_than(pod.sizes, pod.reported))
     return pod
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from verticalsizer.model.constraints import Quota
 from verticalsizer.model.quantity import round_up
 from verticalsizer.model.reasons import Cap, CapReason
-from verticalsizer.model.sizes import largest
+from verticalsizer.model.sizes import Sizes, largest
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.rules.quota import Cost, Ledger, combined
@@ -34,6 +34,7 @@ class Shares(NamedTuple):
     grants: Mapping[Claim, Grant]
     ledger: Ledger  # less the grants, and the room kept for pods to come
     unseated: Cost  # what pods to come need beyond that
+    surge: Cost  # the part of that room which is for a rollout
 
 
 def share_quota(
@@ -45,10 +46,12 @@ def share_quota(
 ) -> Shares:
     """Grant what fits once the shrinks have arrived. `counted` is what the ledger already holds for each claim."""
     if not snapshot.quotas:
-        return Shares({claim: Grant(claim, claim.goal) for claim in counted}, ledger, {})
+        return Shares({claim: Grant(claim, claim.goal) for claim in counted}, ledger, {}, {})
     division = Division(ledger, counted, snapshot)
     division.start()
     refused = combined(*((each.pods, each.seats[0]) for each in division.seat(missing)))
+    for peers in by_priority(division.levels):  # an outage now counts for more than a rollout later
+        division.fill({claim: _rescued(claim, division.levels[claim]) for claim in peers})
     # Rollouts that meet take turns, as each frees what it borrowed. Room that holds no whole pod helps none.
     kept = _largest([combined((division.ledger.how_many(s.seats[0], s.pods), s.seats[0])) for s in surges])
     division.reserve(kept)
@@ -61,7 +64,11 @@ def share_quota(
         division.settle(peers)
 
     whole_surge = _largest([combined((each.pods, each.seats[0])) for each in surges])
-    return _shares(division, refused, combined((1, whole_surge), (-1, kept)))
+    return _shares(division, refused, kept, combined((1, whole_surge), (-1, kept)))
+
+
+def _rescued(claim: Claim, level: Sizes) -> Sizes:
+    return {slot: claim.goal.sizes[slot] if claim.goal.is_rescue(slot) else amount for slot, amount in level.items()}
 
 
 def _largest(costs: Sequence[Cost]) -> Cost:
@@ -76,7 +83,7 @@ def _take_padding(division: Division, peers: Sequence[Claim], lower: Sequence[Cl
             division.settle(short)
 
 
-def _shares(division: Division, refused: Cost, surge_left_out: Cost) -> Shares:
+def _shares(division: Division, refused: Cost, surge: Cost, surge_left_out: Cost) -> Shares:
     goals = {claim: division.goal_of(claim) for claim in division.costs}
     unmet = {claim: division.extra({claim: largest([goal.sizes, claim.wanted])}) for claim, goal in goals.items()}
     total = combined((1, refused), *((1, extra) for extra in unmet.values()))
@@ -92,4 +99,4 @@ def _shares(division: Division, refused: Cost, surge_left_out: Cost) -> Shares:
             under = [s for s in goal.ranges if s.dimension == quota.dimension and goal.sizes[s] < claim.wanted[s]]
             goal = goal.capped(under, Cap(CapReason.RESOURCE_QUOTA, quota.name))
         grants[claim] = Grant(claim, goal, shortfalls, unmet[claim], affordable=claim in division.levels)
-    return Shares(grants, division.ledger, unseated)
+    return Shares(grants, division.ledger, unseated, surge)

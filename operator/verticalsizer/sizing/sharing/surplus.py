@@ -9,9 +9,9 @@ from verticalsizer.model.quantity import Resource, percent_of, round_down, round
 from verticalsizer.model.sizes import Dimension, Side, Sizes, no_more_than
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.actions.steps import kubelet_hold
-from verticalsizer.sizing.goals.container import ANY_SIZE
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.goals.growth import grown_while
+from verticalsizer.sizing.goals.situation import ANY_SIZE
 from verticalsizer.sizing.goals.tier import kept_burstable
 from verticalsizer.sizing.rules.node_room import node_lines
 from verticalsizer.sizing.rules.quota import Ledger, cost
@@ -20,9 +20,7 @@ from verticalsizer.sizing.sharing.division import Division
 from verticalsizer.sizing.sharing.nodes import Move
 
 
-def with_surplus(
-    moves: Mapping[str, Move], quotas: Ledger, nodes: Ledger, snapshot: Snapshot, moment: Moment
-) -> dict[str, Move]:
+def with_surplus(moves: Mapping[str, Move], ledger: Ledger, snapshot: Snapshot, moment: Moment) -> dict[str, Move]:
     """The moves of the pods that fill their nodes, by pod name."""
     claims = {
         move.claim([*snapshot.quotas, *node_lines(move.pod.node, snapshot)]): move
@@ -37,22 +35,23 @@ def with_surplus(
         for line in node_lines(node, snapshot)
     }
     counted = {claim: cost(claim.quotas, move.pod, move.sizes) for claim, move in claims.items()}
-    division = Division(Ledger({**quotas.room, **nodes.after(others).room}), counted, snapshot)
+    division = Division(ledger.after(others), counted, snapshot)
     division.move({claim: claim.goal.sizes for claim in claims})
 
-    def fill(end_of: Callable[[Claim], Sizes]) -> None:
+    def fill(side: Side, end_of: Callable[[Claim], Sizes]) -> None:
+        ends = {c: as_far_as_allowed(c.goal, division.levels[c], end_of(c), snapshot) for c in claims}
         division.fill(
-            {claim: _allowed(claim.goal, division.levels[claim], end_of(claim), snapshot) for claim in claims}
+            {c: {s: n if s.side is side else division.levels[c][s] for s, n in ends[c].items()} for c in claims}
         )
 
     def with_limits(claim: Claim) -> Sizes:
         return _with_limits_in_step(claims[claim].goal, division.levels[claim])
 
-    fill(lambda claim: _requests(claim, 0))
-    fill(lambda claim: no_more_than(with_limits(claim), claim.goal.pod.sizes))
+    fill(Side.REQUEST, lambda claim: _requests(claim, 0))
+    fill(Side.LIMIT, lambda claim: no_more_than(with_limits(claim), claim.goal.pod.sizes))
     if moment.new_round and not any(kubelet_hold(move.pod) for move in claims.values() if not move.pod.resize):
-        fill(lambda claim: _requests(claim, 0 if claim.goal.pod.resize else _step(claim)))
-        fill(with_limits)
+        fill(Side.REQUEST, lambda claim: _requests(claim, 0 if claim.goal.pod.resize else _step(claim)))
+        fill(Side.LIMIT, with_limits)
     goals = {claim: kept_burstable(replace(claim.goal, sizes=division.levels[claim]), snapshot) for claim in claims}
     return {m.pod.name: m._replace(sizes=c.sizes_of(m.pod, goals[c].sizes)) for c, m in claims.items()}
 
@@ -72,7 +71,7 @@ def _requests(claim: Claim, percent: int) -> Sizes:
     """The pod's own requests, raised by so much."""
     goal, sizes = claim.goal, dict(claim.goal.sizes)
     for slot, allowed in goal.ranges.items():
-        if slot.side is Side.REQUEST:
+        if slot.side is Side.REQUEST and not goal.pod.restarts_on(slot):
             own = goal.pod.sizes.get(slot, 0)
             raised = round_up(percent_of(own, 100 + percent), allowed.unit) if percent else own
             highs = [goal.ranges[each].high or ANY_SIZE for each in (slot, slot.limit) if each in goal.ranges]
@@ -82,15 +81,16 @@ def _requests(claim: Claim, percent: int) -> Sizes:
 
 def _with_limits_in_step(goal: Goal, level: Sizes) -> Sizes:
     """Each limit keeps the proportion to its request that it has at the ordinary target."""
-    sizes = dict(level)
+    sizes, published = dict(level), goal.cohort.group.published
     for slot, allowed in goal.ranges.items():
-        if slot.side is Side.LIMIT and goal.sizes[slot.request]:
+        has_no_base = slot.container in published.containers and slot not in published.target  # as under Remove
+        if slot.side is Side.LIMIT and goal.sizes[slot.request] and not has_no_base:
             scaled = round_down(goal.sizes[slot] * level[slot.request] // goal.sizes[slot.request], allowed.unit)
             sizes[slot] = max(level[slot], min(scaled, allowed.high or ANY_SIZE))
     return sizes
 
 
-def _allowed(goal: Goal, level: Sizes, end: Sizes, snapshot: Snapshot) -> Sizes:
+def as_far_as_allowed(goal: Goal, level: Sizes, end: Sizes, snapshot: Snapshot) -> Sizes:
     """As far towards the end as the LimitRanges let the whole pod go."""
     for side in (Side.REQUEST,) if goal.tier is QosClass.GUARANTEED else Side:
         for resource in Resource:

@@ -1,0 +1,80 @@
+"""Reads one batch of workloads from Prometheus into their tracks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from verticalsizer.history.failures import TooLargeError
+from verticalsizer.history.names import PodNames
+from verticalsizer.history.prometheus import Prometheus, Series
+from verticalsizer.history.queries import RUN_LABEL, Queries
+from verticalsizer.history.starts import busiest_moment
+from verticalsizer.history.track import RECENT_STEPS, Source, Track
+from verticalsizer.model.pod import Ref
+from verticalsizer.model.quantity import Resource
+
+LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
+_MOST_STEPS, _FEWEST_STEPS = 10_000, 100  # of one query; Prometheus refuses more than 11,000
+_POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
+Query = Callable[[Sequence[str]], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Loader:
+    prometheus: Prometheus
+    queries: Queries
+    names: PodNames
+    tracks: Mapping[Ref, Track]
+
+    def load(self, start: int, end: int, now: int) -> None:
+        queries, step = self.queries, self.queries.step
+        containers = sum(map(self.names.containers_of, self.tracks))
+        span = step * max(_FEWEST_STEPS, min(_POINTS_PER_ANSWER // max(containers, 1), _MOST_STEPS))
+        for resource, query in ((Resource.CPU, queries.cpu), (Resource.MEMORY, queries.memory)):
+            for first in range(start, end + 1, span):
+                for track, source, series in self._read(query, first, min(first + span - step, end)):
+                    track.add(resource, source, series, start)
+        is_first = any(track.loaded_until is None for track in self.tracks.values())
+        for track, source, series in self._read(
+            queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now
+        ):
+            track.add_throttling(source, series, now)
+        for track, source, series in self._read(queries.live_memory, now, now):
+            track.add_live_memory(source, series)
+        for track in self.tracks.values():
+            self._measure_starts(track)
+            track.loaded_until = end
+            track.last_seen = {pod: time for pod, time in track.last_seen.items() if self.names.is_present(pod)}
+
+    def _measure_starts(self, track: Track) -> None:
+        before, after = self.queries.lookbehind + self.queries.step, 2 * self.queries.lookbehind
+        for container, start in track.starts_to_measure().items():
+            query = self.queries.raw_cpu(start.pod, container, before + after)
+            counters = self.prometheus.at_instant(query, start.time + after)
+            track.note_start(container, start.time, busiest_moment(counters, start.time - before))
+
+    def _read(self, query: Query, start: int, end: int) -> Iterator[tuple[Track, Source, Series]]:
+        prefixes = [prefix for ref in self.tracks for prefix in self.names.prefixes_of(ref)]
+        if len("|".join(prefixes)) > LONGEST_MATCHER:
+            prefixes = []  # one workload with that many unlike names: ask for the whole namespace
+        labels = self.queries.labels
+        for series in self._split_as_needed(query, prefixes, start, end):
+            pod, container, node, run = (series.labels.get(key, "") for key in (*labels[1:], RUN_LABEL))
+            owners = self.names.workloads_of(pod) if len(series.times) else set()
+            for ref in owners & self.tracks.keys():
+                if len(owners) > 1:
+                    self.tracks[ref].note_confusion(min(owners - {ref}), int(series.times[-1]))
+                else:
+                    home = self.names.node_of(pod) or node or None if ref.kind == "DaemonSet" else None
+                    yield self.tracks[ref], Source(pod, container, home, run), series
+
+    def _split_as_needed(self, query: Query, prefixes: Sequence[str], start: int, end: int) -> Iterator[Series]:
+        step = self.queries.step
+        try:
+            yield from self.prometheus.over_range(query(prefixes), start, end, step)
+        except TooLargeError:
+            half, middle = len(prefixes) // 2, start + (end - start) // step // 2 * step
+            if not half and start == end:
+                raise
+            by_name = ((prefixes[:half], start, end), (prefixes[half:], start, end))
+            for part in by_name if half else ((prefixes, start, middle), (prefixes, middle + step, end)):
+                yield from self._split_as_needed(query, *part)

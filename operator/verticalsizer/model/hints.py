@@ -1,0 +1,71 @@
+"""What the author of a pod has said of its size: heap settings, and our annotations."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from verticalsizer.model.quantity import BYTE, MI, Resource, parse_quantity, percent_of, round_up
+from verticalsizer.model.sizes import Json, Side, Slot
+
+IGNORE_ANNOTATION = "verticalsizer.io/ignore"
+_MINIMUM = re.compile(r"verticalsizer\.io/min-(cpu|memory)(?:\.(.+))?")
+_JVM = re.compile(r"(?<![\w-])(?:-Xmx|-XX:MaxHeapSize=)(\d{1,15})([kmgtKMGT]?)(?!\w)")
+_NODE = re.compile(r"--max[-_]old[-_]space[-_]size[= ](\d{1,9})(?!\w)")
+_GO = re.compile(r"(?<!\w)GOMEMLIMIT=[\"']?(\d{1,15})(?:([KMGT])iB|B)?(?!\w)")
+_RELATIVE = re.compile(r"MaxRAM(Percentage|Fraction)=|max-old-space-size-percentage")
+_LEAST_OVERHEAD = 128 * MI  # of a JVM or Node.js, beside its heap
+
+
+class Heap(NamedTuple):
+    floor: int = 0  # the largest fixed heap, with what the runtime needs beside it
+    follows_limit: bool = False  # it is sized from the memory limit that the container starts with
+
+    @classmethod
+    def parse(cls, container: Json) -> "Heap":
+        env = container.get("env", ())
+        words = [*container.get("command", ()), *container.get("args", ())]
+        text = " ".join([*words, *(f"{each['name']}={each.get('value', '')}" for each in env)])
+        fields = (each.get("valueFrom", {}).get("resourceFieldRef", {}).get("resource") for each in env)
+        return cls(
+            round_up(max(_floors(text), default=0), MI), bool(_RELATIVE.search(text)) or "limits.memory" in fields
+        )
+
+
+class Annotations(NamedTuple):
+    ignore: bool = False
+    minimums: tuple[tuple[Slot, int], ...] = ()
+    problem: str = ""
+
+    @classmethod
+    def parse(cls, written: Mapping[str, str], containers: list[str]) -> "Annotations":
+        """The first container is the one that a minimum with no name is for."""
+        ignore = written.get(IGNORE_ANNOTATION, "false").strip().lower()
+        if ignore not in ("true", "false"):
+            return cls(problem=f'annotation {IGNORE_ANNOTATION} must be "true" or "false"')
+        minimums = []
+        for key in sorted(written):
+            if key.startswith("verticalsizer.io/min-"):
+                try:
+                    minimums.append(_minimum(key, written[key].strip(), containers))
+                except ValueError as error:
+                    return cls(ignore == "true", problem=f"annotation {key}: {error}")
+        return cls(ignore == "true", tuple(minimums))
+
+
+def _minimum(key: str, value: str, containers: list[str]) -> tuple[Slot, int]:
+    if not (match := _MINIMUM.fullmatch(key)):
+        raise ValueError("it must be min-cpu or min-memory, with .CONTAINER for any container but the first")
+    resource, amount = Resource(match[1]), parse_quantity(value[:40])
+    if amount <= 0 or (amount < 10**6 * BYTE if resource is Resource.MEMORY else re.search("[kKMGTP]", value)):
+        raise ValueError(f"{value[:40]!r} is not a size such as {'512Mi' if resource is Resource.MEMORY else '250m'}")
+    return Slot(match[2] or containers[0], Side.REQUEST, resource), amount
+
+
+def _floors(text: str) -> Iterator[int]:
+    def amount(number: str, prefix: str) -> int:
+        return int(number) * BYTE << 10 * ("KMGT".index(prefix.upper()) + 1 if prefix else 0)
+
+    for heap in (*(amount(*found) for found in _JVM.findall(text)), *(amount(n, "M") for n in _NODE.findall(text))):
+        yield heap + max(heap // 4, _LEAST_OVERHEAD)
+    for found in _GO.findall(text):  # Go's limit covers its whole runtime
+        yield percent_of(amount(*found), 110)
