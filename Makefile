@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-unit lint format constraints
+.PHONY: demo test test-unit faults lint format constraints
 
 demo: $(VENV)/.sandbox
 	@$(BIN)/python -m demo
@@ -12,6 +12,9 @@ test: $(VENV)/.dev
 
 test-unit: $(VENV)/.dev
 	$(BIN)/pytest tests/unit
+
+faults: $(VENV)/.dev
+	FAULTS=$${FAULTS:-56} $(BIN)/pytest -s tests/cluster/test_faults.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

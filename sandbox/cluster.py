@@ -5,8 +5,9 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
-from signal import SIGHUP, SIGINT, SIGTERM
+from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 from typing import Self
 
 from sandbox import control_plane, network, programs, real_node, signals
@@ -14,7 +15,7 @@ from sandbox.api import Api, Json
 from sandbox.cgroups import child_cgroups
 from sandbox.credentials import Credentials
 from sandbox.processes import Argv, Process, Supervisor, run
-from sandbox.prometheus import Prometheus, cadvisor_job
+from sandbox.prometheus import Prometheus, VictoriaMetrics, cadvisor_job, prometheus_argv
 from sandbox.simulated_node import SimulatedNode
 
 
@@ -62,7 +63,7 @@ class Sandbox:
 
         self.api_port = network.free_port()
         url = f"https://127.0.0.1:{self.api_port}"
-        credentials = self._credentials = Credentials(self.directory / "credentials", url)
+        credentials = self.credentials = Credentials(self.directory / "credentials", url)
         self.kubeconfig = credentials.write_kubeconfig("admin", credentials.admin.as_user())
         self.api = Api(url, credentials)
         self._cleanup.callback(self.api.session.close)
@@ -71,7 +72,10 @@ class Sandbox:
 
         self._progress("Starting etcd and the API server")
         etcd_url = control_plane.start_etcd(supervisor, self.bin_dir, self.directory)
-        control_plane.start_api_server(supervisor, self.bin_dir, self.api, credentials, etcd_url, self.real_node)
+        self._start_api_server = partial(
+            control_plane.start_api_server, supervisor, self.bin_dir, self.api, credentials, etcd_url, self.real_node
+        )
+        self._api_server = self._start_api_server()
         self._progress("Starting the controller manager and the scheduler")
         control_plane.start_controllers(
             supervisor, self.bin_dir, self.directory, self.api, credentials, self.kubeconfig
@@ -90,7 +94,7 @@ class Sandbox:
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
         token = self.api.create(path, {"spec": {"expirationSeconds": 24 * 3600}})["status"]["token"]
-        return self._credentials.write_kubeconfig(f"{namespace}.{service_account}", {"token": token}, namespace)
+        return self.credentials.write_kubeconfig(f"{namespace}.{service_account}", {"token": token}, namespace)
 
     def add_simulated_node(
         self,
@@ -116,11 +120,27 @@ class Sandbox:
         if scrape_kubelet and not self.real_node:
             raise ValueError("scrape_kubelet needs Sandbox(real_node=True)")
         self._progress("Starting Prometheus")
-        jobs = [cadvisor_job(self._credentials, real_node.KUBELET_PORT)] if scrape_kubelet else []
+        jobs = [cadvisor_job(self.credentials, real_node.KUBELET_PORT)] if scrape_kubelet else []
         directory = Path(tempfile.mkdtemp(prefix="prometheus-", dir=self.directory))
-        prometheus = Prometheus(self._supervisor, self.bin_dir, directory, jobs, extra_flags)
+        address = f"127.0.0.1:{network.free_port()}"
+        argv = [*prometheus_argv(self.bin_dir, directory, address, jobs), *extra_flags]
+        prometheus = Prometheus(self._supervisor, argv, f"http://{address}")
         prometheus.start()
         return prometheus
+
+    def start_victoria_metrics(self, *extra_flags: str) -> Prometheus:
+        """Debian's build, which needs apt-get."""
+        with self.host_network():
+            program = programs.victoria_metrics(self._progress)
+        address, directory = f"127.0.0.1:{network.free_port()}", tempfile.mkdtemp(dir=self.directory)
+        argv = [str(program), f"-httpListenAddr={address}", f"-storageDataPath={directory}", *extra_flags]
+        server = VictoriaMetrics(self._supervisor, argv, f"http://{address}")
+        server.start()
+        return server
+
+    def restart_api_server(self) -> None:
+        self._api_server.stop(SIGKILL)
+        self._api_server = self._start_api_server()
 
     def host_network(self) -> AbstractContextManager[None]:
         """Put this thread back on the machine's own network for a while."""

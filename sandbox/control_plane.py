@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from sandbox.api import Api
 from sandbox.credentials import Credentials
 from sandbox.network import NODE_IP, direct_session, free_port
-from sandbox.processes import Supervisor
+from sandbox.processes import Process, Supervisor
 
 
 def start_etcd(supervisor: Supervisor, bin_dir: Path, directory: Path) -> str:
@@ -28,7 +28,7 @@ def start_etcd(supervisor: Supervisor, bin_dir: Path, directory: Path) -> str:
 
 def start_api_server(
     supervisor: Supervisor, bin_dir: Path, api: Api, credentials: Credentials, etcd_url: str, serve_pods: bool
-) -> None:
+) -> Process:
     private_network = [f"--advertise-address={NODE_IP}", "--bind-address=0.0.0.0"]
     loopback = ["--advertise-address=127.0.0.1", "--bind-address=127.0.0.1", "--endpoint-reconciler-type=none"]
     flags = [
@@ -49,6 +49,7 @@ def start_api_server(
     ]
     server = supervisor.spawn("kube-apiserver", [bin_dir / "kube-apiserver", *flags])
     server.wait_ready(lambda: api.request("GET", "/readyz").ok)
+    return server
 
 
 def start_controllers(

@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,7 +32,14 @@ def kubelet(progress: Progress) -> Path:
 
 def container_runtime(progress: Progress) -> Path:
     """The root of Debian's containerd, runc, CNI plugins and busybox, unpacked."""
-    return _cached("containerd", progress, _from_debian)
+    packages = ["containerd", "runc", "containernetworking-plugins", "busybox-static"]
+    return _cached("containerd", progress, partial(_from_debian, packages))
+
+
+def victoria_metrics(progress: Progress) -> Path:
+    return (
+        _cached("victoria-metrics", progress, partial(_from_debian, ["victoria-metrics"])) / "usr/bin/victoria-metrics"
+    )
 
 
 def _kubernetes_version() -> str:
@@ -60,8 +68,8 @@ async def _from_conda(specs: list[str], prefix: Path, downloads: Path) -> None:
     await rattler.install(records, prefix, cache_dir=downloads / "packages", client=client, show_progress=False)
 
 
-def _from_debian(prefix: Path, downloads: Path) -> None:
-    download = ["apt-get", "download", "containerd", "runc", "containernetworking-plugins", "busybox-static"]
+def _from_debian(packages: list[str], prefix: Path, downloads: Path) -> None:
+    download = ["apt-get", "download", *packages]
     if run(download, check=False, cwd=downloads).returncode != 0:
         run(["apt-get", "update"])
         run(download, cwd=downloads)

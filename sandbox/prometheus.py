@@ -6,31 +6,16 @@ from pathlib import Path
 
 from sandbox.api import Json
 from sandbox.credentials import Credentials
-from sandbox.network import direct_session, free_port
+from sandbox.network import direct_session
 from sandbox.processes import Supervisor
 from sandbox.remote_write import HEADERS, Series, request_bodies
 
 
 class Prometheus:
-    def __init__(
-        self, supervisor: Supervisor, bin_dir: Path, directory: Path, jobs: list[Json], extra_flags: Sequence[str]
-    ) -> None:
-        address = f"127.0.0.1:{free_port()}"
-        self.url = f"http://{address}"
-        (directory / "config.json").write_text(json.dumps({"scrape_configs": jobs}))
-        self._supervisor = supervisor
-        self._argv = [
-            str(bin_dir / "prometheus"),
-            f"--config.file={directory / 'config.json'}",
-            f"--storage.tsdb.path={directory / 'data'}",
-            f"--web.listen-address={address}",
-            "--web.enable-remote-write-receiver",
-            # A sample is accepted if it is less than half a block older than the newest one.
-            "--storage.tsdb.min-block-duration=90d",
-            "--storage.tsdb.max-block-duration=90d",
-            "--storage.tsdb.retention.time=1y",
-            *extra_flags,
-        ]
+    """Or another server with its API."""
+
+    def __init__(self, supervisor: Supervisor, argv: Sequence[str], url: str) -> None:
+        self._supervisor, self._argv, self.url = supervisor, argv, url
 
     def start(self) -> None:
         """After `stop`, this brings back the same port and data."""
@@ -48,6 +33,29 @@ class Prometheus:
                 response = session.post(f"{self.url}/api/v1/write", data=body, headers=HEADERS, timeout=120)
                 if not response.ok:
                     raise RuntimeError(f"Prometheus refused the samples: {response.status_code} {response.text}")
+
+
+def prometheus_argv(bin_dir: Path, directory: Path, address: str, jobs: list[Json]) -> list[str]:
+    (directory / "config.json").write_text(json.dumps({"scrape_configs": jobs}))
+    return [
+        str(bin_dir / "prometheus"),
+        f"--config.file={directory / 'config.json'}",
+        f"--storage.tsdb.path={directory / 'data'}",
+        f"--web.listen-address={address}",
+        "--web.enable-remote-write-receiver",
+        # A sample is accepted if it is less than half a block older than the newest one.
+        "--storage.tsdb.min-block-duration=90d",
+        "--storage.tsdb.max-block-duration=90d",
+        "--storage.tsdb.retention.time=1y",
+    ]
+
+
+class VictoriaMetrics(Prometheus):
+    def write(self, series: Iterable[Series]) -> None:
+        """It shows new samples only some seconds later, unless told to."""
+        super().write(series)
+        with direct_session() as session:
+            session.get(f"{self.url}/internal/force_flush", timeout=60).raise_for_status()
 
 
 def cadvisor_job(credentials: Credentials, kubelet_port: int) -> Json:

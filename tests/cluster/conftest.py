@@ -1,7 +1,9 @@
 """One sandbox for the whole run, with a real kubelet where this machine allows one."""
 
+import functools
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -69,7 +71,27 @@ def own_prometheus(stage):
         prometheus.stop()
 
 
+@pytest.fixture
+def debian():
+    if not shutil.which("apt-get"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("VictoriaMetrics comes from Debian, which needs apt-get")
+
+
+@pytest.fixture(scope="session")
+def victoria_metrics(box):
+    return functools.cache(box.start_victoria_metrics)
+
+
+@pytest.fixture(params=["Prometheus", "VictoriaMetrics"])
+def either_server(request, stage, victoria_metrics):
+    if request.param == "VictoriaMetrics":
+        request.getfixturevalue("debian")
+        stage.prometheus = victoria_metrics()
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     # These start sandboxes of their own, so they run before the shared one takes its share of the machine.
     alone = ("test_sandbox.py", "test_demo.py")
+    items.sort(key=lambda item: "VictoriaMetrics" in item.name)  # each change of server restarts the operator
     items.sort(key=lambda item: (Path(__file__).parent in item.path.parents, item.path.name not in alone))

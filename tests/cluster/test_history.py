@@ -1,6 +1,5 @@
 """History from a real Prometheus, loaded with generated cAdvisor series."""
 
-import json
 import time
 
 import numpy as np
@@ -8,9 +7,9 @@ import pytest
 
 from sandbox import Series, cadvisor_series, wait_until
 from tests.support import manifests as m
-from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.usage import DAY, MIB
+from verticalsizer.model.clock import format_time
 from verticalsizer.model.quantity import parse_quantity
 
 LARGE = m.container("app", "500m", "256Mi/512Mi")
@@ -19,7 +18,7 @@ ADVISE = m.sizer(mode="Recommend")
 ENOUGH = {"RecommendationAvailable": "True EnoughHistory"}
 
 
-def test_targets_are_the_percentile_that_numpy_finds(stage):
+def test_targets_are_the_percentile_that_numpy_finds(stage, either_server):
     (pod,) = stage.start(
         m.deployment("web", m.container("app", "10m", "10Mi"), **ON_LARGE_NODE), 0, 0, times=minutes(0)
     )
@@ -43,7 +42,7 @@ def test_targets_are_the_percentile_that_numpy_finds(stage):
     assert stage.pods()[0]["metadata"]["generation"] == pod["metadata"]["generation"]
 
 
-def test_advice_survives_the_replacement_of_every_pod_and_replica_set(stage):
+def test_advice_survives_the_replacement_of_every_pod_and_replica_set(stage, either_server):
     (old,) = stage.start(m.deployment("web", LARGE), 200, 100, times=minutes(2, until=0))
     stage.operate(ADVISE)
     assert stage.await_status(**ENOUGH).target() == SIZED
@@ -63,7 +62,7 @@ def owned_by(kind, owner, name, **metadata):
     return body
 
 
-def test_each_kind_of_workload_gets_its_own_past_pods_and_no_others(stage):
+def test_each_kind_of_workload_gets_its_own_past_pods_and_no_others(stage, either_server):
     minute = int(time.time() // 60) - 600
     past = {
         ("Deployment", "web"): "web-5d8f7c9b6d-x7k2p",
@@ -88,7 +87,7 @@ def test_each_kind_of_workload_gets_its_own_past_pods_and_no_others(stage):
     assert needs == expected
 
 
-def test_names_cut_to_the_same_text_share_no_samples_and_status_says_so(stage):
+def test_names_cut_to_the_same_text_share_no_samples_and_status_says_so(stage, either_server):
     first, second = (f"{'x' * 58}-{suffix}" for suffix in "ab")
     stage.start(m.deployment(first, LARGE), 200, 100)
     stage.apply(m.deployment(second, LARGE, replicas=0))
@@ -99,7 +98,7 @@ def test_names_cut_to_the_same_text_share_no_samples_and_status_says_so(stage):
     assert (status.container(first)["usage"]["cpu"]["peak"], status.target(first)) == ("200m", ("500m", "256Mi/512Mi"))
 
 
-def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage):
+def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage, either_server):
     (pod,) = stage.start(m.deployment("web", LARGE), 200, 100, job="kubelet")
     name, times = pod["metadata"]["name"], minutes(2)
     stage.write_usage(name, 200, 100, job="cadvisor")
@@ -119,12 +118,12 @@ def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage):
     assert [container["name"] for container in status.body["workloads"][0]["containers"]] == ["app"]
 
 
-def test_throttling_and_page_cache_keep_limits_from_being_lowered(stage):
+def test_throttling_and_page_cache_keep_limits_from_being_lowered(stage, either_server):
     (pod,) = stage.start(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi")), 200, 100)
     labels, times = {"namespace": stage.namespace, "pod": pod["metadata"]["name"], "container": "app"}, minutes(0.1)
     rows = {
         "container_cpu_cfs_periods_total": (times - times[0]) * 10,
-        "container_cpu_cfs_throttled_periods_total": (times - times[0]) * 3,
+        "container_cpu_cfs_throttled_periods_total": (times - times[0]) * 1,
         "container_memory_usage_bytes": np.full(len(times), 400.0 * MIB),
     }
     stage.prometheus.write(Series({"__name__": name, **labels}, times, values) for name, values in rows.items())
@@ -133,7 +132,7 @@ def test_throttling_and_page_cache_keep_limits_from_being_lowered(stage):
     assert stage.sizes() == [("1/1", "460Mi/460Mi")]
 
 
-def test_empty_then_short_then_enough_history(stage):
+def test_empty_then_short_then_enough_history(stage, either_server):
     stage.apply(m.deployment("web", LARGE))
     (pod,) = stage.running()
     stage.operate(m.sizer())
@@ -146,73 +145,54 @@ def test_empty_then_short_then_enough_history(stage):
     stage.await_sized()
 
 
-def test_history_that_ended_shrinks_nothing(stage):
+def test_history_that_ended_shrinks_nothing(stage, either_server):
     stage.start(m.deployment("web", LARGE), 200, 100, times=minutes(3, until=-3600))
     stage.operate(m.sizer())
     stage.await_status(RecommendationAvailable="False StaleHistory")
     assert stage.cpu() == ["500m"]
 
 
-def test_an_outage_keeps_the_advice_marked_stale_and_the_loop_recovers(stage, own_prometheus):
-    prometheus = own_prometheus()
-    stage.start(m.deployment("web", LARGE), 200, 100)
+def test_ignore_before_drops_a_load_test(stage, either_server):
+    times = minutes(5)
+    is_load_test = abs(times - (time.time() - 3 * DAY)) < 6 * 3600
+    stage.start(m.deployment("web", LARGE, **ON_LARGE_NODE), np.where(is_load_test, 900, 200), 100, times=times)
     stage.operate(ADVISE)
-    stage.await_status(**ENOUGH)
-    prometheus.stop()
-    stage.await_status(Ready="False PrometheusUnreachable")
-    stage.operators.stop()
+    assert stage.await_status(**ENOUGH).target()[0] == "1035m"
+    stage.apply(m.sizer(mode="Recommend", ignoreBefore=format_time(time.time() - 2 * DAY)))
+    assert stage.await_status(**ENOUGH).target() == SIZED
+
+
+def test_a_start_does_not_set_the_request_and_the_next_one_is_not_starved(stage, either_server):
+    stage.start(m.deployment("web", m.container("app", "50m/50m", "115Mi/115Mi"), **ON_LARGE_NODE), 20, 100)
+    for hours, name in ((30, "web-5d8f7c9b6d-bcdfg"), (5, "web-5d8f7c9b6d-hjklm")):
+        times = time.time() - hours * 3600 + 20 * np.arange(100)
+        stage.write_usage(name, [1500] * 3 + [20] * 97, 100, times=times)
+    stage.operate(m.sizer(cpu={"percentile": 100}), webhook=True)
+    status = stage.await_sized()
+    assert (status.target()[0], status.container()["startupCPU"]) == ("50m/50m", "1500m")
+    before = stage.box.api.get(f"{stage.core}/pods")["metadata"]["resourceVersion"]
+    stage.kubectl("scale", "deployment/web", "--replicas=2")
+    wait_until("it to be given back", lambda: stage.cpu() == ["50m/50m"] * 2)
+    created, *_ = stage.pod_changes(before)
+    assert m.size_of(created["spec"]["containers"][0]["resources"])[0] == "1500m/1500m"
+
+
+def test_a_daemon_set_is_sized_per_node_from_past_pods_too(stage, either_server):
+    stage.apply(m.workload("DaemonSet", "web", LARGE, tolerations=[{"operator": "Exists"}]))
+    pods = {pod["spec"]["nodeName"] == "large": pod for pod in stage.running(count=2)}
+    stage.write_usage(pods[False]["metadata"]["name"], 200, 100)
+    stage.write_usage(pods[True]["metadata"]["name"], 200, 100, times=minutes(0.01))
+    stage.write_usage("web-x7k2p", 200, 900, times=minutes(2, until=-600), node="large")
     stage.operate(m.sizer())
-    status = stage.await_status(RecommendationAvailable="False PrometheusUnreachable")
-    assert (status.target(), status.container()["stale"], stage.cpu()) == (SIZED, True, ["500m"])
-    prometheus.start()
-    assert "stale" not in stage.await_sized().container()
+    stage.await_sized()
+    assert sorted(memory for _, memory in stage.sizes()) == ["1035Mi/1800Mi", "115Mi/200Mi"]
 
 
-def too_slow(body):
-    time.sleep(2)
-    return 200, "application/json", body
-
-
-GATEWAY_FAULTS = {
-    "PrometheusUnauthorized": lambda body: (401, "text/plain", b"no"),
-    "PrometheusBadResponse": lambda body: (200, "text/html", b"<html>Sign in</html>"),
-    "PrometheusQueryFailed": lambda body: (503, "text/html", b"<html>Busy</html>"),
-    "PartialResponse": lambda body: (
-        200,
-        "application/json",
-        json.dumps(json.loads(body) | {"warnings": ["no store"]}).encode(),
-    ),
-    "PrometheusUnreachable": too_slow,
-}
-
-
-def test_each_fault_of_a_gateway_has_its_reason_and_shrinks_nothing(stage):
-    stage.start(m.deployment("web", LARGE), 200, 100)
-    with gateway(stage.prometheus.url) as proxy:
-        with_password = proxy.url.replace("//", "//user:hunter2@")
-        for reason, answer in GATEWAY_FAULTS.items():
-            proxy.answer = answer
-            stage.operate(m.sizer(), flags=[f"--prometheus-url={with_password}", "--prometheus-timeout=1s"])
-            status = stage.await_status(Ready=f"False {reason}", RecommendationAvailable=f"False {reason}")
-            assert stage.cpu() == ["500m"]
-            assert "hunter2" not in json.dumps(status.body) + stage.operators.log()
-        proxy.answer = None
-        stage.await_sized()
-        stage.operators.stop()
-
-
-def test_the_window_is_read_once_and_never_pod_by_pod(stage):
-    stage.start(m.deployment("web", LARGE, replicas=5, **ON_LARGE_NODE), 200, 100)
-    alphabet, times = np.array(list("bcdfghjklmnpqrstvwxz")), minutes(2)[:10]
-    names = {"web-5d8f7c9b6d-" + "".join(row) for row in np.random.default_rng(1).choice(alphabet, (5000, 5))}
-    stage.prometheus.write(
-        s for name in names for s in cadvisor_series(stage.namespace, name, "app", times, 0.2, 100 * MIB)
-    )
-    with gateway(stage.prometheus.url) as proxy:
-        stage.operate(m.sizer(), flags=[f"--prometheus-url={proxy.url}"])
-        assert stage.await_sized().target() == SIZED
-        wait_until("five more passes", lambda: len(proxy.queries) > 24)
-        stage.operators.stop()
-    spans = [int(query["end"]) - int(query["start"]) for query in proxy.queries if "start" in query]
-    assert spans[:2] == [8 * DAY - 300] * 2
-    assert max(spans[2:]) <= 900
+def test_a_nightly_three_minute_job_is_sized_from_the_runs_that_were_scraped(stage, either_server):
+    stage.apply(m.workload("CronJob", "web", LARGE))
+    for days in (1, 2, 4):
+        start = int(time.time()) // 300 * 300 - days * DAY + 30
+        stage.write_usage(f"web-{start // 60}-x7k2p", 200, 100, times=start + 30 * np.arange(7))
+    stage.operate(ADVISE)
+    cpu, memory = stage.await_status(**ENOUGH).target()
+    assert (150 <= parse_quantity(cpu) <= 230, memory) == (True, "115Mi/200Mi")

@@ -1,7 +1,6 @@
 """`InPlaceOrRecreate` on the real control plane."""
 
 import itertools
-import json
 import signal
 
 from sandbox import wait_until
@@ -17,9 +16,8 @@ APP = m.container("app", "100m", "100Mi")
 def fewest_ready(stage, since):
     """For each app, from the API server's own record of every change since that version."""
     fewest, ready = {}, {pod["metadata"]["uid"]: pod["metadata"]["labels"]["app"] for pod in since["items"]}
-    params = {"watch": "true", "resourceVersion": since["metadata"]["resourceVersion"], "timeoutSeconds": 1}
-    for line in stage.box.api.request("GET", f"{stage.core}/pods", params=params).iter_lines():
-        metadata, status = map(json.loads(line)["object"].get, ("metadata", "status"))
+    for pod in stage.pod_changes(since["metadata"]["resourceVersion"]):
+        metadata, status = pod["metadata"], pod["status"]
         app = metadata["labels"]["app"]
         ready.pop(metadata["uid"], None)
         is_ready = any((c["type"], c["status"]) == ("Ready", "True") for c in status.get("conditions", ()))

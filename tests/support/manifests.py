@@ -77,6 +77,26 @@ def quota(name, hard, *scopes, classes=None):
     return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": name}, "spec": spec}
 
 
+def hpa(app, resource="cpu", *, name=None, container=None, target=None, external=False, least=2, most=10):
+    source = {"name": resource, "target": target or {"type": "Utilization", "averageUtilization": 80}}
+    metric = {"type": "Resource", "resource": source}
+    if container:
+        metric = {"type": "ContainerResource", "containerResource": source | {"container": container}}
+    queue = {"metric": {"name": "s0-queue"}, "target": {"type": "AverageValue", "averageValue": "5"}}
+    spec = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": app},
+        "minReplicas": least,
+        "maxReplicas": most,
+        "metrics": [{"type": "External", "external": queue}] * external + [metric],
+    }
+    return {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": name or app},
+        "spec": spec,
+    }
+
+
 def disruption_budget(app, **spec):
     spec |= {"selector": {"matchLabels": {"app": app}}}
     return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec}

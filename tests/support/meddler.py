@@ -15,8 +15,11 @@ from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 
 @contextmanager
-def meddling(stage, patch_for):
-    """It runs after ours, as webhooks go by name, and returns the JSON patch that `patch_for` makes of a pod."""
+def meddling(stage, patch_for, *, refusal=None):
+    """It runs after ours, as webhooks go by name, and returns the JSON patch that `patch_for` makes of a pod.
+
+    With a `refusal`, which is a Status, it answers every resize with that.
+    """
     calls = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -26,6 +29,8 @@ def meddling(stage, patch_for):
             calls.append(request["uid"])
             patch = base64.b64encode(json.dumps(patch_for(request["object"])).encode()).decode()
             review["response"] = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
+            if refusal and request.get("subResource"):
+                review["response"] = {"uid": request["uid"], "allowed": False, "status": refusal}
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body := json.dumps(review).encode())))
@@ -46,7 +51,10 @@ def meddling(stage, patch_for):
         webhook = {
             "name": "meddler.example.org",
             "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": bundle},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
+            "rules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "operations": [operation]}
+                for resource, operation in [("pods", "CREATE"), *[("pods/resize", "UPDATE")] * bool(refusal)]
+            ],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": stage.namespace}},
             "reinvocationPolicy": "IfNeeded",
             "sideEffects": "None",

@@ -1,5 +1,6 @@
 """Stands in front of the real Prometheus, as a gateway would: it records requests, and can answer in its place."""
 
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,17 +13,19 @@ LONGEST_URL = 4096
 
 
 @contextmanager
-def gateway(upstream):
-    """Set `.answer` to a function from the real body to (status, content type, body)."""
+def gateway(upstream, *, prefix="", required=None, tls=None):
+    """Set `.answer` to a function from the real body to (status, content type, body). `required` are headers."""
     state = SimpleNamespace(answer=None, queries=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.queries.append(dict(parse_qsl(urlsplit(self.path).query)))
             with direct_session() as session:
-                real = session.get(upstream + self.path, timeout=30)
+                real = session.get(upstream + self.path.removeprefix(prefix), timeout=30)
             answer = (state.answer or (lambda body: (real.status_code, "application/json", body)))(real.content)
             status, content_type, body = answer if len(self.path) <= LONGEST_URL else (414, "text/plain", b"")
+            if not self.path.startswith(prefix) or any(self.headers[k] != v for k, v in (required or {}).items()):
+                status, content_type, body = 401, "text/plain", b""
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.end_headers()
@@ -33,7 +36,12 @@ def gateway(upstream):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.handle_error = lambda *_: None  # the operator hangs up on a slow answer
+        if tls:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tls.authority)
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_cert_chain(tls.server.certificate, tls.server.key)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        state.url = f"http://127.0.0.1:{server.server_port}"
+        state.url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}{prefix}"
         yield state
         server.shutdown()

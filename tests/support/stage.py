@@ -18,9 +18,9 @@ COMMAND = (sys.executable, "-m", "verticalsizer")
 ON_LARGE_NODE = {"nodeSelector": {"pool": "large"}, "tolerations": [{"key": "simulated", "operator": "Exists"}]}
 
 
-def minutes(days, until=3600):
+def minutes(days, until=3600, every=60):
     """Scrape times. They run on into the future, so that the history stays fresh during a test."""
-    return np.arange(int(time.time() - days * DAY) // 60 * 60, time.time() + until, 60)
+    return np.arange(int(time.time() - days * DAY) // 60 * 60, time.time() + until, every)
 
 
 class Operators:
@@ -167,6 +167,14 @@ class Stage:
 
     def events(self, reason):
         return self.box.api.get(f"{self.core}/events?fieldSelector=reason={reason}")["items"]
+
+    def pod_changes(self, since):
+        """Every state that a pod has had since that version, from the API server's own record."""
+        params = {"watch": "true", "resourceVersion": since, "timeoutSeconds": 1}
+        return [
+            json.loads(line)["object"]
+            for line in self.box.api.request("GET", f"{self.core}/pods", params=params).iter_lines()
+        ]
 
     def evictions(self):
         return sum(event["involvedObject"]["kind"] == "Pod" for event in self.events("Evicted"))

@@ -36,17 +36,21 @@ class Cohort:
 
     @property
     def current(self) -> Sizes:
-        """The smallest replica, so that one large pod inflates no other. What is only lent to it does not count."""
-        sizes, published = smallest(pod.sizes for pod in (self.shape, *self.pods)), self.group.published
-        lent = {
-            slot: amount
-            for slot, amount in published.target.items()
-            if self.group.spec.fill_step_percent or (slot.resource is Resource.CPU and self._is_boosted(slot, sizes))
-        }
-        return no_more_than(sizes, lent)
+        """The smallest replica, so that one large pod inflates no other."""
+        return smallest(self.own_sizes(pod) for pod in (self.shape, *self.pods))
 
-    def _is_boosted(self, slot: Slot, sizes: Sizes) -> bool:
-        return sizes.get(slot.request) == self.group.published.start_up.get(slot.container, -1)
+    def own_sizes(self, pod: Pod) -> Sizes:
+        """Without what is only lent to it, to fill its node or to start."""
+        published, fills = self.group.published, self.group.spec.fill_step_percent
+        if not fills and not published.start_up:
+            return pod.sizes
+
+        def is_lent(slot: Slot) -> bool:
+            return slot.resource is Resource.CPU and pod.sizes.get(slot.request) == published.start_up.get(
+                slot.container
+            )
+
+        return no_more_than(pod.sizes, {slot: n for slot, n in published.target.items() if fills or is_lent(slot)})
 
     def restraint(self, container: str, resource: Resource) -> Restraint:
         return self.restraints.get((container, resource), Restraint())

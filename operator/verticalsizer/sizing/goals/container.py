@@ -90,6 +90,7 @@ def choose(case: Situation) -> Choice:
         request_range = within(low.amount, request.amount, case.unit)
     size = Pair(request.amount, limit.amount)
     floors = [floor.amount for floor in case.restraint.limit_floors]
+    caps += [floor.cap for floor in case.restraint.limit_floors if floor.amount == limit.amount]
     needed = Pair(need, None if case.keeps_limit else max([limits.needed_limit(case, need), *floors]))
     return Choice(needed, size, request_range, limit_range, tuple(dict.fromkeys(caps)))
 

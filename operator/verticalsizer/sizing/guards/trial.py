@@ -26,20 +26,18 @@ def with_verdict(group: Group, usage: WorkloadUsage, moment: Moment) -> Notes:
     setback = notes.setback if notes.setback and notes.setback.time > since else None
     trial = notes.trial if notes.trial and (notes.trial.end or moment.now) > since else None
     if trial and (harm := _harm(trial, group, usage, moment)):
-        pod, cause, resources = harm
-        before = {slot: amount for slot, amount in trial.before.items() if slot.resource in resources}
-        trial, setback = None, Setback(int(moment.now), pod, cause, {**(setback.sizes if setback else {}), **before})
+        trial, setback = None, Setback(int(moment.now), *harm, {**(setback.sizes if setback else {}), **trial.before})
     return replace(notes, trial=trial, setback=setback)
 
 
-def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> tuple[str, str, set[Resource]] | None:
+def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> tuple[str, str] | None:
     shrunk = [
         pod for pod in group.pods if pod.name == trial.pod or (_runs_at(pod, trial.after) and not group.is_per_node)
     ]
     for pod, slot in ((pod, slot) for pod in shrunk for slot in trial.after if slot.resource is Resource.MEMORY):
         killed = pod.states[slot.container].oom_killed if slot.container in pod.states else None
         if killed and killed >= trial.start and pod.sizes.get(slot, 0) < trial.before[slot]:
-            return pod.name, "OOMKill", {Resource.MEMORY}
+            return pod.name, "OOMKill"
     canary = next((pod for pod in shrunk if pod.name == trial.pod and pod.created <= trial.start), None)
     # After its end it is still judged while nobody has followed, as when the operator was down.
     is_alone = len(shrunk) == 1 < len(group.pods) and not group.is_per_node
@@ -48,18 +46,18 @@ def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> t
     for slot in trial.after:
         throttled = usage.containers[slot.container].throttled_now if slot.container in usage.containers else {}
         if slot.dimension == (Side.LIMIT, Resource.CPU) and throttled.get(canary.name, 0) > _NEW_THROTTLING:
-            return canary.name, "Throttling", {Resource.CPU}
+            return canary.name, "Throttling"
     if _restarts(canary) > trial.restarts:
-        return canary.name, "Restart", set(Resource)
+        return canary.name, "Restart"
     if canary.ready_since is None or canary.ready_since > trial.end - moment.watch:
-        return canary.name, "NotReady", set(Resource)
+        return canary.name, "NotReady"
     return None
 
 
 def with_trial(group: Group, claims: Sequence[tuple[Claim, bool]], moment: Moment) -> tuple[Notes, Mapping[str, Sizes]]:
     """The notes, and for each pod that must wait, what it does not go under. The flag is for a published claim."""
     trial, pods = group.notes.trial, {pod.name: pod for pod in group.pods}
-    has_passed = not trial or (trial.end is not None and moment.now >= trial.end)
+    has_passed = not trial or _has_passed(trial, group, moment)
     shrinks = _untried(claims, None if has_passed else trial)
     if trial and trial.end and group.is_per_node and trial.end <= moment.now < trial.end + moment.watch:
         return group.notes, {}  # nodes differ, so one pod's trial stands for all the shrinks of its time
@@ -77,6 +75,13 @@ def with_trial(group: Group, claims: Sequence[tuple[Claim, bool]], moment: Momen
         trial = trial._replace(end=int(moment.now + moment.watch) + 1, restarts=_restarts(canary))
     waiting = {name: before for name, (before, _) in shrinks.items() if name != canary.name}
     return replace(group.notes, trial=trial), waiting
+
+
+def _has_passed(trial: Trial, group: Group, moment: Moment) -> bool:
+    """A pod that has vanished proves nothing to those that were waiting for it."""
+    if trial.end is None or moment.now < trial.end:
+        return False
+    return any(_runs_at(pod, trial.after) for pod in group.pods) or moment.now > trial.end + HOUR
 
 
 def on_trial(pod: str) -> Cause:

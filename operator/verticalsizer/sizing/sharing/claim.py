@@ -64,7 +64,8 @@ class Claim:
 
     @cached_property
     def _amounts(self) -> dict[Slot, list[int]]:
-        amounts = {slot: [pod.sizes[slot] for pod in self.pods if slot in pod.sizes] for slot in self.goal.ranges}
+        replicas = [self.goal.cohort.own_sizes(pod) for pod in self.pods]
+        amounts = {slot: [sizes[slot] for sizes in replicas if slot in sizes] for slot in self.goal.ranges}
         return {slot: found for slot, found in amounts.items() if found}
 
     @cached_property

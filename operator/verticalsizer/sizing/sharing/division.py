@@ -90,10 +90,11 @@ class Division:
 
     def goal_of(self, claim: Claim) -> Goal:
         level = self.levels.get(claim, claim.least)
-        if level == claim.goal.sizes:
+        if level == claim.goal.sizes and claim.in_place:
             return claim.goal
-        anchors = [claim.held, claim.goal.cohort.group.published.target]
-        goal = calmed(replace(claim.goal, sizes=level), anchors, self.snapshot, growth_only=True)
+        # Advice spends nothing, so it stays on what was published even where that is a little more.
+        anchors = [claim.held] * claim.in_place + [claim.goal.cohort.group.published.target]
+        goal = calmed(replace(claim.goal, sizes=level), anchors, self.snapshot, growth_only=claim.in_place)
         return kept_burstable(replace(goal, caps=claim.goal.caps), self.snapshot)
 
     def fill(self, ends: Mapping[Claim, Sizes]) -> None:

@@ -1,0 +1,101 @@
+"""The guards, with real containers that are really killed and throttled."""
+
+import signal
+import time
+
+from sandbox import wait_until
+from tests.support import manifests as m
+from tests.support.meddler import meddling
+from tests.support.proxy import gateway
+from tests.support.stage import ON_LARGE_NODE
+from verticalsizer.model.quantity import parse_quantity
+
+
+def restarts(stage):
+    return [status["restartCount"] for pod in stage.pods() for status in pod["status"].get("containerStatuses", ())]
+
+
+def test_an_oom_loop_ends_running_with_no_history_while_prometheus_hangs(stage, real_kubelet):
+    with gateway(stage.prometheus.url) as proxy:
+        proxy.answer = lambda body: time.sleep(120)
+        stage.operate(m.sizer(), flags=[f"--prometheus-url={proxy.url}", "--prometheus-timeout=2m"], webhook=True)
+        stage.apply(m.deployment("web", m.container("app", "50m", "32Mi/64Mi", load=(0, 150))))
+        wait_until("two rescues", lambda: stage.sizes() == [("50m", "128Mi/192Mi")], 90)
+        stage.running()
+        stage.kubectl("scale", "deployment/web", "--replicas=2")
+        stage.running(count=2)
+        time.sleep(3)
+        assert (stage.sizes(), min(restarts(stage))) == ([("50m", "128Mi/192Mi")] * 2, 0)
+        stage.operators.stop()
+
+
+def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
+    own_prometheus(scrape_kubelet=True)
+    stage.apply(m.deployment("web", m.container("app", "100m/100m", "64Mi/64Mi", load=(300, 10))))
+    stage.operate(m.sizer(), flags=["--step=5s"])
+    wait_until("more CPU", lambda: stage.cpu() and parse_quantity(stage.cpu()[0].split("/")[0] or 0) >= 180, 150)
+    assert "cpu Throttled" in stage.status().caps()
+    assert (stage.classes(), restarts(stage)) == (["Guaranteed"], [0])
+
+
+def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_sees_it(stage, real_kubelet):
+    # It takes 150Mi for a moment every few seconds, which its history does not show.
+    burst = "while true; do sleep 4; timeout 1 load 0 150; [ $? = 137 ] && exit 137; done"
+    stage.start(
+        m.deployment("web", m.container("app", "300m", "256Mi/512Mi", command=["sh", "-c", burst]), replicas=3), 260, 30
+    )
+    before = stage.box.api.get(f"{stage.core}/pods")["metadata"]["resourceVersion"]
+    process = stage.operate(m.sizer(), flags=["--interval=4s"])
+
+    stage.await_sized(where=lambda status: "memory ShrinkUndone" in " ".join(status.caps()), timeout=90)
+    process.stop(signal.SIGKILL)
+    stage.operate()
+    stage.running(count=3)
+    stage.assert_quiet(seconds=7)
+
+    assert stage.sizes() == [("300m", "256Mi/512Mi")] * 3
+    assert len({pod["metadata"]["name"] for pod in stage.pod_changes(before) if pod["metadata"]["generation"] > 1}) == 1
+
+
+def test_a_limit_under_live_usage_is_withdrawn_and_growth_goes_on(stage, real_kubelet):
+    (pod,) = stage.start(m.deployment("web", m.container("app", "230m", "256Mi/512Mi", load=(0, 150))), 200, 30)
+    stage.operate(m.sizer())
+    stage.await_status(
+        Sized="False ResizeError", where=lambda status: "withdrawn" in status.message("Sized"), timeout=120
+    )
+    stage.apply(m.sizer(cpu={"minAllowed": "400m"}))
+    wait_until("more CPU", lambda: stage.sizes() == [("400m", "256Mi/512Mi")])
+    assert (restarts(stage), stage.pods()[0]["metadata"]["uid"]) == ([0], pod["metadata"]["uid"])
+
+
+def test_a_refusal_for_node_capacity_as_from_kubernetes_1_36_is_infeasible(stage):
+    causes = [{"reason": "NodeCapacity"}]
+    with meddling(stage, lambda pod: [], refusal={"code": 403, "message": "too large", "details": {"causes": causes}}):
+        stage.start(m.deployment("web", m.container("app", "10m", "115Mi"), **ON_LARGE_NODE), 200, 100)
+        stage.operate(m.sizer())
+        stage.await_status(Sized="False ResizeInfeasible")
+
+
+def test_a_real_autoscaler_holds_cpu_and_an_active_vpa_holds_all(stage):
+    stage.start(m.deployment("web", m.container("app", "500m", "500Mi"), replicas=3, **ON_LARGE_NODE), 200, 100)
+    version = {"name": "v1", "served": True, "storage": True}
+    version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    names = {"kind": "VerticalPodAutoscaler", "plural": "verticalpodautoscalers"}
+    metadata = {
+        "name": "verticalpodautoscalers.autoscaling.k8s.io",
+        "annotations": {"api-approved.kubernetes.io": "unapproved"},
+    }
+    crd = {"group": "autoscaling.k8s.io", "scope": "Namespaced", "names": names, "versions": [version]}
+    stage.apply(
+        {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": crd}
+    )
+    stage.kubectl("wait", "--for=condition=Established", f"crd/{metadata['name']}")
+    vpa = {"apiVersion": "autoscaling.k8s.io/v1", "kind": names["kind"], "metadata": {"name": "old"}}
+    stage.operators.stop()
+    stage.operate(m.hpa("web"), vpa | {"spec": {"targetRef": {"kind": "Deployment", "name": "web"}}})
+    time.sleep(1.1)  # their list is kept for an interval
+    stage.apply(m.sizer())
+    stage.await_status(Sized="False ManagedByVPA")
+    stage.kubectl("delete", "crd", metadata["name"])
+    assert stage.await_sized().caps() == {"cpu HorizontalPodAutoscaler web"}
+    assert stage.sizes() == [("500m", "115Mi")] * 3

@@ -1,0 +1,123 @@
+"""Shrinks on trial, and resizes that the kubelet does not make."""
+
+import pytest
+
+from tests.support import manifests as m
+from tests.support.world import NOW, World
+from verticalsizer.model.container_state import ContainerState
+from verticalsizer.model.pod import ResizeState
+from verticalsizer.model.sizes import format_resources
+
+LARGE, SMALL = ("1/1", "1Gi/1Gi"), ("230m/230m", "115Mi/115Mi")
+
+
+def on_trial(replicas=3):
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=replicas), m.sizer(), webhook=True)
+    for _ in range(2):
+        world.uses("web", 200, 100).run_pass()
+    return world
+
+
+def sizes(world):
+    return [world.size(pod) for pod in world.pods]
+
+
+def new_size(world):
+    return m.size_of(format_resources("app", world.admit().sizes))
+
+
+def test_one_pod_goes_first_and_the_others_follow_once_it_has_stayed_healthy():
+    world = on_trial()
+    world.wait(290).run_pass()
+    assert (sizes(world), new_size(world), world.status()["Sized"]) == (
+        [SMALL, LARGE, LARGE],
+        LARGE,
+        "False ShrinkOnTrial",
+    )
+    world.wait(20).run_pass()
+    assert (sizes(world), new_size(world)) == ([SMALL] * 3, SMALL)
+
+
+def test_the_watch_starts_when_the_kubelet_has_made_the_shrink():
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=2), m.sizer()).uses("web", 200, 100)
+    for _ in range(3):
+        world.wait(400).run_pass(kubelet=False)
+    assert sizes(world) == [SMALL, LARGE]
+
+
+def test_growth_does_not_wait():
+    world = on_trial().uses("web", 2000, 100)
+    world.run_pass()
+    assert sizes(world) == [("2300m/2300m", "115Mi/115Mi")] + [("2300m/2300m", "1Gi/1Gi")] * 2
+
+
+HARMS = {
+    "OOMKill": lambda world: world.oom_kill(),
+    "Restart": lambda world: world.change("web-0", states={"app": ContainerState(1)}),
+    "NotReady": lambda world: world.wait(20).change("web-0", ready_since=world.now - 5),
+    "Throttling": lambda world: world.uses("web", 200, 100, throttled_now={"web-0": 0.1}),
+}
+
+
+@pytest.mark.parametrize("operator_down_for", [0, 1800])
+@pytest.mark.parametrize(("cause", "harm"), HARMS.items(), ids=HARMS)
+def test_harm_undoes_the_shrink_before_the_others_see_it_and_it_is_not_retried_soon(cause, harm, operator_down_for):
+    world = harm(on_trial()).wait(operator_down_for)
+    world.run_pass()
+    assert sizes(world) == [LARGE] * 3
+    assert world.status().body["workloads"][0]["guards"]["undone"]["cause"] == cause
+    assert sizes(world.uses("web", 200, 100).wait(3600).settle()) == [LARGE] * 3
+
+
+def test_an_undone_shrink_is_tried_again_a_day_later():
+    world = HARMS["Restart"](on_trial()).settle()
+    assert sizes(world.wait(86500).settle()) == [SMALL] * 3
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_a_kill_hours_after_the_shrink_brings_the_old_size_back_everywhere(replicas):
+    world = on_trial(replicas).settle().wait(7200).oom_kill(f"web-{replicas - 1}")
+    world.run_pass()
+    assert {memory for _, memory in sizes(world)} == {"1Gi/1Gi"}
+
+
+def test_another_pod_takes_over_from_one_that_is_gone():
+    world = on_trial()
+    del world.pods["web-0"]
+    world.scale("web", 2).wait(400).run_pass()
+    assert sizes(world) == [SMALL, LARGE]
+
+
+def test_a_size_that_has_passed_needs_no_new_trial():
+    world = on_trial().settle().wait(90000).settle()
+    for pod in world.pods:
+        world.run_at(pod, m.container("app", *LARGE)).change(pod, created=world.now - 100)
+    world.run_pass()
+    assert sizes(world) == [SMALL] * 3
+
+
+def test_an_outage_ends_no_trial():
+    world = on_trial()
+    world.outage = True
+    world.run_pass()
+    world.oom_kill().run_pass()
+    assert [memory for _, memory in sizes(world)] == ["1Gi/1Gi"] * 3
+
+
+def stuck(reason, millicores, mib):
+    world = World(m.deployment("web", m.container("app", "500m/500m", "500Mi/500Mi")), m.sizer())
+    world.uses("web", millicores, mib).run_pass(kubelet=False)
+    return world.change("web-0", resize=ResizeState(reason, "no", NOW)).wait(0 if reason == "Infeasible" else 180)
+
+
+@pytest.mark.parametrize(
+    ("reason", "usage"), {"Deferred": (2000, 430), "Infeasible": (2000, 430), "Error": (430, 100)}.items()
+)
+def test_a_stuck_resize_is_withdrawn_and_tried_again_later(reason, usage):
+    world = stuck(reason, *usage).settle()
+    assert (world.size(), world.status()["Sized"]) == (("500m/500m", "500Mi/500Mi"), f"False Resize{reason}")
+    assert world.wait(600).settle().status()["Sized"] == "True AtTarget"
+
+
+def test_an_error_over_a_memory_limit_does_not_block_growth():
+    assert stuck("Error", 430, 100).settle().uses("web", 2000, 100).settle().size() == ("2300m/2300m", "500Mi/500Mi")
