@@ -480,6 +480,17 @@ spec:
                               retryTime: {<<: *time, description: When it is tried again.}
                               tries: {description: How often it was withdrawn., type: integer}
                               asked: {description: The values at fault., <<: *sizes}
+                        nudges:
+                          description: Pods whose memory was raised while their container was down.
+                          type: array
+                          items:
+                            type: object
+                            required: [pod, container, restarts, tries]
+                            properties:
+                              pod: *pod
+                              container: {description: The container's name., type: string}
+                              restarts: {description: Its restarts at the last nudge., type: integer}
+                              tries: {description: How often it was nudged., type: integer}
                         fullNodes:
                           description: Nodes with too little room for a DaemonSet's pod.
                           type: array

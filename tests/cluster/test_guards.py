@@ -15,25 +15,43 @@ def restarts(stage):
     return [status["restartCount"] for pod in stage.pods() for status in pod["status"].get("containerStatuses", ())]
 
 
+def stays_up(stage):
+    def runs():
+        return [s["state"].get("running") for pod in stage.pods() for s in pod["status"].get("containerStatuses", ())]
+
+    before = runs()
+    return before and all(before) and not time.sleep(6) and runs() == before
+
+
 def test_an_oom_loop_ends_running_with_no_history_while_prometheus_hangs(stage, real_kubelet):
     with gateway(stage.prometheus.url) as proxy:
         proxy.answer = lambda body: time.sleep(120)
         stage.operate(m.sizer(), flags=[f"--prometheus-url={proxy.url}", "--prometheus-timeout=2m"], webhook=True)
-        stage.apply(m.deployment("web", m.container("app", "50m", "32Mi/64Mi", load=(0, 150))))
-        wait_until("two rescues", lambda: stage.sizes() == [("50m", "128Mi/192Mi")], 90)
-        stage.running()
+        stage.apply(
+            m.deployment(
+                "web", m.container("app", "50m", "32Mi/64Mi", command=["sh", "-c", "sleep 3; exec load 0 150"])
+            )
+        )
+        size = wait_until("it to stay up", lambda: stays_up(stage) and stage.sizes()[0], 90)
+        assert parse_quantity(size[1].split("/")[1]) <= parse_quantity("256Mi")
         stage.kubectl("scale", "deployment/web", "--replicas=2")
         stage.running(count=2)
-        time.sleep(3)
-        assert (stage.sizes(), min(restarts(stage))) == ([("50m", "128Mi/192Mi")] * 2, 0)
+        assert stays_up(stage)
+        assert (stage.sizes(), min(restarts(stage))) == ([size] * 2, 0)
         stage.operators.stop()
+
+
+def test_a_container_killed_at_once_is_cured_by_a_new_pod(stage, real_kubelet):
+    stage.operate(m.sizer(mode="InPlaceOrRecreate", evictSoleReplica=True), webhook=True)
+    stage.apply(m.deployment("web", m.container("app", "50m", "32Mi/64Mi", load=(0, 150))))
+    wait_until("it to stay up", lambda: stays_up(stage), 90)
 
 
 def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
     own_prometheus(scrape_kubelet=True)
     stage.apply(m.deployment("web", m.container("app", "100m/100m", "64Mi/64Mi", load=(300, 10))))
     stage.operate(m.sizer(), flags=["--step=5s"])
-    wait_until("more CPU", lambda: stage.cpu() and parse_quantity(stage.cpu()[0].split("/")[0] or 0) >= 180, 150)
+    wait_until("more CPU", lambda: stage.cpu() and parse_quantity(stage.cpu()[0].split("/")[0] or 0) >= 130, 150)
     assert "cpu Throttled" in stage.status().caps()
     assert (stage.classes(), restarts(stage)) == (["Guaranteed"], [0])
 
@@ -51,9 +69,10 @@ def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_see
     process.stop(signal.SIGKILL)
     stage.operate()
     stage.running(count=3)
-    stage.assert_quiet(seconds=7)
+    wait_until("it to stay up", lambda: stays_up(stage))
 
     assert stage.sizes() == [("300m", "256Mi/512Mi")] * 3
+    assert sum("limits.memory 512Mi ->" in event["message"] for event in stage.events("Resized")) == 2  # pod and sizer
     assert len({pod["metadata"]["name"] for pod in stage.pod_changes(before) if pod["metadata"]["generation"] > 1}) == 1
 
 

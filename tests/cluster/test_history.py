@@ -163,16 +163,16 @@ def test_ignore_before_drops_a_load_test(stage, either_server):
 
 
 def test_a_start_does_not_set_the_request_and_the_next_one_is_not_starved(stage, either_server):
-    stage.start(m.deployment("web", m.container("app", "50m/50m", "115Mi/115Mi"), **ON_LARGE_NODE), 20, 100)
+    stage.start(m.deployment("web", m.container("app", "100m/100m", "115Mi/115Mi"), **ON_LARGE_NODE), 20, 100)
     for hours, name in ((30, "web-5d8f7c9b6d-bcdfg"), (5, "web-5d8f7c9b6d-hjklm")):
         times = time.time() - hours * 3600 + 20 * np.arange(100)
         stage.write_usage(name, [1500] * 3 + [20] * 97, 100, times=times)
     stage.operate(m.sizer(cpu={"percentile": 100}), webhook=True)
     status = stage.await_sized()
-    assert (status.target()[0], status.container()["startupCPU"]) == ("50m/50m", "1500m")
+    assert (status.target()[0], status.container()["startupCPU"]) == ("100m/100m", "1500m")
     before = stage.box.api.get(f"{stage.core}/pods")["metadata"]["resourceVersion"]
     stage.kubectl("scale", "deployment/web", "--replicas=2")
-    wait_until("it to be given back", lambda: stage.cpu() == ["50m/50m"] * 2)
+    wait_until("it to be given back", lambda: stage.cpu() == ["100m/100m"] * 2)
     created, *_ = stage.pod_changes(before)
     assert m.size_of(created["spec"]["containers"][0]["resources"])[0] == "1500m/1500m"
 

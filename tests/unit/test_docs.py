@@ -24,7 +24,8 @@ def test_the_reference_lists_every_field_reason_and_flag():
     (version,) = yaml.safe_load((ROOT / "crds/verticalsizers.yaml").read_text())["spec"]["versions"]
     flags = [option.opts[0] for option in typer.main.get_command(app).commands["run"].params]
     expected = {*words_of(version["schema"]["openAPIV3Schema"]), *Reason, *CapReason, *flags}
-    assert expected - set(re.findall(r"`([\w-]+)[`:]", (ROOT / "docs/reference.md").read_text())) == set()
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "prometheus.md"))
+    assert expected - set(re.findall(r"`([\w-]+)[`:]", pages)) == set()
 
 
 def test_a_wrong_flag_is_named_with_the_right_form():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World, node
+from verticalsizer.model.container_state import ContainerState
 
 SMALL = ("100m", "100Mi/200Mi")
 
@@ -54,6 +55,28 @@ def test_a_rescue_outlasts_an_edit_of_the_sizer_an_outage_and_low_usage():
     world.outage = True
     world.settle().outage = False
     assert (memory(world.create("web-0").settle()), world.status().caps()) == ("200Mi/300Mi", {"memory OOMKill"})
+
+
+def killed_and_down(world, restarts):
+    return (
+        world.wait(70)
+        .change("web-0", ready_since=None, states={"app": ContainerState(restarts, 0, world.now)})
+        .settle()
+    )
+
+
+def test_a_raise_made_while_the_container_was_down_is_repeated_once_it_runs():
+    world = killed_and_down(world_of(), 0)
+    world.change("web-0", states={"app": ContainerState(1, world.now + 1, world.now)})
+    assert [memory(world) for _ in range(3) if world.run_pass()] == ["199Mi/300Mi", "200Mi/300Mi", "200Mi/300Mi"]
+
+
+@pytest.mark.parametrize(("mode", "reason"), [("InPlace", "OOMKilled"), ("InPlaceOrRecreate", "Recreating")])
+def test_a_container_that_is_never_seen_running_needs_a_new_pod(mode, reason):
+    world = world_of(replicas=2, mode=mode, memory={"maxAllowed": "300Mi"})
+    killed_and_down(killed_and_down(world, 0), 1)
+    assert bool(world.wait(61).run_pass().workloads[0].disruption) == (reason == "Recreating")
+    assert "applies a higher limit only to a running container" in world.status().message("Sized")
 
 
 def test_a_jobs_retry_gets_more_than_the_pod_that_failed():

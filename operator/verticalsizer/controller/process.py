@@ -58,6 +58,10 @@ def _admission_server(address: Address, keeper: Keeper) -> kopf.WebhookServer:
 
 
 def _settings() -> kopf.OperatorSettings:
+    # Kopf's watches can fail to close as the process exits, which is of no consequence.
+    logging.getLogger("asyncio").addFilter(
+        lambda record: "closing of asynchronous generator" not in record.getMessage()
+    )
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # or Kopf would watch every CRD and namespace
     settings.posting.enabled = False  # or its log lines would become events

@@ -13,7 +13,7 @@ class WorkQueue:
         """`rest` is the least time between two passes over one namespace."""
         self._work, self._rest = work, rest
         self._changed = threading.Condition()
-        self._waiting: dict[str, None] = {}  # in the order asked
+        self._waiting: dict[str, bool] = {}  # in the order asked, with its urgency
         self._running: set[str] = set()
         self._resting_until: dict[str, float] = {}
         self._stopping = False
@@ -26,8 +26,9 @@ class WorkQueue:
 
     def request(self, namespace: str, *, urgent: bool = False) -> None:
         with self._changed:
-            self._waiting = {namespace: None} | self._waiting if urgent else self._waiting
-            self._waiting[namespace] = None
+            if urgent:  # it goes first, and does not rest
+                self._waiting = {namespace: True} | self._waiting | {namespace: True}
+            self._waiting.setdefault(namespace, False)
             self._changed.notify()
 
     def stop(self, grace: float) -> None:
@@ -52,8 +53,8 @@ class WorkQueue:
             while not self._stopping:
                 now = time.monotonic()
                 self._resting_until = {name: until for name, until in self._resting_until.items() if until > now}
-                for namespace in self._waiting:
-                    if namespace not in self._running and namespace not in self._resting_until:
+                for namespace, urgent in self._waiting.items():
+                    if namespace not in self._running and (urgent or namespace not in self._resting_until):
                         del self._waiting[namespace]
                         self._running.add(namespace)
                         return namespace

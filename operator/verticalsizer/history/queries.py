@@ -38,7 +38,8 @@ class Queries:
 
     def memory(self, prefixes: Sequence[str]) -> str:
         series = f"container_memory_working_set_bytes{self._containers(prefixes)}"
-        return self._per_container(f"max_over_time({series}[{max(self.step, MINUTE)}s])")
+        # Prometheus 2 includes both ends of a range, which would count a sample in two steps.
+        return self._per_container(f"max_over_time({series}[{max(self.step, MINUTE) * 1000 - 1}ms])")
 
     def live_memory(self, prefixes: Sequence[str]) -> str:
         series = f"container_memory_usage_bytes{self._containers(prefixes)}"

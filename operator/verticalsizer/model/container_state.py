@@ -10,7 +10,7 @@ _RECENT = 5 * MINUTE
 
 class ContainerState(NamedTuple):
     restarts: int = 0
-    started: float = 0.0
+    started: float = 0.0  # 0 while it is down
     oom_killed: float | None = None  # when, if that is how its latest run ended
 
     def was_just_killed(self, now: float) -> bool:

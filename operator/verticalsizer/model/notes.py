@@ -46,6 +46,14 @@ class Setback(NamedTuple):
     sizes: Sizes  # from before it
 
 
+class Nudge(NamedTuple):
+    """A pod whose memory was raised while its container was down."""
+
+    container: str
+    restarts: int  # at the last nudge
+    tries: int
+
+
 class Withdrawal(NamedTuple):
     """A resize that the kubelet did not make."""
 
@@ -61,6 +69,7 @@ class Notes:
     trial: Trial | None = None
     setback: Setback | None = None
     withdrawals: Mapping[str, Withdrawal] = field(default_factory=dict)  # by pod
+    nudges: Mapping[str, Nudge] = field(default_factory=dict)  # by pod
     full_nodes: tuple[str, ...] = ()  # where a DaemonSet's pod is short of its size
 
     @classmethod
@@ -84,12 +93,14 @@ class Notes:
                 )
                 for each in written.get("withdrawn", ())
             },
+            {each["pod"]: Nudge(*(each[key] for key in Nudge._fields)) for each in written.get("nudges", ())},
             tuple(written.get("fullNodes", ())),
         )
 
     def written(self) -> Json:
         trial, setback = self.trial, self.setback
         parts = {
+            "nudges": [{"pod": pod, **each._asdict()} for pod, each in sorted(self.nudges.items())],
             "fullNodes": list(self.full_nodes),
             "raises": [_written_raise(*key, each) for key, each in sorted(self.raises.items())],
             "trial": trial

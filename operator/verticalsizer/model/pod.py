@@ -85,6 +85,7 @@ class Pod:
     annotations: Annotations = field(default_factory=Annotations)
     images: Mapping[str, str] = field(default_factory=dict)
     states: Mapping[str, ContainerState] = field(default_factory=dict)
+    rescued_by_restart: frozenset[str] = frozenset()  # containers that a change of memory may restart for now
     controller: Ref | None = None
     priority_class: str | None = None
     priority: int = 0

@@ -54,7 +54,13 @@ def when_planned(
         _all_well(
             RECOMMENDATION, doubts, plans, Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."
         ),
-        _all_well(SIZED, [*failures, *kills, *holds], running, Reason.AT_TARGET, f"{pods} at the target size."),
+        _all_well(
+            SIZED,
+            [*failures, *(h for h in holds if h.reason is Reason.OOM_KILLED), *kills, *holds],
+            running,
+            Reason.AT_TARGET,
+            f"{pods} at the target size.",
+        ),
         _qos(running, pods, has_webhook),
         Condition(QUOTA, True, summary(limits))
         if limits

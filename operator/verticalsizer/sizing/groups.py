@@ -91,7 +91,8 @@ def _restartable_if_killed(pod: Pod, now: float) -> Pod:
     freed = (
         c._replace(restarts_on=c.restarts_on - {Resource.MEMORY}) if c.name in killed else c for c in pod.containers
     )
-    return replace(pod, containers=tuple(freed))
+    restarting = frozenset(c.name for c in pod.containers if c.name in killed and Resource.MEMORY in c.restarts_on)
+    return replace(pod, containers=tuple(freed), rescued_by_restart=restarting)
 
 
 def select(snapshot: Snapshot) -> Selection:

@@ -17,13 +17,11 @@ from verticalsizer.sizing.actions.moves import Outcome, outcomes
 from verticalsizer.sizing.allocation import QuotaUse, allocate
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.guards.advice import advice_only
-from verticalsizer.sizing.guards.withdrawal import withdrawals_of, without_retry
+from verticalsizer.sizing.guards.kubelet import after_the_kubelet
 from verticalsizer.sizing.rules.quota import Ledger, increase
-from verticalsizer.sizing.sharing.nodes import Move
 from verticalsizer.sizing.sharing.quotas import Grant
-from verticalsizer.sizing.wish import Request, Wish, request_of
+from verticalsizer.sizing.wish import Wish, request_of
 
-_MOST_FULL_NODES = 1000
 _NEW_KILL = 10  # seconds
 
 
@@ -74,13 +72,11 @@ def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, Worklo
         except Exception as error:  # one workload that we cannot handle must not stop the others
             failures.append((group, error))
     allocation = allocate(requests, snapshot, moment)
-    requests = [_with_withdrawals(request, allocation.moves, moment) for request in requests]
-    moves = {
-        pod.name: without_retry(allocation.moves[pod.name], request.group.notes, moment)
-        for request in requests
-        for pod in request.group.pods
-        if pod.name in allocation.moves
-    }
+    moves = dict(allocation.moves)
+    for index, request in enumerate(requests):
+        notes, changed = after_the_kubelet(request.group, allocation.moves, moment)
+        requests[index] = replace(request, group=replace(request.group, notes=notes))
+        moves |= changed
 
     ledger = Ledger.counted(snapshot.quotas, snapshot.pods, moment.now).spendable()
     resizes = []
@@ -112,20 +108,6 @@ def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, Worklo
         is_taken = any(other.disruption and _compete(other, made, snapshot) for other in workloads)
         workloads.append(_with_disruption(made, own, is_taken, ledger, snapshot, moment))
     return Plan(workloads, resizes, failures, allocation.quotas, allocation.surplus)
-
-
-def _with_withdrawals(request: Request, moves: Mapping[str, Move], moment: Moment) -> Request:
-    group = request.group
-    holds = {
-        pod.node: moves[pod.name].hold for pod in group.pods if pod.node and pod.name in moves and group.is_per_node
-    }
-    full = sorted(
-        node for node, hold in holds.items() if hold and hold.reason in (Reason.NODE_FULL, Reason.NODE_TOO_SMALL)
-    )
-    notes = replace(
-        group.notes, withdrawals=withdrawals_of(group, moves, moment), full_nodes=tuple(full[:_MOST_FULL_NODES])
-    )
-    return replace(request, group=replace(request.group, notes=notes))
 
 
 def _turn(wish: Wish) -> tuple[bool, bool, int]:

@@ -50,6 +50,8 @@ class Disruption:
 
 def needs_new_pod(pod: Pod, hold: Cause, target: Goal) -> bool:
     """Only for a difference that the dead band would not skip, in a pod that the webhook can size."""
+    if hold.reason is Reason.OOM_KILLED:
+        return True
     if hold.reason not in _CURED_BY_A_NEW_POD or pod.pod_level:
         return False
     sizes = target.sizes
@@ -90,7 +92,7 @@ def _reasons_to_wait(pod: Pod, target: Goal, fruitless: int, snapshot: Snapshot,
     top = snapshot.owners.get(group.workload, owner)
     if top.replicas < 2 and not group.spec.disrupts_sole_replica:
         yield Cause(Reason.SOLE_REPLICA, "it is the only replica. Restart it, or set evictSoleReplica: true")
-    if unsteady := _unsteady(group, top, owner, snapshot, moment):
+    if unsteady := _unsteady(pod, group, top, owner, snapshot, moment):
         yield Cause(Reason.WAITING_FOR_REPLICAS, f"pods go one at a time, and {unsteady}")
     if fruitless >= _MOST_FRUITLESS:
         yield Cause(
@@ -99,16 +101,23 @@ def _reasons_to_wait(pod: Pod, target: Goal, fruitless: int, snapshot: Snapshot,
             "Look for another webhook that changes them, then edit the sizer to try again",
         )
     for estimate in target.cohort.estimates.values():
-        if estimate.doubt:
+        if estimate.doubt and not _is_down_for_good(pod, group):
             yield Cause(Reason.NO_RECOMMENDATION, "no pod is evicted or restarted while the history is in doubt")
 
 
-def _unsteady(group: Group, top: Owner, owner: Owner, snapshot: Snapshot, moment: Moment) -> str | None:
+def _is_down_for_good(pod: Pod, group: Group) -> bool:
+    """In an OOM loop that no resize ends, so its going costs nothing."""
+    return pod.name in group.notes.nudges and pod.ready_since is None
+
+
+def _unsteady(going: Pod, group: Group, top: Owner, owner: Owner, snapshot: Snapshot, moment: Moment) -> str | None:
     pods = [pod for pod in snapshot.pods if snapshot.workload_of(pod) == group.workload and not pod.finished]
     last = group.published.recreation
     if last and moment.now - last.time < moment.interval:
         return "one has just gone"
     for pod in pods:
+        if pod.live and _is_down_for_good(pod, group) and _is_down_for_good(going, group):
+            continue
         if not pod.live or pod.ready_since is None or moment.now - pod.ready_since < owner.min_ready:
             return f"pod {pod.name} is not ready"
         if pod.resize and not pod.resize.reason:

@@ -26,7 +26,8 @@ def with_verdict(group: Group, usage: WorkloadUsage, moment: Moment) -> Notes:
     setback = notes.setback if notes.setback and notes.setback.time > since else None
     trial = notes.trial if notes.trial and (notes.trial.end or moment.now) > since else None
     if trial and (harm := _harm(trial, group, usage, moment)):
-        trial, setback = None, Setback(int(moment.now), *harm, {**(setback.sizes if setback else {}), **trial.before})
+        setback = Setback(int(moment.now), *harm, {**(setback.sizes if setback else {}), **trial.before})
+        trial = None
     return replace(notes, trial=trial, setback=setback)
 
 

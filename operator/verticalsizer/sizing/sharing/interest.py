@@ -33,7 +33,7 @@ def nodes_of_interest(groups: Iterable[Group], snapshot: Snapshot) -> set[str]:
                 or is_in_the_way
             ):
                 names.add(node.name)
-            if group.spec.may_disrupt and group.published.containers and pod.sizes.items() != _as_published(group, pod):
+            if group.spec.may_disrupt and (pod.name in group.notes.nudges or _is_off_target(pod, group)):
                 names |= {node.name, *_candidates(pod, snapshot)}
     return names
 
@@ -42,9 +42,9 @@ def _asks_more(sizes: Sizes, than: Sizes) -> bool:
     return any(slot.side is Side.REQUEST and amount > than.get(slot, 0) for slot, amount in sizes.items())
 
 
-def _as_published(group: Group, pod: Pod) -> object:
-    others = {slot: n for slot, n in pod.sizes.items() if slot.container not in group.published.containers}
-    return {**others, **group.published.target}.items()
+def _is_off_target(pod: Pod, group: Group) -> bool:
+    published = group.published
+    return {slot: n for slot, n in pod.sizes.items() if slot.container in published.containers} != published.target
 
 
 def _candidates(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
