@@ -122,9 +122,11 @@ spec:
                 type: string
                 enum: [Guaranteed, Burstable, BestEffort]
               strategy:
-                description: Fixed uses the percentile, padding and window as they are given.
+                description: >-
+                  Fixed uses the percentile, padding and window as they are given. Adaptive chooses each container's
+                  padding, and a window up to the given one, by what would have served it best lately.
                 type: string
-                enum: [Fixed]
+                enum: [Fixed, Adaptive]
                 default: Fixed
               minHistory:
                 description: How much history a container needs before it is sized, such as 90m, 36h or 8d. At most 90d.
@@ -391,6 +393,8 @@ spec:
                                   properties:
                                     percentile: {description: The percentile that the spec names., type: string}
                                     peak: {description: The highest value., type: string}
+                                    window: {description: The one that Adaptive chose., type: string}
+                                    paddingPercent: {description: The one that Adaptive chose., type: integer}
                               memory: {description: From hourly working-set peaks., <<: *figures}
                           need: {description: "The size with padding, before any cap.", <<: *size}
                           target: {description: The size that the pods should have., <<: *size}

@@ -28,6 +28,11 @@ class Mode(StrEnum):
     IN_PLACE_OR_RECREATE = "InPlaceOrRecreate"
 
 
+class Strategy(StrEnum):
+    FIXED = "Fixed"
+    ADAPTIVE = "Adaptive"
+
+
 class LimitPolicy(StrEnum):
     AUTO = "Auto"
     KEEP = "Keep"
@@ -78,6 +83,7 @@ Policies = Mapping[Resource, Policy]
 @dataclass(frozen=True, slots=True)
 class Spec:
     mode: Mode
+    strategy: Strategy
     qos_class: QosClass | None
     min_history: int
     ignore_before: float
@@ -96,6 +102,7 @@ class Spec:
 
         return cls(
             mode=Mode(written["mode"]),
+            strategy=Strategy(written["strategy"]),
             qos_class=QosClass(written["qosClass"]) if "qosClass" in written else None,
             min_history=parse_duration(written["minHistory"]),
             ignore_before=parse_time(written.get("ignoreBefore", "").upper()),

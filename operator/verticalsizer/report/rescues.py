@@ -36,7 +36,7 @@ def failed_rescues(plan: WorkloadPlan, now: float) -> Iterator[Cause]:
         state = (
             f"{plan.group.workload} container {name} was OOM-killed at {format_quantity(Resource.MEMORY, last.seen_at)}"
         )
-        caps = [cap for c, r, cap in goal.caps if (c, r) == (name, Resource.MEMORY) and cap.reason in _IN_THE_WAY]
+        caps = [cap for cap in goal.caps_on(name, Resource.MEMORY) if cap.reason in _IN_THE_WAY]
         if last.seen_at >= MOST_TIMES * last.base:
             yield Cause(
                 Reason.RESCUES_EXHAUSTED,

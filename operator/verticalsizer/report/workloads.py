@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from verticalsizer.model.clock import format_duration
 from verticalsizer.model.quantity import Resource, format_quantity, round_up
 from verticalsizer.model.sizes import Json, Slot, format_resources, largest, parse_resources
+from verticalsizer.sizing.goals.estimate import Figures
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.guards.start_up import start_up_cpu
 from verticalsizer.sizing.plan import WorkloadPlan
@@ -78,18 +80,12 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
     }
     caps = [
         {"resource": resource.value, "reason": cap.reason.value} | ({"name": cap.name} if cap.name else {})
-        for container, resource, cap in goal.caps
-        if container == name
+        for resource in Resource
+        for cap in goal.caps_on(name, resource)
     ]
     if not estimate.figures:
         return entry | dict(_stale_advice(earlier)) | dict(_raised_by_guards(goal, name, earlier, caps))
-    entry["usage"] = {
-        resource.value: {
-            "percentile": format_quantity(resource, round_up(figures.typical, resource.unit)),
-            "peak": format_quantity(resource, round_up(figures.peak, resource.unit)),
-        }
-        for resource, figures in estimate.figures.items()
-    }
+    entry["usage"] = {resource.value: _usage(resource, figures) for resource, figures in estimate.figures.items()}
     entry["need"] = format_resources(name, goal.need)
     entry["target"] = format_resources(name, goal.sizes)
     lent = start_up_cpu(goal).get(name)
@@ -99,6 +95,14 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
         "cappedBy": caps,
     }
     return entry | {key: value for key, value in optional.items() if value}
+
+
+def _usage(resource: Resource, figures: Figures) -> Json:
+    amounts = {"percentile": figures.measured_need, "peak": figures.peak}
+    chosen = figures.adaptation
+    return {key: format_quantity(resource, round_up(amount, resource.unit)) for key, amount in amounts.items()} | (
+        {"window": format_duration(chosen.window), "paddingPercent": chosen.padding_percent} if chosen else {}
+    )
 
 
 def _raised_by_guards(goal: Goal, name: str, earlier: Json, caps: Sequence[Json]) -> Json:

@@ -74,17 +74,17 @@ def _wish(cohort: Cohort, snapshot: Snapshot, stuck: Collection[str]) -> Wish:
     hold = _never_resized(cohort, snapshot)
     if hold:  # page cache holds back a resize, but is nothing to a new pod
         cohort = _with(cohort, {name: replace(each, live_memory=0) for name, each in cohort.estimates.items()})
-    target = _claim(cohort, cohort.target_tier, snapshot, (), in_place=False)
+    target = claim_of(cohort, cohort.target_tier, snapshot, (), in_place=False)
     blocked = obstacle(target.goal, snapshot) if cohort.tier is not cohort.target_tier else None
     if blocked:
-        target = _claim(cohort, cohort.tier, snapshot, (), in_place=False)
+        target = claim_of(cohort, cohort.tier, snapshot, (), in_place=False)
     if hold in (_INITIAL, _NO_WEBHOOK) and cohort.pods and cohort.shape.node is None and not cohort.shape.unresizable:
         # It is not running yet, so it may still give back what we added.
         unmeasured = _with(cohort, dict.fromkeys(cohort.estimates, Estimate()))
-        return Wish(cohort, target, _claim(unmeasured, cohort.tier, snapshot, stuck, in_place=True), hold, blocked)
+        return Wish(cohort, target, claim_of(unmeasured, cohort.tier, snapshot, stuck, in_place=True), hold, blocked)
     if hold or not cohort.pods:
         return Wish(cohort, target, None, hold, blocked)
-    resize = _claim(cohort, cohort.tier, snapshot, stuck, in_place=True)
+    resize = claim_of(cohort, cohort.tier, snapshot, stuck, in_place=True)
     if snapshot.quotas and cohort.group.spec.may_disrupt and target.goal.tier is not cohort.tier:
         resize = _holding_room_for(target, resize, snapshot)
     sizes = resize.goal.sizes
@@ -110,7 +110,7 @@ def _never_resized(cohort: Cohort, snapshot: Snapshot) -> Cause | None:
     return None
 
 
-def _claim(cohort: Cohort, tier: QosClass, snapshot: Snapshot, stuck: Collection[str], *, in_place: bool) -> Claim:
+def claim_of(cohort: Cohort, tier: QosClass, snapshot: Snapshot, stuck: Collection[str], *, in_place: bool) -> Claim:
     spec = cohort.group.spec
     goal = within_pod_bounds(container_goals(cohort, tier, snapshot, in_place=in_place), snapshot)
     if not in_place:
@@ -140,7 +140,7 @@ def _beyond_a_resize(cohort: Cohort, target: Claim, resize: Claim) -> Cause:
         return Cause(Reason.NEW_POD_REQUIRED, f"a running pod cannot change from {cohort.tier} to {target.goal.tier}")
     for slot in sorted(reached.keys() - wanted.keys()):
         return Cause(Reason.NEW_POD_REQUIRED, f"a running pod cannot lose the {slot.dimension} of {slot.container}")
-    if any(cap.reason is CapReason.KUBERNETES_VERSION for _, _, cap in resize.goal.caps):
+    if any(cap.reason is CapReason.KUBERNETES_VERSION for _, cap, _ in resize.goal.caps):
         return Cause(Reason.NEW_POD_REQUIRED, "Kubernetes 1.33 lowers no memory limit of a running pod")
     return restart_required(cohort.shape, reached, wanted) or Cause(
         Reason.NEW_POD_REQUIRED, "only a new pod can take the whole target"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import CORE, Resource, round_up
 from verticalsizer.model.reasons import Bound, Cap, CapReason
+from verticalsizer.model.sizes import Side
 from verticalsizer.model.spec import LimitPolicy
 from verticalsizer.sizing.goals import limits
-from verticalsizer.sizing.goals.estimate import padded
+from verticalsizer.sizing.goals.estimate import needed
 from verticalsizer.sizing.goals.situation import ANY_SIZE, Pair, Range, Situation
 
 
@@ -17,34 +18,34 @@ class Choice:
     size: Pair
     request_range: Range | None
     limit_range: Range | None
-    caps: tuple[Cap, ...]
+    caps: tuple[tuple[Side, Bound], ...]  # each with the value that it left
 
 
 class _Value:
     """A number that notes what moves it."""
 
-    def __init__(self, amount: int, caps: list[Cap]) -> None:
-        self.amount, self._caps = amount, caps
+    def __init__(self, side: Side, amount: int, caps: list[tuple[Side, Bound]]) -> None:
+        self.amount, self._side, self._caps = amount, side, caps
 
     def at_least(self, *bounds: Bound) -> None:
         if bounds and (bound := max(bounds)).amount > self.amount:
             self.amount = bound.amount
-            self._caps.append(bound.cap)
+            self._caps.append((self._side, bound))
 
     def at_most(self, *bounds: Bound) -> None:
         if bounds and (bound := min(bounds)).amount < self.amount:
             self.amount = bound.amount
-            self._caps.append(bound.cap)
+            self._caps.append((self._side, bound))
 
 
 def choose(case: Situation) -> Choice:
     if not case.estimate.figures:
         return _without_usage(case)
-    caps: list[Cap] = []
-    need = padded(case.estimate.figures[case.resource].typical, case.resource, case.policy)
+    caps: list[tuple[Side, Bound]] = []
+    need = needed(case.estimate.figures[case.resource], case.resource, case.policy)
     (low, highs), given = case.bounds(), case.restraint.request
-    request = _Value(given.amount if given else need, caps)
-    caps += [given.cap] if given else []
+    request = _Value(Side.REQUEST, given.amount if given else need, caps)
+    caps += [(Side.REQUEST, given)] if given else []
     request.at_least(
         Bound(round_up(request.amount, CORE if case.policy.whole_cores else 1), Cap(CapReason.WHOLE_CORES)), low
     )
@@ -59,14 +60,14 @@ def choose(case: Situation) -> Choice:
         high = max(min(highs).amount, amount) if highs else None
         return Range(min(floor, amount), high, unit, spared=ANY_SIZE if case.no_shrink else 0)
 
-    if case.policy.limit_policy is LimitPolicy.REMOVE and case.limit_demanded:
-        caps.append(case.limit_demanded)
     wanted = case.current.limit if case.keeps_limit else limits.wanted_limit(case, request.amount)
     if wanted is None:
         size = Pair(request.amount, None)
         return Choice(Pair(need), size, within(low.amount, request.amount, case.unit), None, tuple(caps))
 
-    limit = _Value(wanted, caps)
+    if case.policy.limit_policy is LimitPolicy.REMOVE and case.limit_demanded:
+        caps.append((Side.LIMIT, Bound(wanted, case.limit_demanded)))
+    limit = _Value(Side.LIMIT, wanted, caps)
     if case.keeps_limit:
         request.at_most(Bound(wanted, Cap(CapReason.KEPT_LIMIT)))
         limit_range = Range(wanted, wanted, case.unit, safe=wanted)
@@ -90,28 +91,30 @@ def choose(case: Situation) -> Choice:
         request_range = within(low.amount, request.amount, case.unit)
     size = Pair(request.amount, limit.amount)
     floors = [floor.amount for floor in case.restraint.limit_floors]
-    caps += [floor.cap for floor in case.restraint.limit_floors if floor.amount == limit.amount]
-    needed = Pair(need, None if case.keeps_limit else max([limits.needed_limit(case, need), *floors]))
-    return Choice(needed, size, request_range, limit_range, tuple(dict.fromkeys(caps)))
+    caps += [(Side.LIMIT, floor) for floor in case.restraint.limit_floors if floor.amount == limit.amount]
+    uncapped = Pair(need, None if case.keeps_limit else max([limits.needed_limit(case, need), *floors]))
+    return Choice(uncapped, size, request_range, limit_range, tuple(dict.fromkeys(caps)))
 
 
 def _without_usage(case: Situation) -> Choice:
     """Only a guard raises the size. Only a replica that needs room lowers it."""
-    caps: list[Cap] = []
+    caps: list[tuple[Side, Bound]] = []
     restraint, highs = case.restraint, case.bounds()[1]
 
-    def raised(amount: int, *floors: Bound) -> int:
-        value = _Value(amount, caps)
+    def raised(side: Side, amount: int, *floors: Bound) -> int:
+        value = _Value(side, amount, caps)
         value.at_least(*(floor._replace(amount=round_up(floor.amount, case.unit)) for floor in floors))
         value.at_most(*(high._replace(amount=max(high.amount, amount)) for high in highs))
         return value.amount
 
-    request = raised(case.current.request or 0, *restraint.request_floors, *filter(None, [restraint.minimum]))
+    request = raised(
+        Side.REQUEST, case.current.request or 0, *restraint.request_floors, *filter(None, [restraint.minimum])
+    )
     limit = case.current.limit
     if limit is not None:
-        limit = limit if case.keeps_limit else max(raised(limit, *restraint.limit_floors), request)
+        limit = limit if case.keeps_limit else max(raised(Side.LIMIT, limit, *restraint.limit_floors), request)
         if limit != case.current.limit:
-            request = raised(request, *limits.ratio_floors(case, limit))
+            request = raised(Side.REQUEST, request, *limits.ratio_floors(case, limit))
         request = limit if case.tier is QosClass.GUARANTEED else min(request, limit)
     size = Pair(request or case.current.request, limit)
     of_request, of_limit = (None if n is None else Range(n, n, case.resource.unit, spared=ANY_SIZE) for n in size)

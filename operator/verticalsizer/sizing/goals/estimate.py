@@ -10,8 +10,9 @@ from verticalsizer.model.clock import HOUR, format_duration
 from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import BYTE, CORE, Resource, format_quantity, percent_of, round_up
 from verticalsizer.model.reasons import Cause, Reason
-from verticalsizer.model.spec import Policies, Policy
+from verticalsizer.model.spec import Policies, Policy, Strategy
 from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage, stale_after
+from verticalsizer.sizing.goals.adaptive import Adaptation, adapt
 from verticalsizer.sizing.groups import Group
 
 _THROTTLED_SHARE = 0.01
@@ -20,8 +21,13 @@ _IMPLAUSIBLE_SHARE = 0.05  # dropping more than this would move a 95th percentil
 
 @dataclass(frozen=True, slots=True)
 class Figures:
-    typical: int  # the percentile
+    typical: int  # the percentile over the whole window
     peak: int
+    adaptation: Adaptation | None = None
+
+    @property
+    def measured_need(self) -> int:
+        return self.adaptation.typical if self.adaptation else self.typical
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,15 @@ class Estimate:
 
 def padded(amount: int, resource: Resource, policy: Policy) -> int:
     return max(round_up(percent_of(amount, 100 + policy.padding_percent), resource.unit), resource.unit)
+
+
+def needed(figures: Figures, resource: Resource, policy: Policy) -> int:
+    """The request before any bound."""
+    if figures.adaptation:
+        return padded(
+            figures.adaptation.typical, resource, replace(policy, padding_percent=figures.adaptation.padding_percent)
+        )
+    return padded(figures.typical, resource, policy)
 
 
 def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: int | None, now: float) -> Estimate:
@@ -61,9 +76,12 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
         return Estimate(doubt=doubt if doubt and doubt.reason is not Reason.REPLICA_NOT_MEASURED else lack)
     if not group.is_batch:  # for a Job, its first minutes may be all there is
         samples[Resource.CPU] = _steady(samples[Resource.CPU], measured, policies[Resource.CPU].window)
+    adapts = (
+        group.spec.strategy is Strategy.ADAPTIVE and not group.is_batch
+    )  # a Job's last hour says nothing of its next run
     starts = [round(cores * CORE) for time, cores in measured.starts.items() if time >= group.spec.ignore_before]
     return Estimate(
-        figures={resource: figures(samples[resource], resource, policies[resource]) for resource in Resource},
+        figures={resource: figures(samples[resource], resource, policies[resource], adapts) for resource in Resource},
         doubt=doubt,
         throttled=measured.throttled_share > _THROTTLED_SHARE,
         live_memory=round(measured.live_memory) * BYTE,
@@ -93,7 +111,7 @@ def _steady(counted: Samples, measured: ContainerUsage, window: int) -> Samples:
     return steady if len(_present(steady, window)[0]) else counted
 
 
-def figures(samples: Samples, resource: Resource, policy: Policy) -> Figures:
+def figures(samples: Samples, resource: Resource, policy: Policy, adapts: bool) -> Figures:
     times, values = _present(samples, policy.window)
     if resource is Resource.MEMORY:
         # Hours are counted back from now, so that none is cut short.
@@ -101,7 +119,7 @@ def figures(samples: Samples, resource: Resource, policy: Policy) -> Figures:
         values = np.maximum.reduceat(values, np.unique(hours, return_index=True)[1])
     typical, peak = np.percentile(values, [policy.percentile, 100])
     # To the nearest millicore, or floating-point noise would turn a flat 200m into 201m.
-    return Figures(round(typical * 1000), round(peak * 1000))
+    return Figures(round(typical * 1000), round(peak * 1000), adapt(samples, resource, policy) if adapts else None)
 
 
 def _present(samples: Samples, window: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

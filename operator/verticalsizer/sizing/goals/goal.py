@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.quantity import Resource
@@ -15,7 +15,11 @@ from verticalsizer.sizing.goals.situation import Pair, Range, Situation
 from verticalsizer.sizing.rules.admission import refusal_of_shape
 from verticalsizer.sizing.rules.quota import covering
 
-Capped = tuple[str, Resource, Cap]
+
+class Capped(NamedTuple):
+    slot: Slot
+    cap: Cap
+    amount: int  # what it left
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,11 @@ class Goal:
     def pod(self) -> Pod:
         return self.cohort.shape
 
+    def caps_on(self, container: str, resource: Resource) -> list[Cap]:
+        return list(
+            dict.fromkeys(cap for slot, cap, _ in self.caps if (slot.container, slot.resource) == (container, resource))
+        )
+
     def is_rescue(self, slot: Slot) -> bool:
         return self.cohort.restraint(slot.container, slot.resource).is_rescue
 
@@ -38,7 +47,7 @@ class Goal:
         return replace(self, sizes=sizes).capped(changes(self.sizes, sizes), cap)
 
     def capped(self, slots: Iterable[Slot], cap: Cap) -> Self:
-        caps = (*self.caps, *((slot.container, slot.resource, cap) for slot in slots))
+        caps = (*self.caps, *(Capped(slot, cap, self.sizes[slot]) for slot in slots))
         return replace(self, caps=tuple(dict.fromkeys(caps)))
 
     def refusal(self, sizes: Sizes, snapshot: Snapshot) -> Cause | None:
@@ -92,7 +101,7 @@ def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_pl
                     sizes.pop(slot, None)
                 elif allowed:
                     sizes[slot], ranges[slot] = amount, allowed
-            caps += [(container.name, resource, cap) for cap in choice.caps]
+            caps += [Capped(Slot(container.name, side, resource), cap, n) for side, (n, cap) in choice.caps]
     return Goal(cohort, tier, sizes, need, ranges, tuple(caps))
 
 

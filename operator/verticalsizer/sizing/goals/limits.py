@@ -32,7 +32,9 @@ def needed_limit(case: Situation, request: int) -> int:
         return round_up(max(request, covered if resource is Resource.MEMORY else case.peak), case.unit)
     if case.policy.limit_policy is LimitPolicy.RATIO:
         return round_up(percent_of(request, case.policy.limit_percent), resource.unit)
-    return max(request, covered, 0 if never_lowered(case) else round_up(_LIMIT_OVER_PEAK * case.peak, resource.unit))
+    adaptation = case.estimate.figures[resource].adaptation if resource is Resource.MEMORY else None
+    ample = round_up(round((adaptation.limit_over_peak if adaptation else _LIMIT_OVER_PEAK) * case.peak), resource.unit)
+    return max(request, covered, 0 if never_lowered(case) else ample)
 
 
 def never_lowered(case: Situation) -> bool:

@@ -25,7 +25,9 @@ def without_padding(goal: Goal, level: Sizes, snapshot: Snapshot) -> Sizes:
         figures = goal.cohort.estimates[slot.container].figures
         is_cpu_limit = slot.dimension == (Side.LIMIT, Resource.CPU) and goal.tier is not QosClass.GUARANTEED
         keeps = is_cpu_limit or not figures
-        lows[slot] = level[slot] if keeps else max(allowed.low, round_up(figures[slot.resource].typical, allowed.unit))
+        lows[slot] = (
+            level[slot] if keeps else max(allowed.low, round_up(figures[slot.resource].measured_need, allowed.unit))
+        )
     return _lowered(goal, level, lows, snapshot)
 
 
