@@ -13,6 +13,7 @@ from rich.table import Table
 from demo.usage import MEANS, generated_usage
 from sandbox import Sandbox, free_port, wait_until
 from sandbox.api import Json
+from sandbox.processes import run
 
 HERE = Path(__file__).parent
 NAMESPACE = "shop"
@@ -59,6 +60,13 @@ def show_conditions(box: Sandbox) -> None:
     console.print(f"$ kubectl -n {NAMESPACE} get vsz\n{box.kubectl('-n', NAMESPACE, 'get', 'vsz').stdout}")
 
 
+def show_command(box: Sandbox, prometheus_url: str, arguments: list[str]) -> None:
+    console.print(f"$ verticalsizer {' '.join(arguments)}", style="bold")
+    settings = {"VERTICALSIZER_PROMETHEUS_URL": prometheus_url}
+    result = run([sys.executable, "-m", "verticalsizer", *arguments], env=box.environment(settings), cwd=HERE.parent)
+    console.print(result.stdout, soft_wrap=True)
+
+
 def tour(box: Sandbox) -> None:
     say("Adding a simulated node: it reports sizes as a kubelet does, and runs no containers")
     box.add_simulated_node("simulated")
@@ -68,6 +76,8 @@ def tour(box: Sandbox) -> None:
     say("Loading 8 days of generated usage into Prometheus")
     prometheus.write(generated_usage(NAMESPACE, {p["metadata"]["name"]: p["metadata"]["labels"]["app"] for p in pods}))
     show("Before", pods)
+    for arguments in (["plan", "-f", "demo/sizers.yaml"], ["explain", "reports", "-f", "demo/sizers.yaml"]):
+        show_command(box, prometheus.url, arguments)
 
     say("Applying demo/sizers.yaml and starting the operator")
     box.kubectl("apply", "-f", HERE / "sizers.yaml")
@@ -82,11 +92,13 @@ def tour(box: Sandbox) -> None:
     if sys.stdin.isatty() and sys.stdout.isatty():
         console.print(
             "The sandbox stays up until you press Ctrl-C. In another terminal, try:\n\n"
-            f"  export KUBECONFIG={box.kubeconfig} PATH={box.bin_dir}:$PATH\n"
+            f"  export KUBECONFIG={box.kubeconfig} PATH={box.bin_dir}:{Path(sys.executable).parent}:$PATH\n"
+            f"  export VERTICALSIZER_PROMETHEUS_URL={prometheus.url}\n"
+            f"  kubectl verticalsizer backtest -n {NAMESPACE} --strategy Adaptive --html backtest.html\n"
             f"  kubectl -n {NAMESPACE} describe vsz shop\n"
             f"""  kubectl -n {NAMESPACE} patch quota batch -p '{{"spec":{{"hard":{{"requests.cpu":"4"}}}}}}'\n"""
             f"  kubectl -n {NAMESPACE} get events --field-selector reason=Resized\n\n"
-            f"Prometheus is at {prometheus.url}, and the operator's log is {operator.log}",
+            f"The operator's log is {operator.log}",
             soft_wrap=True,
         )
         with suppress(KeyboardInterrupt):

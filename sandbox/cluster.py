@@ -91,6 +91,10 @@ class Sandbox:
         settings = {"KUBECACHEDIR": str(self.directory / "kubectl-cache"), "KUBERC": "off"}
         return run([self.bin_dir / "kubectl", *args], stdin, check, env=self._supervisor.environment(settings))
 
+    def environment(self, overrides: Mapping[str, str]) -> dict[str, str]:
+        """For a command that is to see the sandbox as its cluster."""
+        return self._supervisor.environment(overrides)
+
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
         token = self.api.create(path, {"spec": {"expirationSeconds": 24 * 3600}})["status"]["token"]

@@ -57,8 +57,10 @@ def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
 
 
 def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_sees_it(stage, real_kubelet):
-    # It takes 150Mi for a moment every few seconds, which its history does not show.
-    burst = "while true; do sleep 4; timeout 1 load 0 150; [ $? = 137 ] && exit 137; done"
+    # It needs 150Mi at the worst moment, just after a shrink, which its history does not show.
+    burst = (
+        "while sleep 3; do [ $(cat /sys/fs/cgroup/memory/memory.limit_in_bytes) -lt 99000000 ] && exec load 0 150; done"
+    )
     stage.start(
         m.deployment("web", m.container("app", "300m", "256Mi/512Mi", command=["sh", "-c", burst]), replicas=3), 260, 30
     )

@@ -52,6 +52,7 @@ def test_recommend_then_suspend_then_resize(stage):
         "Pod",
         "Pod",
         "VerticalSizer",
+        "VerticalSizer",
     ]
     assert "app: requests.cpu 500m -> 230m" in stage.kubectl("describe", "vsz").stdout
     assert stage.kubectl("get", "vsz", "--no-headers").stdout.split()[:6] == [
@@ -82,7 +83,7 @@ def test_a_restart_touches_nothing_and_deletion_needs_no_operator(stage):
 
 
 def test_a_new_replica_is_sized_without_waiting_for_the_interval(stage):
-    stage.start(m.deployment("web", LARGE), 200, 100)
+    stage.start(m.deployment("web", m.container("app", "50m", "40Mi/50Mi")), 200, 100)
     stage.operate(m.sizer(), flags=["--interval=1h"])
     stage.await_sized()
     stage.kubectl("scale", "deployment/web", "--replicas=2")

@@ -1,11 +1,16 @@
 """How flags are declared and checked."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 import typer
 
 from verticalsizer.model.clock import parse_duration
+
+Command = Callable[..., None]
 
 
 def option(name: str, help_text: str, **settings: Any) -> Any:
@@ -15,6 +20,24 @@ def option(name: str, help_text: str, **settings: Any) -> Any:
 
 def duration(name: str, help_text: str) -> Any:
     return option(name, help_text, parser=_seconds, metavar="DURATION")
+
+
+def shared(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Replaces a command's parameter `name` by the flags of `build`, which makes its value."""
+    flags = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapped(**given: Any) -> None:
+            command(**{name: build(**{flag: given.pop(flag) for flag in flags})}, **given)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *flags.values())]
+        wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapped
+
+    return decorate
 
 
 def http_url(written: str) -> str:

@@ -1,9 +1,6 @@
 """The flags that say how to reach Prometheus. Every command that reads history takes them."""
 
-import functools
-import inspect
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +18,7 @@ def _file(name: str, help_text: str) -> Any:
     return option(f"prometheus-{name}-file", help_text, exists=True, dir_okay=False, metavar="FILE")
 
 
-def _settings(
+def prometheus_settings(
     prometheus_url: Annotated[
         str, option("prometheus-url", "The Prometheus that scrapes cAdvisor.", parser=flags.http_url, metavar="URL")
     ],
@@ -60,21 +57,6 @@ def _settings(
     )
 
 
-def with_prometheus(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces a command's `prometheus` parameter by the flags above."""
-    shared = inspect.signature(_settings).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "prometheus"]
-
-    @functools.wraps(command)
-    def wrapped(**given: Any) -> None:
-        command(prometheus=_settings(**{name: given.pop(name) for name in shared}), **given)
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
-    wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
-    return wrapped
-
-
 def _header(written: str) -> tuple[str, str]:
     if not (match := re.fullmatch(r"([\w-]+)\s*[:=]\s*([ -~]+)", written.strip(), re.ASCII)):
         # The value is not repeated, as it may be a secret.
@@ -101,3 +83,6 @@ def _labels(written: list[str]) -> Labels:
             raise typer.BadParameter(message, param_hint="--prometheus-label")
         labels = labels._replace(**{match[1]: match[2]})
     return labels
+
+
+with_prometheus = flags.shared("prometheus", prometheus_settings)

@@ -5,10 +5,9 @@ import signal
 import sys
 from typing import Annotated
 
-import typer
-
 from verticalsizer.cli import flags
 from verticalsizer.cli.flags import duration, option
+from verticalsizer.cli.output import fail
 from verticalsizer.cli.prometheus_flags import with_prometheus
 from verticalsizer.history.settings import PrometheusSettings
 
@@ -53,6 +52,5 @@ def run(
         api = Api.connect()
         check_cluster(api, with_webhook=webhook is not None)
     except (ApiError, OSError) as error:
-        typer.echo(f"verticalsizer: {' '.join(str(error).split())}", err=True)
-        raise typer.Exit(1) from None
+        fail(error)
     run_operator(api, Options(prometheus, interval, step, health, webhook))

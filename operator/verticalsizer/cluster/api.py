@@ -36,24 +36,27 @@ def in_cluster() -> bool:
 
 
 class Api:
-    def __init__(self, configuration: client.Configuration) -> None:
-        self._configuration = configuration
+    def __init__(self, configuration: client.Configuration, namespace: str = "default") -> None:
+        self._configuration, self.namespace = configuration, namespace  # the context's own
         self._client = client.ApiClient(configuration)
 
     @classmethod
-    def connect(cls) -> Self:
-        configuration = client.Configuration()
+    def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        configuration, namespace = client.Configuration(), "default"
         configuration.retries = 1  # for a kept-alive connection that the server has closed
         configuration.connection_pool_maxsize = 32
+        path = kubeconfig or os.environ.get("KUBECONFIG", "~/.kube/config")
         try:
-            if in_cluster():
+            if in_cluster() and not kubeconfig:
                 config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
             else:
-                config.load_kube_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
+                config.load_kube_config(path, context, configuration)  # type: ignore[no-untyped-call]
+                contexts, current = config.list_kube_config_contexts(path)  # type: ignore[no-untyped-call]
+                chosen = next((each for each in contexts if each["name"] == context), current)
+                namespace = chosen["context"].get("namespace", namespace)
         except Exception as error:  # the loader raises whatever its YAML parser or a plugin does
-            path = os.environ.get("KUBECONFIG", "~/.kube/config")
             raise ApiError(0, f"no usable kubeconfig at {path} ({error}). Set KUBECONFIG, or run in a pod") from error
-        return cls(configuration)
+        return cls(configuration, namespace)
 
     def credentials(self) -> Credentials:
         """With a fresh token, since tokens expire."""

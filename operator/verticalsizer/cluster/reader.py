@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -17,6 +17,7 @@ from verticalsizer.cluster.resources import (
     QUOTAS,
     SIZERS,
     VERTICAL_SCALERS,
+    ApiResource,
 )
 from verticalsizer.model.constraints import POD_COUNT_KEYS, LimitRule, Quota
 from verticalsizer.model.node import Node
@@ -27,7 +28,7 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
 
-_LOWERS_MEMORY_LIMITS = (1, 34)
+LOWERS_MEMORY_LIMITS = (1, 34)
 
 
 def with_quotas(snapshot: Snapshot, bodies: Iterable[Json]) -> Snapshot:
@@ -39,10 +40,15 @@ def with_quotas(snapshot: Snapshot, bodies: Iterable[Json]) -> Snapshot:
     )
 
 
+def server_version(api: Api) -> tuple[int, int]:
+    version = api.call("GET", "/version")
+    return int(version["major"]), int(version["minor"].rstrip("+"))
+
+
 class Reader:
-    def __init__(self, api: Api, max_age: float) -> None:
-        """`max_age` is for what belongs to no namespace."""
-        self._api = api
+    def __init__(self, api: Api, max_age: float, on_forbidden: Callable[[str], None] | None = None) -> None:
+        """`max_age` is for what belongs to no namespace. With `on_forbidden`, we do without what we may not list."""
+        self._api, self._on_forbidden = api, on_forbidden
         self._nodes: Cached[Mapping[str, Node]] = Cached(max_age)
         self._vertical_scalers: Cached[Mapping[str, Mapping[Ref, str]]] = Cached(max_age)
         self._version: Cached[tuple[int, int]] = Cached(max_age)
@@ -70,7 +76,7 @@ class Reader:
             horizontal_scalers=tuple(map(HorizontalScaler.parse, items(HORIZONTAL_SCALERS.path(namespace)))),
             vertical_scalers=self._vertical_scalers.get(self._read_vertical_scalers).get(namespace, {}),
             taken_at=time.time(),
-            lowers_memory_limits=self._version.get(self._read_version) >= _LOWERS_MEMORY_LIMITS,
+            lowers_memory_limits=self._version.get(lambda: server_version(self._api)) >= LOWERS_MEMORY_LIMITS,
         )
         return self.with_quotas(snapshot)
 
@@ -81,18 +87,19 @@ class Reader:
         return Owner.parse(ref.kind, self._api.call("GET", OWNERS[ref.kind].path(namespace, ref.name)))
 
     def nodes(self) -> Mapping[str, Node]:
-        return self._nodes.get(lambda: {node.name: node for node in map(Node.parse, self._api.items(NODES.path()))})
+        return self._nodes.get(lambda: {node.name: node for node in map(Node.parse, self._cluster_wide(NODES))})
 
     def _read_vertical_scalers(self) -> Mapping[str, Mapping[Ref, str]]:
         by_namespace: dict[str, list[Json]] = defaultdict(list)
-        try:
-            for body in self._api.items(VERTICAL_SCALERS.path()):
-                by_namespace[body["metadata"]["namespace"]].append(body)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:  # most clusters have no such CRD
-                raise
+        for body in self._cluster_wide(VERTICAL_SCALERS):
+            by_namespace[body["metadata"]["namespace"]].append(body)
         return {namespace: active_vertical_scalers(bodies) for namespace, bodies in by_namespace.items()}
 
-    def _read_version(self) -> tuple[int, int]:
-        version = self._api.call("GET", "/version")
-        return int(version["major"]), int(version["minor"].rstrip("+"))
+    def _cluster_wide(self, resource: ApiResource) -> Iterator[Json]:
+        try:
+            yield from self._api.items(resource.path())
+        except ApiError as error:
+            if error.status == HTTPStatus.FORBIDDEN and self._on_forbidden:
+                self._on_forbidden(resource.plural)
+            elif error.status != HTTPStatus.NOT_FOUND:  # most clusters have no VerticalPodAutoscaler CRD
+                raise

@@ -14,13 +14,14 @@ class ApiResource(NamedTuple):
     def path(self, namespace: str | None = None, *parts: str) -> str:
         root = f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
         quoted = (quote(part, safe="") for part in parts)  # an owner reference can hold any text
-        return "/".join([root, *(("namespaces", namespace) if namespace else ()), self.plural, *quoted])
+        return "/".join([root, *(("namespaces", quote(namespace, safe="")) if namespace else ()), self.plural, *quoted])
 
     def sub(self, subresource: str) -> "ApiResource":
         return self._replace(plural=f"{self.plural}/{subresource}")
 
 
 SIZERS = ApiResource(GROUP, VERSION, PLURAL)
+NAMESPACES = ApiResource("", "v1", "namespaces")
 PODS = ApiResource("", "v1", "pods")
 QUOTAS = ApiResource("", "v1", "resourcequotas")
 LIMIT_RANGES = ApiResource("", "v1", "limitranges")

@@ -27,7 +27,15 @@ def format_duration(seconds: float) -> str:
 
 
 def parse_time(written: str | None) -> float:
-    return datetime.fromisoformat(written).timestamp() if written else 0.0
+    if not written:
+        return 0.0
+    try:
+        time = datetime.fromisoformat(written.upper())
+    except ValueError:
+        time = None
+    if not time or not time.tzinfo:
+        raise ValueError(f"{written!r} is not a time with its zone, such as 2026-03-01T09:00:00Z")
+    return time.timestamp()
 
 
 def format_time(seconds: float) -> str:

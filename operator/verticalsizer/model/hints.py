@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from verticalsizer.model.quantity import BYTE, MI, Resource, parse_quantity, percent_of, round_up
+from verticalsizer.model.quantity import BYTE, MI, Resource, parse_size, percent_of, round_up
 from verticalsizer.model.sizes import Json, Side, Slot
 
 IGNORE_ANNOTATION = "verticalsizer.io/ignore"
@@ -55,9 +55,8 @@ class Annotations(NamedTuple):
 def _minimum(key: str, value: str, containers: list[str]) -> tuple[Slot, int]:
     if not (match := _MINIMUM.fullmatch(key)):
         raise ValueError("it must be min-cpu or min-memory, with .CONTAINER for any container but the first")
-    resource, amount = Resource(match[1]), parse_quantity(value[:40])
-    if amount <= 0 or (amount < 10**6 * BYTE if resource is Resource.MEMORY else re.search("[kKMGTP]", value)):
-        raise ValueError(f"{value[:40]!r} is not a size such as {'512Mi' if resource is Resource.MEMORY else '250m'}")
+    resource = Resource(match[1])
+    amount = parse_size(resource, value[:40])
     return Slot(match[2] or containers[0], Side.REQUEST, resource), amount
 
 

@@ -40,6 +40,17 @@ def parse_quantity(written: str | float) -> int:
     return math.ceil(Fraction(number) * Fraction(10) ** max(-_LARGEST_EXPONENT, min(power, _LARGEST_EXPONENT)) * 1000)
 
 
+def parse_size(resource: Resource, written: str | float) -> int:
+    """A bound that someone typed, where the wrong unit is a likely slip."""
+    amount = parse_quantity(written)
+    is_slip = 0 < amount < 10**6 * BYTE if resource is Resource.MEMORY else re.search("[kKMGTP]", str(written))
+    if amount < 0 or is_slip:
+        raise ValueError(
+            f"{written!r} is not a {resource} size such as {'512Mi' if resource is Resource.MEMORY else '250m'}"
+        )
+    return amount
+
+
 def format_quantity(resource: Resource, amount: int) -> str:
     """The shortest usual spelling that parses back to exactly this amount."""
     if resource is Resource.MEMORY and amount:

@@ -1,10 +1,16 @@
 """Kubernetes' set-based matching, shared by label selectors, quota scopes and node affinity."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from verticalsizer.model.sizes import Json
+
+_TERM = re.compile(
+    r"(?P<not>!)?\s*(?P<key>[\w./-]+)(?:(?P<operator>\s*(?:==?|!=)|\s+(?:not)?in(?=\s*\())\s*(?P<values>[\w.-]*|\([\w.,\s-]*\)))?"
+)
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +40,19 @@ class Requirement:
                     return False
                 return difference > 0 if self.operator == "Gt" else difference < 0
         raise ValueError(f"unknown selector operator {self.operator!r}")
+
+
+def parse_selector_text(text: str) -> Json:
+    """As `kubectl -l` takes it."""
+    expressions = []
+    for term in re.split(r",(?![^(]*\))", text):
+        if not (match := _TERM.fullmatch(term.strip())) or (match["not"] and match["operator"]):
+            raise ValueError(f"{term.strip()!r} is not a selector such as app=web, tier!=batch or env in (a,b)")
+        written = (match["operator"] or "").strip()
+        operator = _OPERATORS.get(written) or ("DoesNotExist" if match["not"] else "Exists")
+        values = [value.strip() for value in match["values"].strip("()").split(",")] if written else []
+        expressions.append({"key": match["key"], "operator": operator, "values": values})
+    return {"matchExpressions": expressions}
 
 
 @dataclass(frozen=True, slots=True)

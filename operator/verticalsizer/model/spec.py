@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
 
-from verticalsizer.model.clock import parse_duration, parse_time
+from verticalsizer.model.clock import DAY, parse_duration, parse_time
 from verticalsizer.model.pod import QosClass
-from verticalsizer.model.quantity import Resource, parse_quantity
+from verticalsizer.model.quantity import Resource, parse_size
 from verticalsizer.model.sizes import Json
 
 _SHARED_DEFAULTS = {"percentile": 95, "paddingPercent": 15, "window": "8d", "limitPolicy": "Auto"}
@@ -19,6 +19,12 @@ DEFAULTS: dict[str, Any] = {
     "cpu": _SHARED_DEFAULTS | {"minAllowed": "10m"},
     "memory": _SHARED_DEFAULTS | {"minAllowed": "32Mi"},
 }
+
+
+def _span(written: str) -> int:
+    if not 0 < (seconds := parse_duration(written)) <= 90 * DAY:
+        raise ValueError(f"{written!r} must be at least 1s and at most 90d")
+    return seconds
 
 
 class Mode(StrEnum):
@@ -56,13 +62,13 @@ class Policy:
     shrinks: bool
 
     @classmethod
-    def parse(cls, written: Json, path: str) -> Self:
+    def parse(cls, resource: Resource, written: Json, path: str) -> Self:
         policy = cls(
             percentile=written["percentile"],
             padding_percent=written["paddingPercent"],
-            window=parse_duration(written["window"]),
-            min_allowed=parse_quantity(written["minAllowed"]),
-            max_allowed=parse_quantity(written["maxAllowed"]) if "maxAllowed" in written else None,
+            window=_span(written["window"]),
+            min_allowed=parse_size(resource, written["minAllowed"]),
+            max_allowed=parse_size(resource, written["maxAllowed"]) if "maxAllowed" in written else None,
             limit_policy=LimitPolicy(written["limitPolicy"]),
             limit_percent=written.get("limitPercent", 100),
             whole_cores=written.get("wholeCores", False),
@@ -74,6 +80,8 @@ class Policy:
                 f"{path}: minAllowed {written['minAllowed']} is above maxAllowed {written['maxAllowed']}. "
                 "Set both there, since the one left out is inherited"
             )
+        if (policy.limit_policy is LimitPolicy.RATIO) and "limitPercent" not in written:
+            raise ValueError(f"{path}: limitPolicy Ratio needs limitPercent")
         return policy
 
 
@@ -98,14 +106,14 @@ class Spec:
         written = DEFAULTS | dict(given)
 
         def merged(override: Json, path: str) -> Policies:
-            return {r: Policy.parse(DEFAULTS[r] | written[r] | override.get(r, {}), f"{path}.{r}") for r in Resource}
+            return {r: Policy.parse(r, DEFAULTS[r] | written[r] | override.get(r, {}), f"{path}.{r}") for r in Resource}
 
         return cls(
             mode=Mode(written["mode"]),
             strategy=Strategy(written["strategy"]),
             qos_class=QosClass(written["qosClass"]) if "qosClass" in written else None,
-            min_history=parse_duration(written["minHistory"]),
-            ignore_before=parse_time(written.get("ignoreBefore", "").upper()),
+            min_history=_span(written["minHistory"]),
+            ignore_before=parse_time(written.get("ignoreBefore")),
             suspend=written["suspend"],
             disrupts_sole_replica=written.get("evictSoleReplica", False),
             fill_step_percent=written["fillNode"].get("stepPercent", 10) if "fillNode" in written else None,

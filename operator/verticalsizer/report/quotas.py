@@ -8,7 +8,7 @@ from verticalsizer.sizing.allocation import QuotaUse
 from verticalsizer.sizing.plan import WorkloadPlan
 from verticalsizer.sizing.rules.quota import covering
 
-_NO_CLASS = "(none)"
+NO_CLASS = "(none)"
 
 
 def quota_entries(uses: Sequence[QuotaUse], plans: Sequence[WorkloadPlan]) -> list[Json]:
@@ -21,7 +21,7 @@ def quota_entries(uses: Sequence[QuotaUse], plans: Sequence[WorkloadPlan]) -> li
         amounts = {"hard": quota.hard, "used": used, "wanted": wanted, "missing": missing}
         if quota in own:
             entries.append(
-                {"name": quota.name, "resource": quota.key, "priorityClasses": [name or _NO_CLASS for name in classes]}
+                {"name": quota.name, "resource": quota.key, "priorityClasses": [name or NO_CLASS for name in classes]}
                 | {key: format_quantity(resource, amount) for key, amount in amounts.items()}
             )
     return entries

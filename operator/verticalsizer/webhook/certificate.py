@@ -1,7 +1,6 @@
 """A self-signed certificate for each process, trusted through the bundle in our webhook configuration."""
 
 import ipaddress
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
@@ -43,13 +42,21 @@ class Identity:
 
 def merged_bundle(bundle: bytes, own: list[Identity], now: float) -> bytes:
     """Ours, and the newest of the other processes' that are still valid."""
-    others: list[x509.Certificate] = []
-    with suppress(ValueError):  # an empty or damaged bundle is replaced
-        others = x509.load_pem_x509_certificates(bundle)
     ours = [identity.certificate for identity in own]
-    valid = [each for each in others if each not in ours and each.not_valid_after_utc.timestamp() > now]
+    valid = [each for each in _valid_in(bundle, now) if each not in ours]
     newest = sorted(valid, key=lambda each: each.not_valid_before_utc)[len(ours) - _MOST_TRUSTED :]
     return b"".join(sorted(each.public_bytes(Encoding.PEM) for each in (*ours, *newest)))
+
+
+def has_valid_certificate(bundle: bytes, now: float) -> bool:
+    return bool(_valid_in(bundle, now))
+
+
+def _valid_in(bundle: bytes, now: float) -> list[x509.Certificate]:
+    try:
+        return [each for each in x509.load_pem_x509_certificates(bundle) if each.not_valid_after_utc.timestamp() > now]
+    except ValueError:  # it is empty or damaged
+        return []
 
 
 def _general_name(host: str) -> x509.GeneralName:

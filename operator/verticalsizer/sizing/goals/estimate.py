@@ -62,7 +62,7 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
     measured = usage.containers.get(container, ContainerUsage({}))
     if usage.loading:
         return Estimate(doubt=Cause(Reason.INSUFFICIENT_HISTORY, f"The history of {subject} is still being read."))
-    samples, implausible = _counted(measured, group.spec.ignore_before), False
+    samples, implausible = counted_samples(measured, group.spec.ignore_before), False
     if largest_node and Resource.CPU in samples:
         samples[Resource.CPU], implausible = _without_impossible_rates(samples[Resource.CPU], largest_node)
     doubt = _partial_view(subject, group, usage, samples, now)
@@ -89,7 +89,7 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
     )
 
 
-def _counted(measured: ContainerUsage, ignore_before: float) -> dict[Resource, Samples]:
+def counted_samples(measured: ContainerUsage, ignore_before: float) -> dict[Resource, Samples]:
     """All samples, a container's first minutes included, from the time that the spec names."""
     counted = {}
     for resource, samples in measured.samples.items():

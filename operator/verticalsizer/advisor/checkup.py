@@ -1,0 +1,184 @@
+"""What `doctor` checks. Each failure comes with its fix."""
+
+import base64
+import time
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Literal, NamedTuple
+
+from verticalsizer.cluster.api import Api, ApiError
+from verticalsizer.cluster.preflight import missing_permissions
+from verticalsizer.cluster.reader import LOWERS_MEMORY_LIMITS, server_version
+from verticalsizer.cluster.resources import PERMISSIONS, PODS, SIZERS, WEBHOOK_NAME, WEBHOOK_PERMISSIONS, WEBHOOKS
+from verticalsizer.history.failures import HistoryError
+from verticalsizer.history.label_check import check_labels
+from verticalsizer.history.prometheus import Prometheus
+from verticalsizer.history.queries import CPU_COUNTER, any_of, selector
+from verticalsizer.history.settings import Matcher
+from verticalsizer.model.clock import DAY, MINUTE
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.sizer import GROUP, KIND, VERSION
+from verticalsizer.webhook.certificate import has_valid_certificate
+
+_RESIZES = (1, 33)
+_SERIES = {
+    CPU_COUNTER: "",
+    "container_memory_working_set_bytes": "",
+    "container_memory_usage_bytes": "A lower memory limit may then hang on page cache.",
+    "container_cpu_cfs_periods_total": "Throttling is not seen, unless no container here has a CPU limit.",
+    "container_cpu_cfs_throttled_periods_total": "Throttling is not seen, unless no container here has a CPU limit.",
+}
+_INSTALL = "kubectl apply -f crds/ -f deploy/"
+
+
+class Finding(NamedTuple):
+    check: str
+    result: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""
+
+
+def check_cluster(api: Api, namespace: str, own_namespace: str) -> Iterator[Finding]:
+    version = server_version(api)
+    name = f"Kubernetes {version[0]}.{version[1]}"
+    if version < _RESIZES:
+        yield Finding("version", "failed", f"{name} does not resize pods in place.", "Upgrade to 1.33 or later.")
+    elif version < LOWERS_MEMORY_LIMITS:
+        yield Finding("version", "warning", f"{name} lowers no memory limit in place.", "Upgrade to 1.34 for that.")
+    else:
+        yield Finding("version", "ok", name)
+    reads = [(verb, resource) for verb, resource in PERMISSIONS if verb == "list"]
+    if missing := missing_permissions(api, reads, namespace=namespace):
+        result: Literal["failed", "warning"] = "failed" if "list pods" in missing else "warning"
+        yield Finding(
+            "your permissions", result, f"You may not {', '.join(missing)}.", f"Ask for the view role in {namespace}."
+        )
+    else:
+        yield Finding("your permissions", "ok", f"You may read all that a plan of {namespace} needs.")
+    if _status_of(api, SIZERS.path(namespace)) == HTTPStatus.NOT_FOUND:
+        yield Finding("operator", "warning", "The CRD is not installed. These commands work without it.", _INSTALL)
+        return
+    yield from _operators_permissions(api, own_namespace)
+    yield _webhook(api, namespace)
+
+
+def _status_of(api: Api, path: str) -> int:
+    try:
+        api.call("GET", path, query={"limit": 1})
+    except ApiError as error:
+        return error.status
+    return HTTPStatus.OK
+
+
+def _operators_permissions(api: Api, own_namespace: str) -> Iterator[Finding]:
+    account = f"system:serviceaccount:{own_namespace}:verticalsizer"
+    try:
+        missing = missing_permissions(api, (*PERMISSIONS, *WEBHOOK_PERMISSIONS), user=account)
+    except ApiError:
+        yield Finding("operator's permissions", "warning", "You may not look at them.", "Run this as an administrator.")
+        return
+    if len(missing) == len(PERMISSIONS) + len(WEBHOOK_PERMISSIONS):
+        yield Finding(
+            "operator's permissions", "warning", f"{account} has none.", f"To run it in the cluster: {_INSTALL}"
+        )
+    elif missing:
+        yield Finding("operator's permissions", "failed", f"{account} may not {', '.join(missing)}.", _INSTALL)
+    else:
+        yield Finding("operator's permissions", "ok", account)
+
+
+def _webhook(api: Api, namespace: str) -> Finding:
+    """Only our webhook makes a bare fraction acceptable, so a dry run with one shows whether it is reached."""
+    try:
+        webhooks = api.call("GET", WEBHOOKS.path(None, WEBHOOK_NAME)).get("webhooks")
+    except ApiError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            return Finding("webhook", "warning", "You may not look at it.", "Run this as an administrator.")
+        webhooks = None
+    if not webhooks:
+        return Finding(
+            "webhook", "warning", "None is registered.", "Start the operator; outside a cluster, with --webhook-url."
+        )
+    if not has_valid_certificate(base64.b64decode(webhooks[0]["clientConfig"].get("caBundle", "")), time.time()):
+        return Finding(
+            "webhook", "failed", "Its certificate has expired.", "Start the operator, which makes a new one."
+        )
+    if namespace in webhooks[0]["namespaceSelector"]["matchExpressions"][0]["values"]:
+        return Finding("webhook", "warning", f"It never sees {namespace}.", "Check another namespace with -n.")
+    spec = {"selector": {}, "cpu": {"minAllowed": 0.5}}
+    probe = {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND, "metadata": {"generateName": "probe-"}, "spec": spec}
+    try:
+        api.call("POST", SIZERS.path(namespace), probe, query={"dryRun": "All"})
+    except ApiError as error:
+        if error.status != HTTPStatus.UNPROCESSABLE_ENTITY:
+            return Finding(
+                "webhook", "warning", f"It could not be tried: {error}", "Run this as an editor of the namespace."
+            )
+        fix = "Check that the operator runs, and that the API server may reach its port."
+        return Finding("webhook", "failed", "The API server does not reach it.", fix)
+    return Finding("webhook", "ok", "The API server reaches it.")
+
+
+def some_running_pods(api: Api, namespace: str) -> list[Pod]:
+    page = api.call("GET", PODS.path(namespace), query={"fieldSelector": "status.phase=Running", "limit": 20})
+    return sorted(map(Pod.parse, page["items"] or ()), key=lambda pod: pod.created)[:5]
+
+
+def check_prometheus(prometheus: Prometheus, namespace: str, pods: list[Pod]) -> Iterator[Finding]:
+    try:
+        yield from _series(prometheus, namespace, pods, int(time.time()))
+    except HistoryError as error:
+        detail, _, fix = error.cause.message.partition(". ")
+        yield Finding("Prometheus", "failed", f"{detail}.", fix or "Look at the server's log.")
+
+
+def _series(prometheus: Prometheus, namespace: str, pods: list[Pod], now: int) -> Iterator[Finding]:
+    settings = prometheus.settings
+    labels, here = settings.labels, [Matcher(settings.labels.namespace, "=", namespace)] if pods else []
+    containers = selector(
+        [*here, Matcher(labels.container, "!=", ""), Matcher(labels.pod, "!=", ""), *settings.matchers]
+    )
+
+    def count(name: str, at: int = now, matchers: str = containers) -> int:
+        return sum(int(each.values[0]) for each in prometheus.at_instant(f"count({name}{matchers})", at))
+
+    found = {name: count(name) for name in _SERIES}
+    yield Finding("Prometheus", "ok", "It answers.")
+    named = [Matcher(labels.pod, "=~", any_of([pod.name for pod in pods])), Matcher(labels.container, "!=", "")]
+    if pods and not count(CPU_COUNTER, matchers=selector([*here, *named, *settings.matchers])):
+        check_labels(prometheus, namespace, [pod.name for pod in pods], [name for p in pods for name in p.images], now)
+        fix = "Scrape each kubelet's /metrics/cadvisor, and check --prometheus-matcher."
+        yield Finding("labels", "failed", f"No series names a running pod of {namespace}.", fix)
+        return
+    for name, consequence in _SERIES.items():
+        if found[name]:
+            yield Finding("series", "ok", name)
+        else:
+            fix = "Scrape each kubelet's /metrics/cadvisor, and do not drop this series."
+            yield Finding("series", "warning" if consequence else "failed", f"No {name}. {consequence}".strip(), fix)
+    if found[CPU_COUNTER]:
+        yield from _quality(prometheus, f"{CPU_COUNTER}{containers}", now)
+        days = next((days for days in range(8, 0, -1) if count(CPU_COUNTER, now - days * DAY + 10 * MINUTE)), 0)
+        fix = "Keep at least 8 days: --storage.tsdb.retention.time=15d. A new Prometheus only needs time."
+        if days == 8:
+            yield Finding("retention", "ok", "At least 8 days, the default window.")
+        else:
+            yield Finding(
+                "retention", "warning" if days else "failed", f"Under {days + 1} of the 8 days of the window.", fix
+            )
+
+
+def _quality(prometheus: Prometheus, counters: str, now: int) -> Iterator[Finding]:
+    clusters = sorted(
+        each.labels.get("cluster", "") for each in prometheus.at_instant(f"count by (cluster) ({counters})", now)
+    )
+    if len(clusters) > 1:
+        fix = f"Pick yours with --prometheus-matcher cluster={clusters[-1]}"
+        yield Finding("labels", "failed", f"It has series of several clusters: {', '.join(clusters[:5])}.", fix)
+    else:
+        yield Finding("labels", "ok", ", ".join(prometheus.settings.labels[:3]))
+    samples = max(
+        (each.values[0] for each in prometheus.at_instant(f"max(count_over_time({counters}[5m]))", now)), default=0
+    )
+    if samples < 2:
+        yield Finding("scrapes", "failed", "Fewer than two in five minutes.", "Scrape at least every two minutes.")

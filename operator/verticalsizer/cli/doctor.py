@@ -1,0 +1,44 @@
+"""`verticalsizer doctor`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from verticalsizer.cli.flags import option
+from verticalsizer.cli.output import Format, console, show_data
+from verticalsizer.cli.prometheus_flags import with_prometheus
+from verticalsizer.cli.target import Cluster, Output, errors_in_one_line, with_cluster
+from verticalsizer.history.settings import PrometheusSettings
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@with_prometheus
+@with_cluster
+def doctor(
+    cluster: Cluster,
+    prometheus: PrometheusSettings,
+    own_namespace: Annotated[str, option("own-namespace", "Where the operator is installed.")] = "verticalsizer",
+    output: Output = Format.TABLE,
+) -> None:
+    """Check the cluster, the operator and Prometheus, and say how to fix what is wrong."""
+    from verticalsizer.advisor.checkup import check_cluster, check_prometheus, some_running_pods
+    from verticalsizer.cluster.api import ApiError
+    from verticalsizer.history.prometheus import Prometheus
+
+    with errors_in_one_line():
+        api, pods = cluster.connect(), []
+        namespace = cluster.namespace or api.namespace
+        findings = list(check_cluster(api, namespace, own_namespace))
+    with suppress(ApiError):  # which the findings have named
+        pods = some_running_pods(api, namespace)
+    findings += check_prometheus(Prometheus(prometheus, interval=1), namespace, pods)
+    if output is Format.TABLE:
+        for check, result, detail, fix in findings:
+            console().print(
+                f"{result:<8} {check}: {detail}" + (f"\n{'':<8} Fix: {fix}" if fix else ""), style=_STYLES[result]
+            )
+    else:
+        show_data([{"findings": [finding._asdict() for finding in findings]}], output)
+    raise typer.Exit(any(finding.result == "failed" for finding in findings))

@@ -1,0 +1,1 @@
+"""Users' YAML files: reading sizers from them, and putting targets into them."""

@@ -1,0 +1,73 @@
+"""Reads YAML or JSON files as kubectl does: several documents, and Lists."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.resolver import VersionedResolver
+
+_LARGEST_FILE = 20 * 2**20  # bytes
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class _Yaml11(VersionedResolver):
+    """kubectl reads YAML 1.1, where `no` is false."""
+
+    processing_version = (1, 1)
+
+
+class FileError(Exception):
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{path}: {problem}")
+
+
+def files_under(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = (each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES and each.is_file())
+    return sorted(each for each in found if not any(part.startswith(".") for part in each.relative_to(path).parts))
+
+
+def read_text(path: Path) -> str:
+    """With its line endings and any byte-order mark. `-` is standard input."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+        if len(content) > _LARGEST_FILE:
+            raise FileError(path, f"it is larger than {_LARGEST_FILE >> 20} MiB")
+        return content.decode()
+    except OSError as error:
+        raise FileError(path, error.strerror or "it cannot be read") from error
+    except UnicodeDecodeError as error:
+        raise FileError(path, "it is not UTF-8 text. Save it as UTF-8") from error
+
+
+def load_documents(path: Path, text: str) -> list[Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about what YAML 1.2 would read otherwise
+            return list(_as_kubectl().load_all(text.removeprefix("\ufeff")))
+    except MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise FileError(path, f"{where}{error.problem or error.context}") from error
+    except (YAMLError, TypeError, ValueError, RecursionError) as error:
+        raise FileError(path, "it is not valid YAML") from error
+
+
+def _as_kubectl() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver = _Yaml11
+    return yaml
+
+
+def objects_in(document: Any) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any]]]:
+    """Each with its path in the document."""
+    if not isinstance(document, dict):
+        return
+    if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
+        yield from ((("items", index), item) for index, item in enumerate(document["items"]) if isinstance(item, dict))
+    else:
+        yield (), document

@@ -1,0 +1,168 @@
+"""Puts targets into workloads' manifests, or into a Kustomize patch."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from verticalsizer.manifests.documents import FileError, load_documents, objects_in, read_text
+from verticalsizer.manifests.yaml_edit import Change, Changes, edited, merged
+from verticalsizer.model.pod import Pod, Ref, Role
+from verticalsizer.model.quantity import format_quantity
+from verticalsizer.model.sizes import (
+    DIMENSIONS,
+    Json,
+    Sizes,
+    Slot,
+    of_container,
+    parse_resources,
+    with_implied_requests,
+)
+from verticalsizer.sizing.goals.dead_band import is_close
+
+_POD_SPEC_AT = {"Pod": ("spec",), "CronJob": ("spec", "jobTemplate", "spec", "template", "spec")}
+_API_VERSIONS = dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps/v1") | {
+    "CronJob": "batch/v1"
+}
+
+
+class Target(NamedTuple):
+    namespace: str
+    workload: Ref
+    sizes: Mapping[Slot, int | None]  # what is ours to set; None for what must not be set
+    template: Pod | None  # as the cluster has it
+
+
+class Edit(NamedTuple):
+    path: Path
+    before: str
+    after: str
+    targets: Sequence[Target]  # those that it has
+
+
+class UnsafeError(FileError):
+    """The file is fine as it is, but not for us to edit."""
+
+
+def patch_for(target: Target, *, always: bool) -> Json | None:
+    """A strategic merge patch. None for a kind that Kustomize cannot merge, and where nothing differs."""
+    if not target.template or target.workload.kind not in _API_VERSIONS:
+        return None
+    body: dict[str, Any] = {}
+    for container in target.template.containers:
+        present = of_container(container.name, target.template.sizes)
+        if resources := _changes(container.name, present, target, whole=True, always=always):
+            field = "containers" if container.role is Role.APP else "initContainers"
+            body.setdefault(field, []).append({"name": container.name, "resources": resources})
+    if not body:
+        return None
+    for key in reversed(_pod_spec_at(target.workload.kind)):
+        body = {key: body}
+    head = {"apiVersion": _API_VERSIONS[target.workload.kind], "kind": target.workload.kind}
+    return head | {"metadata": {"name": target.workload.name, "namespace": target.namespace}} | body
+
+
+def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
+    text = read_text(path)
+    try:
+        documents = load_documents(path, text)
+    except FileError as error:
+        raise UnsafeError(path, "it is a template") if "{{" in text else error from None
+    changes, found = [], []
+    for index, document in enumerate(documents):
+        for where, body in objects_in(document):
+            if target := _target_of(path, body, targets):
+                found.append(target)
+                changes += [Change(index, (*where, *at), each) for at, each in _container_changes(path, body, target)]
+    return Edit(path, text, _checked_edit(path, text, documents, changes) if changes else text, found)
+
+
+def write_all(edits: Sequence[Edit]) -> None:
+    """All of them, or none."""
+    done: list[Edit] = []
+    for edit in edits:
+        try:
+            _replace(edit.path, edit.after)
+        except OSError as error:
+            for earlier in done:
+                _replace(earlier.path, earlier.before)
+            raise FileError(edit.path, f"{error.strerror}. No file was changed") from error
+        done.append(edit)
+
+
+def _replace(path: Path, text: str) -> None:
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent) as directory:
+        (new := Path(directory, path.name)).write_bytes(text.encode())
+        shutil.copymode(path, new)
+        new.replace(path)
+
+
+def _pod_spec_at(kind: str) -> tuple[str, ...]:
+    return _POD_SPEC_AT.get(kind, ("spec", "template", "spec"))
+
+
+def _target_of(path: Path, body: Json, targets: Sequence[Target]) -> Target | None:
+    metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
+    of_kind = [target for target in targets if target.workload.kind == body.get("kind")]
+    if of_kind and "{{" in f"{metadata.get('name')}{metadata.get('namespace')}":
+        raise UnsafeError(path, "it is a template")
+    found = [
+        t
+        for t in of_kind
+        if t.workload.name == metadata.get("name") and metadata.get("namespace") in (None, t.namespace)
+    ]
+    if len(found) > 1:
+        raise FileError(path, f"{found[0].workload} names no namespace, and is in several. Choose one with -n")
+    return found[0] if found else None
+
+
+def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple[tuple[str | int, ...], Changes]]:
+    at, spec = _pod_spec_at(target.workload.kind), body
+    try:
+        for key in at:
+            spec = spec.get(key) or {}
+        for field in ("initContainers", "containers"):
+            for index, container in enumerate(spec.get(field) or ()):
+                present = parse_resources(container["name"], container.get("resources"))
+                if resources := _changes(container["name"], present, target, whole=False, always=False):
+                    yield (*at, field, index), {"resources": resources}
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise UnsafeError(path, f"the containers of {target.workload} are not plain values") from error
+
+
+def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: bool) -> Changes:
+    """Nothing for a container that is within the dead band."""
+    wanted = {slot: target.sizes[slot] for each in DIMENSIONS if (slot := Slot(name, *each)) in target.sizes}
+    implied = with_implied_requests(present)
+    if not always and all(is_close(implied.get(slot, 0), amount or 0) for slot, amount in wanted.items()):
+        return {}
+    resources: dict[str, dict[str, str | None]] = {}
+    for slot, amount in wanted.items():
+        if amount != present.get(slot) or (whole and amount is not None):
+            written = None if amount is None else format_quantity(slot.resource, amount)
+            resources.setdefault(slot.side.value, {})[slot.resource.value] = written
+    return resources
+
+
+def _checked_edit(path: Path, text: str, documents: list[Any], changes: Sequence[Change]) -> str:
+    """The edited text must read as the old one with our changes, and no others."""
+
+    def as_text(value: Any) -> Any:  # which also parts what an alias shares
+        return json.loads(json.dumps(value, default=str), parse_int=str, parse_float=str)
+
+    try:
+        expected = as_text(documents)
+        for change in changes:
+            parent = expected[change.document]
+            for key in change.path[:-1]:
+                parent = parent[key]
+            parent[change.path[-1]] = merged(parent[change.path[-1]], change.changes)
+        after = edited(text, changes)
+        if as_text(load_documents(path, after)) == expected:
+            return after
+    except (FileError, KeyError, TypeError, ValueError):
+        pass
+    raise UnsafeError(path, "its resources are shared through a YAML anchor, or written in a way that we cannot keep")

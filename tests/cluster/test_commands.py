@@ -1,0 +1,198 @@
+"""`plan`, `explain`, `backtest`, `export` and `doctor`, run as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from sandbox import free_port
+from tests.support import manifests as m
+from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
+
+
+def app(name, cpu="1", memory="1Gi/1Gi", **fields):
+    return m.deployment(name, m.container("app", cpu, memory), **ON_LARGE_NODE, **fields)
+
+
+@pytest.fixture
+def run(stage):
+    def run(*arguments, succeeds=True, command=COMMAND, **variables):
+        environment = stage.box.environment({"VERTICALSIZER_PROMETHEUS_URL": stage.prometheus.url})
+        argv = [*command, arguments[0], "-n", stage.namespace, *map(str, arguments[1:])]
+        result = subprocess.run(argv, env=environment | variables, capture_output=True, text=True, timeout=120)
+        assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr
+        assert "\x1b" not in result.stdout
+        return result
+
+    return run
+
+
+def test_plan_prints_exactly_what_the_operator_then_does(stage, run, tmp_path):
+    stage.apply(m.quota("cpu", {"requests.cpu": "2"}))
+    stage.start(app("high", "100m", replicas=2, priorityClassName="high"), 500, 100)
+    stage.start(app("low", "100m", replicas=2, priorityClassName="low"), 500, 300)
+    stage.start(app("web", "600m"), 100, 100)
+    sizers = [m.sizer("a", app="web", strategy="Adaptive"), m.sizer("b", app="high"), m.sizer("c", app="low")]
+    (file := tmp_path / "sizers.yaml").write_text(yaml.safe_dump_all(sizers))
+    before = stage.versions()
+
+    planned = json.loads(run("plan", "-f", file, "-o", "json").stdout)
+    table = run("plan", "-f", file).stdout
+
+    assert stage.versions() == before
+    stage.operators.stop()
+    stage.apply(*sizers)
+    stage.operate()
+    for name in "abc":
+        stage.await_sized(name)
+    for workload in planned["workloads"]:
+        target = m.size_of(workload["containers"][0]["target"])
+        assert stage.sizes(workload["name"]) == [target] * workload["pods"]
+        assert f"-> {target[0]}" in table
+    assert [(each["name"], each["after"]) for each in planned["quotas"][0]["priorityClasses"]][1] == ("high", "1150m")
+    assert planned["requests"]["cpu"] == {"before": "1", "after": stage.quota("cpu")["status"]["used"]["requests.cpu"]}
+    assert "->" not in run("plan").stdout
+
+
+def test_it_works_as_a_kubectl_plugin_with_no_crd_and_only_the_view_role(stage, run):
+    stage.start(app("web"), 200, 100)
+    stage.apply(app("other"))
+    stage.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={stage.namespace}:default")
+    viewer = {"KUBECONFIG": str(stage.box.kubeconfig_for(stage.namespace, "default"))}
+    viewer["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    kubectl = stage.box.bin_dir / "kubectl"
+    stage.operators.stop()
+    stage.box.kubectl("delete", "-f", ROOT / "crds")
+    try:
+        result = run(
+            "plan",
+            "-l",
+            "app in (web)",
+            "--qos-class=guaranteed",
+            "-o=yaml",
+            command=[kubectl, "verticalsizer"],
+            **viewer,
+        )
+        assert "The CRD is not installed" in run("doctor").stdout
+    finally:
+        stage.box.kubectl("apply", "-f", ROOT / "crds")
+        stage.box.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
+    (workload,) = yaml.safe_load(result.stdout)["workloads"]
+    assert (workload["name"], workload["targetQosClass"]) == ("web", "Guaranteed")
+    assert "You may not list nodes" in result.stderr
+    completed = subprocess.run(
+        [kubectl, "__complete", "verticalsizer", "ex"], env=viewer, capture_output=True, text=True
+    )
+    assert {"explain", "export"} <= set(completed.stdout.split())
+
+
+def test_explain_shows_a_chart_each_step_and_the_adaptive_choice(stage, run):
+    stage.apply(m.quota("cpu", {"cpu": "220m"}))
+    (pod,) = stage.start(app("web", "100m"), 200, 100)
+    lines = [" ".join(line.split()) for line in run("explain", "deploy/web").stdout.splitlines()]
+    assert any("█" in line for line in lines)
+    start = lines.index("request 200m p95 of 5-minute rates over 8d")
+    assert lines[start + 1 : start + 4] == [
+        "request 230m plus 15% padding",
+        "request 220m held back by ResourceQuota cpu",
+        "request 220m the target; now 100m",
+    ]
+    assert "padding, which Adaptive chose" in run("explain", pod["metadata"]["name"], "--strategy=Adaptive").stdout
+
+
+def test_backtest_compares_with_today_and_writes_one_page(stage, run, tmp_path):
+    times = minutes(4, until=0)
+    spike = np.where(abs(times - times[-1440]) < 200, 500, 100)
+    stage.start(app("web", "100m"), 200, spike, times=times)
+    result = json.loads(run("backtest", "--period=2d", "--html", tmp_path / "page.html", "-o=json").stdout)
+    (score,) = result["containers"]
+    assert (score["today"]["cpuOverPercent"], score["today"]["oomDays"]) == (100, 0)
+    assert (score["sized"]["cpuReserved"], score["sized"]["cpuOverPercent"], score["resizes"]) == (0.23, 0, 1)
+    assert score["sized"]["oomDays"] in (1, 2)  # it cannot know of the spike, which may straddle midnight
+    page = (tmp_path / "page.html").read_text()
+    assert (page.count("<svg"), "http" in page, "<script" in page) == (2, False, False)
+
+
+def test_a_name_stays_text_on_the_page(stage, run, tmp_path):
+    owner = {
+        "apiVersion": "example.org/v1",
+        "kind": "Runner",
+        "name": "<img src=x>[red]",
+        "uid": "1",
+        "controller": True,
+    }
+    body = m.pod("web", m.container("app", "1", "1Gi"), **ON_LARGE_NODE)
+    body["metadata"]["ownerReferences"] = [owner]
+    stage.start(body, 200, 100)
+    assert "<img src=x>[red]" in run("backtest", "--html", tmp_path / "page.html").stdout
+    assert "<img" not in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("way", ["kustomize", "edit"])
+def test_after_an_export_is_rolled_out_the_next_is_empty(stage, run, tmp_path, way):
+    web = app("web", inits=[m.sidecar("proxy", "1/2")], replicas=2)
+    web["metadata"]["namespace"] = stage.namespace
+    for pod in stage.start(web, 200, 100):
+        stage.write_usage(pod["metadata"]["name"], 20, 40, "proxy")
+    (manifest := tmp_path / "web.yaml").write_text(f"# ours\n{yaml.safe_dump(web)}")
+    (sizer := tmp_path / "sizer.yml").write_text(yaml.safe_dump(m.sizer(cpu={"limitPolicy": "Remove"})))
+    (chart := tmp_path / "chart.yaml").write_text("kind: Deployment\n{{- if .Values.x }}\n")
+    if way == "kustomize":
+        (tmp_path / "sizes.yaml").write_text(run("export", "-f", sizer).stdout)
+        (tmp_path / "kustomization.yaml").write_text("resources: [web.yaml]\npatches: [{path: sizes.yaml}]\n")
+        stage.kubectl("apply", "-k", tmp_path)
+    else:
+        assert f"{chart}: it is a template" in run("export", "-f", sizer, tmp_path).stderr
+        stage.kubectl("apply", "-f", manifest)
+    stage.kubectl("rollout", "status", "deployment/web")
+
+    assert (stage.sizes(), stage.sizes(container="proxy")) == ([("230m", "115Mi/200Mi")] * 2, [("23m", "46Mi")] * 2)
+    assert run("export", "-f", sizer, *[manifest] * (way == "edit")).stdout == ""
+
+
+def test_each_bad_input_is_one_line_and_changes_no_file(stage, run, tmp_path):
+    stage.start(app("web"), 200, 100)
+    stage.start(app("new"), 200, 100, times=minutes(0.1))
+    (good := tmp_path / "a.yaml").write_text(text := yaml.safe_dump(app("web")))
+    (bad := tmp_path / "b.yaml").write_text("a: [")
+    (nowhere := tmp_path / "config").write_text(
+        stage.box.kubeconfig.read_text().replace(f":{stage.box.api_port}", f":{free_port()}")
+    )
+    for arguments, words in [
+        (["plan", f"--kubeconfig={nowhere}"], "cannot reach the API server"),
+        (["plan", "--context=other"], "no usable kubeconfig"),
+        (["backtest", f"--prometheus-url=http://127.0.0.1:{free_port()}"], "cannot be reached"),
+        (["plan", "-l", "app=none"], "no pod matches app=none"),
+        (["explain", "new"], "minHistory is 24h"),
+        (["explain", "wbe"], "There are: deployment/new, deployment/web"),
+        (["plan", "-f", bad], "b.yaml: line 1"),
+        (["export", tmp_path], "b.yaml: line 1"),
+    ]:
+        (line,) = run(*arguments, succeeds=False).stderr.splitlines()
+        assert words in line
+    assert good.read_text() == text
+
+
+def test_doctor_passes_a_good_install_and_gives_the_fix_for_each_failure(stage, run):
+    def problems(**options):
+        findings = json.loads(run("doctor", "-o=json", **options).stdout)["findings"]
+        return {each["check"]: each["fix"] for each in findings if each["result"] == "failed"}, findings
+
+    stage.apply(app("web"))
+    name = stage.running()[0]["metadata"]["name"]
+    process = stage.operate(webhook=True)
+    assert "/metrics/cadvisor" in problems(succeeds=False)[0]["labels"]
+    stage.write_usage(name, 200, 100, times=minutes(9))
+    assert {"webhook", "retention", "operator's permissions"} <= {
+        f["check"] for f in problems()[1] if f["result"] == "ok"
+    }
+    stage.write_usage(name, 200, 100, cluster="other")
+    process.stop(9)
+    failures, _ = problems(succeeds=False)
+    assert (set(failures), "--prometheus-matcher" in failures["labels"]) == ({"webhook", "labels"}, True)
