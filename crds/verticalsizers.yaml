@@ -456,6 +456,7 @@ spec:
                           properties:
                             pod: &pod {description: The pod's name., type: string}
                             restarts: {description: Its restarts when it got the size., type: integer}
+                            readyTime: {<<: *time, description: Since when it had been ready then.}
                             startTime: {<<: *time, description: When it began.}
                             endTime: {<<: *time, description: When the other pods may follow.}
                             before: &before {description: The values before the shrink., <<: *sizes}

@@ -26,7 +26,7 @@ apiVersion: v1
 kind: ResourceQuota
 metadata: {name: shared, namespace: shop}
 spec:
-  hard: {requests.memory: 4550Mi}
+  hard: {requests.memory: 4170Mi}
   scopeSelector:
     matchExpressions:
     - {scopeName: PriorityClass, operator: In, values: [critical, batch]}
@@ -36,6 +36,7 @@ kind: Deployment
 metadata: {name: web, namespace: shop}
 spec:
   replicas: 3
+  strategy: {rollingUpdate: {maxSurge: 0}}
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}

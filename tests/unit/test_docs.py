@@ -22,10 +22,16 @@ def words_of(schema):
 
 def test_the_reference_lists_every_field_reason_and_flag():
     (version,) = yaml.safe_load((ROOT / "crds/verticalsizers.yaml").read_text())["spec"]["versions"]
-    flags = [option.opts[0] for option in typer.main.get_command(app).commands["run"].params]
+    flags = [
+        name
+        for command in typer.main.get_command(app).commands.values()
+        for option in command.params
+        for name in option.opts
+        if name.startswith("--")
+    ]
     expected = {*words_of(version["schema"]["openAPIV3Schema"]), *Reason, *CapReason, *flags}
-    pages = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "prometheus.md"))
-    assert expected - set(re.findall(r"`([\w-]+)[`:]", pages)) == set()
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "prometheus.md", "commands.md"))
+    assert expected - set(re.findall(r"`([\w-]+)[`: ]", pages)) == set()
 
 
 def test_a_wrong_flag_is_named_with_the_right_form():

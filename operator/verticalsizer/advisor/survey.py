@@ -17,9 +17,12 @@ from verticalsizer.history.store import History
 from verticalsizer.model.clock import HOUR
 from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Ref
+from verticalsizer.model.published import Published
+from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
+from verticalsizer.report.workloads import workload_entries
 from verticalsizer.sizing.groups import select
 from verticalsizer.sizing.plan import Plan, WorkloadPlan, plan
 from verticalsizer.sizing.sharing.interest import nodes_of_interest
@@ -66,7 +69,11 @@ class Surveyor:
         with _if_there():
             snapshot = self._neighbourhood.with_waiting(snapshot, fresh=False)
             snapshot = self._neighbourhood.with_loads(snapshot, nodes_of_interest(groups, snapshot), fresh=False)
-        made = plan(snapshot, groups, usage, Moment(time.time(), new_round=False))
+        moment = Moment(time.time(), new_round=False)
+        made = plan(snapshot, groups, usage, moment)
+        if groups and snapshot.quotas and self._has_webhook:  # once targets are published, a rollout needs less room
+            snapshot = replace(snapshot, sizers=tuple(_having_published(sizer, made) for sizer in sizers))
+            made = plan(snapshot, select(snapshot).groups, usage, moment)
         remarks = [f"VerticalSizer {sizer.name} is not usable: {sizer.problem}" for sizer in sizers if sizer.problem]
         remarks += [f"Planning {group.workload} failed: {error!r}" for group, error in made.failures]
         remarks += [
@@ -88,6 +95,11 @@ class Surveyor:
         if history.failure:
             raise HistoryError(*history.failure)
         return history.usage(snapshot, lookbacks)
+
+
+def _having_published(sizer: Sizer, made: Plan) -> Sizer:
+    entries = workload_entries([each for each in made.workloads if each.group.sizer is sizer], ())
+    return replace(sizer, published={Ref(w["kind"], w["name"]): Published.parse(w, is_current=True) for w in entries})
 
 
 @contextmanager

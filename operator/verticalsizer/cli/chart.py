@@ -20,7 +20,7 @@ def chart(samples: Samples, resource: Resource, request: int | None) -> Iterator
     marked = min(request * _HEIGHT // top, _HEIGHT - 1) if request else None
     for row in reversed(range(_HEIGHT)):
         eighths = np.clip(np.round((columns / top * _HEIGHT - row) * 8), 0, 8).astype(int)
-        line = "".join(_BLOCKS[each] if each or row != marked else "╌" for each in eighths)
+        line = "".join("╌" if row == marked else _BLOCKS[each] for each in eighths)
         label = {_HEIGHT - 1: format_quantity(resource, top), 0: "0"}.get(row, "")
         yield f"{label:>8} │{line}" + (f" request {format_quantity(resource, request or 0)}" if row == marked else "")
     since = f"{format_duration(len(values) * samples.step)} ago"

@@ -1,12 +1,14 @@
 """The `verticalsizer` command."""
 
 import os
+import re
 import shlex
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from verticalsizer.cli.backtest import backtest
 from verticalsizer.cli.doctor import doctor
@@ -15,9 +17,16 @@ from verticalsizer.cli.export import export
 from verticalsizer.cli.plan import plan
 from verticalsizer.cli.run import run
 
+
+class _AsKubectl(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """kubectl takes `-o=json` too."""
+        return super().parse_args(ctx, [re.sub(r"^(-[cflno])=", r"\1", each) for each in args])
+
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (plan, explain, backtest, export, doctor, run):
-    app.command()(command)
+    app.command(cls=_AsKubectl)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -35,6 +35,7 @@ class Trial(NamedTuple):
     restarts: int
     before: Sizes
     after: Sizes
+    ready_since: float = 0.0  # as the pod was when it got the size, like its restarts
 
 
 class Setback(NamedTuple):
@@ -85,6 +86,7 @@ class Notes:
                 trial["restarts"],
                 _sizes(trial["before"]),
                 _sizes(trial["after"]),
+                parse_time(trial.get("readyTime")),
             ),
             undone and Setback(parse_time(undone["time"]), undone["pod"], undone["cause"], _sizes(undone["before"])),
             {
@@ -105,7 +107,7 @@ class Notes:
             "raises": [_written_raise(*key, each) for key, each in sorted(self.raises.items())],
             "trial": trial
             and {"pod": trial.pod, "restarts": trial.restarts, "startTime": format_time(trial.start)}
-            | ({"endTime": format_time(trial.end)} if trial.end else {})
+            | ({"endTime": format_time(trial.end), "readyTime": format_time(trial.ready_since)} if trial.end else {})
             | {"before": _written_sizes(trial.before), "after": _written_sizes(trial.after)},
             "undone": setback
             and {"pod": setback.pod, "cause": setback.cause, "time": format_time(setback.time)}

@@ -16,8 +16,9 @@ from verticalsizer.model.spec import Policy
 from verticalsizer.model.usage import Samples
 
 Array = NDArray[np.float32]
-_PADDINGS = np.array([*range(4, 30, 2), *range(30, 100, 5), *range(100, 200, 20), 200, 250, 300])
+_PADDINGS = np.array([*range(0, 30, 2), *range(30, 100, 5), *range(100, 200, 20), 200, 250, 300])
 _FACTORS = (1 + _PADDINGS / 100).astype(np.float32)
+_LEAST_PADDING = 4  # that is chosen; less may still be good enough to leave
 _HALF_LIFE = 96  # hours
 _LEAST_HOURS = 12
 _LIMIT_OVER_PEAK = (2.5, 4.0)
@@ -56,7 +57,7 @@ def adapt(samples: Samples, resource: Resource, policy: Policy) -> Adaptation | 
     bases = np.stack([_trailing_percentiles(source, window, policy.percentile) for window in windows])
     floor = max(policy.min_allowed, resource.unit) / 1000
     overruns, costs = _costs(hours, np.maximum(bases, np.float32(floor / _FACTORS[-1])), floor, prices)
-    window, padding = np.unravel_index(np.argmin(costs), costs.shape)
+    window, padding = np.unravel_index(np.argmin(np.where(_PADDINGS < _LEAST_PADDING, np.inf, costs)), costs.shape)
     base = float(bases[window, -1])
     now = np.log(np.maximum(base * _FACTORS, floor) + prices.small) + prices.overrun * overruns[window]
     good = _FACTORS[now <= now[padding] + prices.resize]

@@ -50,7 +50,7 @@ def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> t
             return canary.name, "Throttling"
     if _restarts(canary) > trial.restarts:
         return canary.name, "Restart"
-    if canary.ready_since is None or canary.ready_since > trial.end - moment.watch:
+    if canary.ready_since is None or canary.ready_since > trial.ready_since:
         return canary.name, "NotReady"
     return None
 
@@ -73,7 +73,9 @@ def with_trial(group: Group, claims: Sequence[tuple[Claim, bool]], moment: Momen
     if any(amount < trial.after.get(slot, before[slot]) for slot, amount in after.items()):
         trial = trial._replace(end=None, before={**before, **trial.before}, after=after)
     if trial.end is None and canary.ready_since is not None and _runs_at(canary, after) and not kubelet_hold(canary):
-        trial = trial._replace(end=int(moment.now + moment.watch) + 1, restarts=_restarts(canary))
+        trial = trial._replace(
+            end=int(moment.now + moment.watch) + 1, restarts=_restarts(canary), ready_since=canary.ready_since
+        )
     waiting = {name: before for name, (before, _) in shrinks.items() if name != canary.name}
     return replace(group.notes, trial=trial), waiting
 
