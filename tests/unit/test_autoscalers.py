@@ -81,3 +81,10 @@ def test_pods_of_an_active_vpa_get_advice_only(policy, reason):
     world = world_of({"kind": "VerticalPodAutoscaler", "metadata": {"name": "old"}, "spec": spec}).settle()
     assert (world.status()["Sized"], world.status().target()) == (reason, SIZED)
     assert world.size() == (SIZED if policy else HELD)
+
+
+def test_an_outage_does_not_let_throttling_raise_a_held_request():
+    world = World(m.deployment("web", m.container("app", "200m/500m", "115Mi"), replicas=3), m.sizer(), m.hpa("web"))
+    world.uses("web", 490, 100, throttled_now={"web-0": 0.6}, throttled_since=world.now - 300).settle()
+    world.outage = True
+    assert world.wait(60).settle().cpu("web-0") == ["200m/800m"]

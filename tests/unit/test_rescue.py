@@ -139,3 +139,13 @@ def test_throttling_raises_again_only_on_a_later_reading_and_not_for_ever():
     world = throttled(world_of(size=("58m/200m", "115Mi")), 50, 1)
     assert throttled(world.wait(200), 50, 1).size()[0] == "58m/400m"
     assert [throttled(world.wait(400), 50, 1).size()[0] for _ in range(3)] == ["58m/800m"] * 3
+
+
+def test_a_kill_with_no_limit_does_not_hold_the_request_under_known_usage():
+    assert memory(world_of(size=("100m", "128Mi")).uses("web", 80, 2000).oom_kill().settle()) == "2300Mi"
+
+
+def test_a_larger_limit_in_the_template_starts_the_count_again():
+    world, larger = world_of().oom_kill().settle(), m.container("app", "100m", "2Gi/2Gi")
+    world.put(m.deployment("web", larger)).run_at("web-0", larger).settle()
+    assert memory(world.oom_kill().settle()) == "2Gi/3Gi"

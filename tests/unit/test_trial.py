@@ -121,3 +121,34 @@ def test_a_stuck_resize_is_withdrawn_and_tried_again_later(reason, usage):
 
 def test_an_error_over_a_memory_limit_does_not_block_growth():
     assert stuck("Error", 430, 100).settle().uses("web", 2000, 100).settle().size() == ("2300m/2300m", "500Mi/500Mi")
+
+
+@pytest.mark.parametrize(("cause", "restarts"), {"Restart": 3, "NotReady": 0}.items())
+def test_a_pod_that_breaks_before_it_is_seen_at_its_new_size_gets_the_old_one_back(cause, restarts):
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=3), m.sizer()).uses("web", 200, 100)
+    world.run_pass()
+    assert sizes(world) == [SMALL, LARGE, LARGE]
+    world.wait(30).change("web-0", ready_since=None, states={"app": ContainerState(restarts)}).run_pass()
+    assert sizes(world) == [LARGE] * 3
+    assert world.status().body["workloads"][0]["guards"]["undone"]["cause"] == cause
+
+
+def test_a_shrink_is_undone_under_an_autoscaler_too():
+    web = m.deployment("web", m.container("app", "2", "115Mi"), replicas=3)
+    world = World(web, m.sizer(), m.hpa("web", least=3), webhook=True).uses("web", 100, 100)
+    for _ in range(2):
+        world.run_pass()
+    assert world.cpu(*world.pods) == ["143m", "2", "2"]
+    assert world.wait(30).change("web-0", ready_since=None).settle().cpu(*world.pods) == ["2"] * 3
+
+
+def test_a_pod_whose_kubelet_refuses_the_shrink_does_not_hold_up_the_others():
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=3), m.sizer()).uses("web", 200, 100)
+    for _ in range(20):
+        world.wait(60).run_pass(kubelet=False)
+        for name, pod in world.pods.items():
+            if name == "web-0" and world.size(name)[1] != LARGE[1]:
+                world.change(name, resize=pod.resize or ResizeState("Error", "no", world.now))
+            else:
+                world.change(name, resize=None, reported=pod.sizes)
+    assert sizes(world)[1:] == [SMALL] * 2

@@ -107,7 +107,11 @@ class Notes:
             "raises": [_written_raise(*key, each) for key, each in sorted(self.raises.items())],
             "trial": trial
             and {"pod": trial.pod, "restarts": trial.restarts, "startTime": format_time(trial.start)}
-            | ({"endTime": format_time(trial.end), "readyTime": format_time(trial.ready_since)} if trial.end else {})
+            | {
+                key: format_time(time)
+                for key, time in (("endTime", trial.end), ("readyTime", trial.ready_since))
+                if time
+            }
             | {"before": _written_sizes(trial.before), "after": _written_sizes(trial.after)},
             "undone": setback
             and {"pod": setback.pod, "cause": setback.cause, "time": format_time(setback.time)}

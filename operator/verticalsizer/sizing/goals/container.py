@@ -116,6 +116,7 @@ def _without_usage(case: Situation) -> Choice:
         if limit != case.current.limit:
             request = raised(Side.REQUEST, request, *limits.ratio_floors(case, limit))
         request = limit if case.tier is QosClass.GUARANTEED else min(request, limit)
+    caps += [(Side.LIMIT, floor) for floor in restraint.limit_floors if floor.amount == limit]
     size = Pair(request or case.current.request, limit)
     of_request, of_limit = (None if n is None else Range(n, n, case.resource.unit, spared=ANY_SIZE) for n in size)
     if of_limit and (case.resource is Resource.MEMORY or case.keeps_limit):

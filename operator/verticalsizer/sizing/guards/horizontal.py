@@ -13,19 +13,25 @@ def request_under_scaler(cohort: Cohort, container: str, resource: Resource, sna
     group, figures = cohort.group, cohort.estimates[container].figures
     for scaler in snapshot.horizontal_scalers:
         percent = scaler.target_for(container, resource) if scaler.workload == group.workload else None
-        if not percent or not figures or scaler.least == scaler.most:
+        if not percent or scaler.least == scaler.most:
             continue
+        held, cap = (
+            _held(cohort, Slot(container, Side.REQUEST, resource)),
+            Cap(CapReason.HORIZONTAL_SCALER, scaler.name),
+        )
+        if not figures:
+            return Bound(held, cap) if held else None
         owner = snapshot.owners.get(group.workload)
         replicas = owner.replicas if owner else scaler.replicas
         need = padded(figures[resource].typical, resource, group.spec.managed(container)[resource])
         # Were even the peak within the target, it would never have wanted more replicas than it had.
         usual, ample = (round_up(n * 100 // percent, resource.unit) for n in (need, max(need, figures[resource].peak)))
-        request = _held(cohort, Slot(container, Side.REQUEST, resource)) or ample
+        request = held or ample
         if replicas >= scaler.most:
             request = max(request, usual)
         elif replicas == scaler.least:
             request = min(request, ample)
-        return Bound(request, Cap(CapReason.HORIZONTAL_SCALER, scaler.name))
+        return Bound(request, cap)
     return None
 
 

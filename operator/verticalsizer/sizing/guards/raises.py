@@ -9,14 +9,13 @@ from verticalsizer.model.pod import Pod, Role
 from verticalsizer.model.quantity import MI, Resource, percent_of, round_up
 from verticalsizer.model.reasons import CapReason
 from verticalsizer.model.sizes import Side, Slot, request_and_limit
-from verticalsizer.model.usage import ContainerUsage, WorkloadUsage
+from verticalsizer.model.usage import SEVERE_THROTTLING, ContainerUsage, WorkloadUsage
 from verticalsizer.sizing.goals.estimate import Estimate
 from verticalsizer.sizing.goals.estimates import Estimates
 from verticalsizer.sizing.groups import Group
 
 MOST_TIMES = 4  # the size before the first time, so that a leak is not fed
 _RESCUE_PERCENT, _LEAST_RESCUE = 150, 64 * MI
-_SEVERE_THROTTLING = 0.25
 _PINNED = 0.8  # CPU usage over its limit
 _FULL = (0.95, 1.05)  # peak memory over its limit
 _MOST_NODES = 100
@@ -69,6 +68,8 @@ def _after_kills(group: Group, container: str, last: Raise | None, now: float) -
         is_shrunk = trial and trial.start <= time and (pod.name == trial.pod or not group.is_per_node)
         unshrunk = trial.before.get(slot, 0) if trial and is_shrunk else 0
         base = max(last.base if last else killed, unshrunk)
+        given = group.published.template.get(container, {}).get(slot, 0)
+        base = given if MOST_TIMES * base < given <= killed else base  # its author has raised it since
         step = round_up(max(percent_of(killed, _RESCUE_PERCENT), killed + _LEAST_RESCUE), MI)
         raised = max(unshrunk if unshrunk > killed else min(step, MOST_TIMES * base), last.limit if last else 0)
         asked = max(min(killed, raised) if slot is limit else raised, last.request if last else 0)
@@ -85,7 +86,7 @@ def _after_throttling(
     recent = usage.samples[Resource.CPU].values[-3:] if Resource.CPU in usage.samples else ()
     for pod in group.pods:
         share, limit = usage.throttled_now.get(pod.name, 0), _running_at(pod, Slot(container, Side.LIMIT, Resource.CPU))
-        if share < _SEVERE_THROTTLING or not limit:
+        if share < SEVERE_THROTTLING or not limit:
             continue
         base = last.base if last else limit
         raised = min(round(limit * (1 + min(share, 1))), MOST_TIMES * base)

@@ -16,6 +16,7 @@ from verticalsizer.sizing.guards.horizontal import request_under_scaler
 from verticalsizer.sizing.guards.raises import MOST_TIMES
 
 _RAISED_BY = {Resource.MEMORY: CapReason.OOM_KILL, Resource.CPU: CapReason.THROTTLED}
+_THROTTLED_REQUEST = (Side.REQUEST, CapReason.THROTTLED)
 
 
 def restrained(cohort: Cohort, snapshot: Snapshot) -> Cohort:
@@ -45,8 +46,8 @@ def _restraint(cohort: Cohort, container: Container, resource: Resource, snapsho
     request = request_under_scaler(cohort, name, resource, snapshot)
     minimum = dict(cohort.shape.annotations.minimums).get(Slot(name, Side.REQUEST, resource))
     floors = [(side, bound) for side, bound in _floors(cohort, container, resource) if bound.amount]
-    if request and resource is Resource.CPU:  # under an autoscaler, throttling is for the limit to answer
-        floors = [(side, bound) for side, bound in floors if side is Side.LIMIT]
+    if request:  # under an autoscaler, throttling is for the limit to answer
+        floors = [(side, bound) for side, bound in floors if (side, bound.cap.reason) != _THROTTLED_REQUEST]
     no_shrink = None if group.spec.managed(name)[resource].shrinks else Cap(CapReason.SHRINK_OFF)
     if (setback := group.notes.setback) and any(slot[::2] == (name, resource) for slot in setback.sizes):
         no_shrink = no_shrink or (Cap(CapReason.SHRINK_UNDONE, setback.pod) if cohort.node else None)
@@ -86,7 +87,9 @@ def _floors(cohort: Cohort, container: Container, resource: Resource) -> Iterato
 
 
 def _memory_ceiling(cohort: Cohort, container: Container) -> Bound | None:
-    raises, given = cohort.group.notes.raises, cohort.template.get(Slot(container.name, Side.LIMIT, Resource.MEMORY), 0)
+    raises, limit = cohort.group.notes.raises, Slot(container.name, Side.LIMIT, Resource.MEMORY)
+    if not (given := cohort.template.get(limit, 0)) and not cohort.current.get(limit):
+        return None  # a request feeds no leak
     killed = raises.get((container.name, CapReason.OOM_KILL))
     killed = killed if killed and killed.holds_on(cohort.node) else None
     if container.heap.follows_limit and given and (not killed or killed.limit < MOST_TIMES * killed.base):

@@ -42,6 +42,8 @@ def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> t
     canary = next((pod for pod in shrunk if pod.name == trial.pod and pod.created <= trial.start), None)
     # After its end it is still judged while nobody has followed, as when the operator was down.
     is_alone = len(shrunk) == 1 < len(group.pods) and not group.is_per_node
+    if canary and not trial.end:
+        return _harm_before_watch(trial, canary)
     if not canary or not trial.end or moment.now > trial.end + (HOUR if is_alone else moment.interval):
         return None
     for slot in trial.after:
@@ -51,6 +53,18 @@ def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> t
     if _restarts(canary) > trial.restarts:
         return canary.name, "Restart"
     if canary.ready_since is None or canary.ready_since > trial.ready_since:
+        return canary.name, "NotReady"
+    return None
+
+
+def _harm_before_watch(trial: Trial, canary: Pod) -> tuple[str, str] | None:
+    """A pod that the shrink breaks at once is never seen ready at its new size."""
+    if not _has_shrunk(canary, trial):
+        return None
+    intended = len({slot.container for slot in trial.after if canary.restarts_on(slot)})
+    if _restarts(canary) > trial.restarts + intended:
+        return canary.name, "Restart"
+    if not intended and trial.ready_since and canary.ready_since != trial.ready_since:
         return canary.name, "NotReady"
     return None
 
@@ -65,13 +79,16 @@ def with_trial(group: Group, claims: Sequence[tuple[Claim, bool]], moment: Momen
     canary = pods.get(trial.pod) if trial and not has_passed else None
     if not shrinks or group.is_batch or group.spec.fill_step_percent or all(p.phase != "Running" for p in group.pods):
         return replace(group.notes, trial=trial if has_passed else None), {}
-    if not trial or not canary or canary.name not in shrinks or canary.created > trial.start:
-        ready = [name for name in shrinks if pods[name].ready_since is not None]
-        canary = pods[min(ready or shrinks, key=lambda name: (pods[name].created, name))]
+    able = [name for name in shrinks if name not in group.notes.withdrawals] or list(shrinks)
+    if not trial or not canary or canary.name not in able or canary.created > trial.start:
+        ready = [name for name in able if pods[name].ready_since is not None]
+        canary = pods[min(ready or able, key=lambda name: (pods[name].created, name))]
         trial = Trial(int(moment.now), None, canary.name, 0, *shrinks[canary.name])
     before, after = shrinks[canary.name]
     if any(amount < trial.after.get(slot, before[slot]) for slot, amount in after.items()):
         trial = trial._replace(end=None, before={**before, **trial.before}, after=after)
+    if trial.end is None and not _has_shrunk(canary, trial):
+        trial = trial._replace(restarts=_restarts(canary), ready_since=canary.ready_since or 0)
     if trial.end is None and canary.ready_since is not None and _runs_at(canary, after) and not kubelet_hold(canary):
         trial = trial._replace(
             end=int(moment.now + moment.watch) + 1, restarts=_restarts(canary), ready_since=canary.ready_since
@@ -114,6 +131,10 @@ def _untried(claims: Sequence[tuple[Claim, bool]], running: Trial | None) -> Shr
 
 def _runs_at(pod: Pod, sizes: Sizes) -> bool:
     return all(pod.sizes.get(slot, 0) <= amount for slot, amount in sizes.items())
+
+
+def _has_shrunk(pod: Pod, trial: Trial) -> bool:
+    return any(pod.sizes.get(slot, 0) < amount for slot, amount in trial.before.items())
 
 
 def _restarts(pod: Pod) -> int:
