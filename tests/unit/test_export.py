@@ -6,9 +6,9 @@ import textwrap
 import pytest
 
 from tests.support import manifests as m
-from verticalsizer.manifests.documents import FileError
+from verticalsizer.manifests.documents import FileError, UnsafeError
 from verticalsizer.manifests.sizers import read_sizers
-from verticalsizer.manifests.workloads import Edit, Target, UnsafeError, edit_of, write_all
+from verticalsizer.manifests.workloads import Edit, Target, edit_of, write_all
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.sizes import DIMENSIONS, Slot
 
@@ -203,3 +203,23 @@ def test_a_wrong_sizer_file_names_the_cause(tmp_path, line, words):
     (path := tmp_path / "sizer.yaml").write_text(f"{SIZER}  {line}\n")
     with pytest.raises(FileError, match=words):
         read_sizers(path)
+
+
+def test_a_limit_that_only_git_has_stays(tmp_path):
+    in_cluster = target()._replace(template=Pod.parse(m.pod("web", m.container("app", "1", "1Gi/1Gi"))))
+    text = manifest("- name: app\n  resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 4, memory: 1Gi}}\n")
+    assert "{cpu: 230m, memory: 115Mi}, limits: {cpu: 4, memory: 200Mi}" in exported(tmp_path, text, in_cluster)
+
+
+@pytest.mark.parametrize(
+    "text", [manifest("- name: other\n"), HEAD.partition("  template")[0] + "  replicas: 3\n", "matchType: =\n"]
+)
+def test_a_file_with_none_of_the_containers_is_not_taken_for_the_workloads_home(tmp_path, text):
+    (path := tmp_path / "web.yaml").write_text(text)
+    assert edit_of(path, [target()]) == Edit(path, text, text, [])
+
+
+@pytest.mark.parametrize("text", ["site_url: !ENV URL\n", "labels: {a: 1, a: 2}\n"])
+def test_yaml_that_only_another_tool_reads_is_left_alone(tmp_path, text):
+    with pytest.raises(UnsafeError, match="line 1"):
+        exported(tmp_path, text)

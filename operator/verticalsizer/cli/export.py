@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from verticalsizer.cli.output import Format, fail, remark, show_data, with_progress
+from verticalsizer.cli.output import Format, fail, remark, show_objects, with_progress
 from verticalsizer.cli.prometheus_flags import with_prometheus
 from verticalsizer.cli.target import (
     Choice,
@@ -36,6 +36,9 @@ def export(
         typer.Argument(help="Manifests to edit, or directories of them.", exists=True, metavar="[PATH]..."),
     ] = None,
     always: Annotated[bool, typer.Option("--all", help="Put unchanged workloads in the patch too.")] = False,
+    bare: Annotated[
+        bool, typer.Option("--omit-namespace", help="In the patch, for manifests that name none themselves.")
+    ] = False,
     output: Annotated[Format, typer.Option("--output", "-o", help="Of the patch.", metavar="yaml|json")] = Format.YAML,
 ) -> None:
     """Put the targets into Git: print a Kustomize patch, or edit the given manifests."""
@@ -51,17 +54,15 @@ def export(
         return
     if unpatchable := [str(target.workload) for target in targets if not patch_for(target, always=True)]:
         remark(f"No patch can be made for {', '.join(unpatchable)}. Give the manifests as arguments instead.")
-    if patches := [patch for target in targets if (patch := patch_for(target, always=always))]:
-        show_data(
-            [{"apiVersion": "v1", "kind": "List", "items": patches}] if output is Format.JSON else patches, output
-        )
+    if patches := [patch for target in targets if (patch := patch_for(target, always=always, with_namespace=not bare))]:
+        show_objects(patches, output)
     else:
         remark("The templates are at their targets.")
 
 
 def _edit(paths: Sequence[Path], targets: "Sequence[Target]") -> None:
-    from verticalsizer.manifests.documents import files_under
-    from verticalsizer.manifests.workloads import UnsafeError, edit_of, write_all
+    from verticalsizer.manifests.documents import UnsafeError, files_under
+    from verticalsizer.manifests.workloads import edit_of, write_all
 
     edits, skipped = [], []
     files = {file.resolve(): file for path in paths for file in files_under(path)}

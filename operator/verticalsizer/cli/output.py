@@ -10,8 +10,8 @@ import typer
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
-from ruamel.yaml import YAML
 
+from verticalsizer.manifests.documents import yaml_as_kubectl
 from verticalsizer.model.sizes import Json
 
 T = TypeVar("T")
@@ -45,7 +45,12 @@ def show_data(documents: Sequence[Json], output: Format) -> None:
     if output is Format.JSON:
         typer.echo("\n".join(json.dumps(document, indent=2) for document in documents))
     else:
-        YAML().dump_all(json.loads(json.dumps(documents)), sys.stdout)
+        yaml_as_kubectl().dump_all(json.loads(json.dumps(documents)), sys.stdout)
+
+
+def show_objects(bodies: Sequence[Json], output: Format) -> None:
+    """In a form that kubectl applies."""
+    show_data([{"apiVersion": "v1", "kind": "List", "items": bodies}] if output is Format.JSON else bodies, output)
 
 
 def with_progress(items: Sequence[T], description: str) -> Iterator[T]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.resolver import VersionedResolver
 
@@ -20,9 +21,20 @@ class _Yaml11(VersionedResolver):
     processing_version = (1, 1)
 
 
+class _EqualsAsText(SafeConstructor):
+    """To kubectl a bare `=` is text."""
+
+
+_EqualsAsText.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_yaml_str)
+
+
 class FileError(Exception):
     def __init__(self, path: Path, problem: str) -> None:
         super().__init__(f"{path}: {problem}")
+
+
+class UnsafeError(FileError):
+    """The file may be fine as it is, but it is not for us to edit."""
 
 
 def files_under(path: Path) -> list[Path]:
@@ -49,17 +61,19 @@ def read_text(path: Path) -> str:
 def load_documents(path: Path, text: str) -> list[Any]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about what YAML 1.2 would read otherwise
-            return list(_as_kubectl().load_all(text.removeprefix("\ufeff")))
+            return list(yaml_as_kubectl().load_all(text.removeprefix("\ufeff")))
     except MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise FileError(path, f"{where}{error.problem or error.context}") from error
+        kind = UnsafeError if isinstance(error, ConstructorError | DuplicateKeyError) else FileError
+        raise kind(path, f"{where}{error.problem or error.context}") from error
     except (YAMLError, TypeError, ValueError, RecursionError) as error:
         raise FileError(path, "it is not valid YAML") from error
 
 
-def _as_kubectl() -> YAML:
+def yaml_as_kubectl() -> YAML:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver = _Yaml11
+    yaml.Resolver, yaml.Constructor = _Yaml11, _EqualsAsText
+    yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     return yaml
 
 

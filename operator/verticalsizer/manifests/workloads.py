@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from verticalsizer.manifests.documents import FileError, load_documents, objects_in, read_text
+from verticalsizer.manifests.documents import FileError, UnsafeError, load_documents, objects_in, read_text
 from verticalsizer.manifests.yaml_edit import Change, Changes, edited, merged
 from verticalsizer.model.pod import Pod, Ref, Role
 from verticalsizer.model.quantity import format_quantity
 from verticalsizer.model.sizes import (
     DIMENSIONS,
     Json,
+    Side,
     Sizes,
     Slot,
     of_container,
@@ -42,11 +43,7 @@ class Edit(NamedTuple):
     targets: Sequence[Target]  # those that it has
 
 
-class UnsafeError(FileError):
-    """The file is fine as it is, but not for us to edit."""
-
-
-def patch_for(target: Target, *, always: bool) -> Json | None:
+def patch_for(target: Target, *, always: bool, with_namespace: bool = True) -> Json | None:
     """A strategic merge patch. None for a kind that Kustomize cannot merge, and where nothing differs."""
     if not target.template or target.workload.kind not in _API_VERSIONS:
         return None
@@ -61,7 +58,8 @@ def patch_for(target: Target, *, always: bool) -> Json | None:
     for key in reversed(_pod_spec_at(target.workload.kind)):
         body = {key: body}
     head = {"apiVersion": _API_VERSIONS[target.workload.kind], "kind": target.workload.kind}
-    return head | {"metadata": {"name": target.workload.name, "namespace": target.namespace}} | body
+    metadata = {"name": target.workload.name} | ({"namespace": target.namespace} if with_namespace else {})
+    return head | {"metadata": metadata} | body
 
 
 def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
@@ -73,9 +71,9 @@ def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
     changes, found = [], []
     for index, document in enumerate(documents):
         for where, body in objects_in(document):
-            if target := _target_of(path, body, targets):
+            if (target := _target_of(path, body, targets)) and (own := list(_container_changes(path, body, target))):
                 found.append(target)
-                changes += [Change(index, (*where, *at), each) for at, each in _container_changes(path, body, target)]
+                changes += [Change(index, (*where, *at), {"resources": each}) for at, each in own if each]
     return Edit(path, text, _checked_edit(path, text, documents, changes) if changes else text, found)
 
 
@@ -120,6 +118,7 @@ def _target_of(path: Path, body: Json, targets: Sequence[Target]) -> Target | No
 
 
 def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple[tuple[str | int, ...], Changes]]:
+    """For each of the target's containers that the manifest has. An overlay may have none."""
     at, spec = _pod_spec_at(target.workload.kind), body
     try:
         for key in at:
@@ -127,8 +126,8 @@ def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple
         for field in ("initContainers", "containers"):
             for index, container in enumerate(spec.get(field) or ()):
                 present = parse_resources(container["name"], container.get("resources"))
-                if resources := _changes(container["name"], present, target, whole=False, always=False):
-                    yield (*at, field, index), {"resources": resources}
+                if any(slot.container == container["name"] for slot in target.sizes):
+                    yield (*at, field, index), _changes(container["name"], present, target, whole=False, always=False)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise UnsafeError(path, f"the containers of {target.workload} are not plain values") from error
 
@@ -136,6 +135,9 @@ def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple
 def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: bool) -> Changes:
     """Nothing for a container that is within the dead band."""
     wanted = {slot: target.sizes[slot] for each in DIMENSIONS if (slot := Slot(name, *each)) in target.sizes}
+    for slot in (slot for slot in present if slot in wanted and wanted[slot] is None):
+        if target.template and slot not in target.template.sizes:  # added in Git, and not applied yet
+            wanted[slot] = max(present[slot], wanted.get(slot._replace(side=Side.REQUEST)) or 0)
     implied = with_implied_requests(present)
     if not always and all(is_close(implied.get(slot, 0), amount or 0) for slot, amount in wanted.items()):
         return {}
