@@ -14,6 +14,7 @@ from verticalsizer.cli.backtest import backtest
 from verticalsizer.cli.doctor import doctor
 from verticalsizer.cli.explain import explain
 from verticalsizer.cli.export import export
+from verticalsizer.cli.import_vpa import import_vpa
 from verticalsizer.cli.plan import plan
 from verticalsizer.cli.run import run
 
@@ -25,7 +26,7 @@ class _AsKubectl(TyperCommand):
 
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (plan, explain, backtest, export, doctor, run):
+for command in (plan, explain, backtest, export, import_vpa, doctor, run):
     app.command(cls=_AsKubectl)(command)
 
 

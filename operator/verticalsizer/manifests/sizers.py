@@ -17,7 +17,7 @@ from verticalsizer.model.sizes import Json
 
 def read_sizers(path: Path) -> list[Json]:
     bodies = [
-        _checked(file, _as_json(body))
+        _checked(file, as_json(body))
         for file in files_under(path)
         for document in load_documents(file, read_text(file))
         for _, body in objects_in(document)
@@ -28,12 +28,12 @@ def read_sizers(path: Path) -> list[Json]:
     return bodies
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """As the API server takes it: a key with no value is not there, and a time is text."""
     if isinstance(value, dict):
-        return {key: _as_json(each) for key, each in value.items() if each is not None}
+        return {key: as_json(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
-        return [_as_json(each) for each in value]
+        return [as_json(each) for each in value]
     return value.isoformat() if isinstance(value, datetime.date) else value
 
 
@@ -41,20 +41,16 @@ def _checked(path: Path, body: dict[str, Any]) -> Json:
     metadata = body.get("metadata")
     if not isinstance(metadata, dict) or not isinstance(metadata.get("name"), str):
         raise FileError(path, f"a {KIND} has no metadata.name")
-    subject = f"{KIND} {metadata['name']}"
+    if problem := problem_of(body):
+        raise FileError(path, f"{KIND} {metadata['name']}: {problem}")
+    return {"metadata": {key: metadata[key] for key in ("name", "namespace") if key in metadata}, "spec": body["spec"]}
+
+
+def problem_of(body: Json) -> str:
     if error := best_match(_validator().iter_errors({"spec": body.get("spec", {})})):
-        raise FileError(
-            path,
-            f"{subject}: {error.json_path.removeprefix('$.')}: {error.message.partition(' does not match ')[0]}"
-            + (" is not written as that field must be" if error.validator == "pattern" else ""),
-        )
-    checked = {
-        "metadata": {key: metadata[key] for key in ("name", "namespace") if key in metadata},
-        "spec": body["spec"],
-    }
-    if problem := Sizer.parse(checked).problem:
-        raise FileError(path, f"{subject}: {problem}")
-    return checked
+        problem = f"{error.json_path.removeprefix('$.')}: {error.message.partition(' does not match ')[0]}"
+        return problem + (" is not written as that field must be" if error.validator == "pattern" else "")
+    return Sizer.parse({"metadata": {"name": body["metadata"]["name"]}, "spec": body["spec"]}).problem
 
 
 @functools.cache

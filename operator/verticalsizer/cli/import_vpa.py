@@ -1,0 +1,47 @@
+"""`verticalsizer import-vpa`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from verticalsizer.cli.output import Format, fail, remark, show_objects, with_progress
+from verticalsizer.cli.target import Cluster, errors_in_one_line, with_cluster
+
+
+@with_cluster
+def import_vpa(
+    cluster: Cluster,
+    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look at every namespace.")] = False,
+    files: Annotated[
+        list[Path] | None, typer.Option("--filename", "-f", help="Instead of the cluster's: a file, a directory or -.")
+    ] = None,
+    output: Annotated[Format, typer.Option("--output", "-o", help="Of the sizers.", metavar="yaml|json")] = Format.YAML,
+) -> None:
+    """Print a VerticalSizer for each VerticalPodAutoscaler."""
+    from verticalsizer.advisor.migration import Sources
+    from verticalsizer.manifests.vpa import VPA_KIND, NotImportedError, imported
+
+    with errors_in_one_line():
+        sources = Sources(files or [], cluster.connect, cluster.namespace)
+        autoscalers = sources.autoscalers(everywhere=everywhere)
+    if not autoscalers:
+        fail(
+            f"found no {VPA_KIND} in {'these files' if files else 'any namespace' if everywhere else 'this namespace'}"
+        )
+    sizers, remarks = [], []
+    for vpa in with_progress(autoscalers, "Reading their targets"):
+        name = "/".join(str(vpa["metadata"][key]) for key in ("namespace", "name") if key in vpa["metadata"])
+        try:
+            sizer, own = imported(vpa, sources.selector_for(vpa))
+        except NotImportedError as error:
+            remarks.append(f"{name} is not imported: {error}")
+        else:
+            sizers.append(sizer)
+            remarks += [f"{name}: {text}" for text in own]
+    if sizers:
+        show_objects(sizers, output)
+    for text in remarks:
+        remark(text)
+    if len(sizers) < len(autoscalers):
+        raise typer.Exit(1)
