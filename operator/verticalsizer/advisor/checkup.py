@@ -7,9 +7,10 @@ from http import HTTPStatus
 from typing import Literal, NamedTuple
 
 from verticalsizer.cluster.api import Api, ApiError
-from verticalsizer.cluster.preflight import missing_permissions
+from verticalsizer.cluster.install import Install
+from verticalsizer.cluster.preflight import missing_permissions, operators_missing_permissions
 from verticalsizer.cluster.reader import LOWERS_MEMORY_LIMITS, server_version
-from verticalsizer.cluster.resources import PERMISSIONS, PODS, SIZERS, WEBHOOK_NAME, WEBHOOK_PERMISSIONS, WEBHOOKS
+from verticalsizer.cluster.resources import FOR_NODES, IN_NAMESPACES, PODS, SIZERS, WEBHOOKS
 from verticalsizer.history.failures import HistoryError
 from verticalsizer.history.label_check import check_labels
 from verticalsizer.history.prometheus import Prometheus
@@ -17,6 +18,7 @@ from verticalsizer.history.queries import CPU_COUNTER, any_of, selector
 from verticalsizer.history.settings import Matcher
 from verticalsizer.model.clock import DAY, MINUTE
 from verticalsizer.model.pod import Pod
+from verticalsizer.model.selector import Selector
 from verticalsizer.model.sizer import GROUP, KIND, VERSION
 from verticalsizer.webhook.certificate import has_valid_certificate
 
@@ -38,7 +40,7 @@ class Finding(NamedTuple):
     fix: str = ""
 
 
-def check_cluster(api: Api, namespace: str, own_namespace: str) -> Iterator[Finding]:
+def check_cluster(api: Api, namespace: str, install: Install) -> Iterator[Finding]:
     version = server_version(api)
     name = f"Kubernetes {version[0]}.{version[1]}"
     if version < _RESIZES:
@@ -47,7 +49,7 @@ def check_cluster(api: Api, namespace: str, own_namespace: str) -> Iterator[Find
         yield Finding("version", "warning", f"{name} lowers no memory limit in place.", "Upgrade to 1.34 for that.")
     else:
         yield Finding("version", "ok", name)
-    reads = [(verb, resource) for verb, resource in PERMISSIONS if verb == "list"]
+    reads = [(verb, resource) for verb, resource in (*IN_NAMESPACES, *FOR_NODES) if verb == "list"]
     if missing := missing_permissions(api, reads, namespace=namespace):
         result: Literal["failed", "warning"] = "failed" if "list pods" in missing else "warning"
         yield Finding(
@@ -58,8 +60,8 @@ def check_cluster(api: Api, namespace: str, own_namespace: str) -> Iterator[Find
     if _status_of(api, SIZERS.path(namespace)) == HTTPStatus.NOT_FOUND:
         yield Finding("operator", "warning", "The CRD is not installed. These commands work without it.", _INSTALL)
         return
-    yield from _operators_permissions(api, own_namespace)
-    yield _webhook(api, namespace)
+    yield from _operators_permissions(api, install)
+    yield _webhook(api, namespace, install.name)
 
 
 def _status_of(api: Api, path: str) -> int:
@@ -70,14 +72,14 @@ def _status_of(api: Api, path: str) -> int:
     return HTTPStatus.OK
 
 
-def _operators_permissions(api: Api, own_namespace: str) -> Iterator[Finding]:
-    account = f"system:serviceaccount:{own_namespace}:verticalsizer"
+def _operators_permissions(api: Api, install: Install) -> Iterator[Finding]:
+    account = f"system:serviceaccount:{install.own_namespace}:{install.name}"
     try:
-        missing = missing_permissions(api, (*PERMISSIONS, *WEBHOOK_PERMISSIONS), user=account)
+        missing = operators_missing_permissions(api, install, with_webhook=True, user=account)
     except ApiError:
         yield Finding("operator's permissions", "warning", "You may not look at them.", "Run this as an administrator.")
         return
-    if len(missing) == len(PERMISSIONS) + len(WEBHOOK_PERMISSIONS):
+    if len(missing) > len(IN_NAMESPACES) and "list nodes" in missing:
         yield Finding(
             "operator's permissions", "warning", f"{account} has none.", f"To run it in the cluster: {_INSTALL}"
         )
@@ -87,10 +89,10 @@ def _operators_permissions(api: Api, own_namespace: str) -> Iterator[Finding]:
         yield Finding("operator's permissions", "ok", account)
 
 
-def _webhook(api: Api, namespace: str) -> Finding:
+def _webhook(api: Api, namespace: str, name: str) -> Finding:
     """Only our webhook makes a bare fraction acceptable, so a dry run with one shows whether it is reached."""
     try:
-        webhooks = api.call("GET", WEBHOOKS.path(None, WEBHOOK_NAME)).get("webhooks")
+        webhooks = api.call("GET", WEBHOOKS.path(None, name)).get("webhooks")
     except ApiError as error:
         if error.status != HTTPStatus.NOT_FOUND:
             return Finding("webhook", "warning", "You may not look at it.", "Run this as an administrator.")
@@ -103,7 +105,7 @@ def _webhook(api: Api, namespace: str) -> Finding:
         return Finding(
             "webhook", "failed", "Its certificate has expired.", "Start the operator, which makes a new one."
         )
-    if namespace in webhooks[0]["namespaceSelector"]["matchExpressions"][0]["values"]:
+    if not Selector.parse(webhooks[0]["namespaceSelector"]).matches({"kubernetes.io/metadata.name": namespace}):
         return Finding("webhook", "warning", f"It never sees {namespace}.", "Check another namespace with -n.")
     spec = {"selector": {}, "cpu": {"minAllowed": 0.5}}
     probe = {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND, "metadata": {"generateName": "probe-"}, "spec": spec}

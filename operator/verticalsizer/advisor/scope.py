@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from verticalsizer.model.selector import Selector
-from verticalsizer.model.sizer import Sizer
+from verticalsizer.model.sizer import Sizer, sizer_name
 from verticalsizer.model.sizes import Json
 from verticalsizer.sizing.groups import Group
 
@@ -25,7 +25,7 @@ class Scope:
 
     def sizers(self, namespace: str, in_cluster: Sequence[Json]) -> tuple[Sizer, ...]:
         """As they would be after `kubectl apply`. The cluster's others stay, as they share its quota."""
-        present = {body["metadata"]["name"]: body for body in in_cluster}
+        present = {sizer_name(body): body for body in in_cluster}
         given = {
             body["metadata"]["name"]: body["spec"] for body in self.from_files if self.namespace_of(body) == namespace
         }

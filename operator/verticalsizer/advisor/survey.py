@@ -8,9 +8,10 @@ from http import HTTPStatus
 
 from verticalsizer.advisor.scope import Scope
 from verticalsizer.cluster.api import Api, ApiError
+from verticalsizer.cluster.install import Install
 from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader
-from verticalsizer.cluster.resources import NAMESPACES, SIZERS, WEBHOOK_NAME, WEBHOOKS
+from verticalsizer.cluster.resources import DEFAULT_NAME, NAMESPACES, REPORTS, SIZERS, WEBHOOKS
 from verticalsizer.history.failures import HistoryError
 from verticalsizer.history.prometheus import Prometheus
 from verticalsizer.history.store import History
@@ -41,10 +42,16 @@ class Surveyor:
     def __init__(self, api: Api, prometheus: Prometheus, scope: Scope, step: int) -> None:
         self._api, self._prometheus, self._scope, self._step = api, prometheus, scope, step
         self.unseen: set[str] = set()  # what we may not list, and plan without
-        self._reader, self._neighbourhood = Reader(api, HOUR, on_forbidden=self.unseen.add), Neighbourhood(api, HOUR)
-        self._has_webhook = False
+        self._reader, self._neighbourhood = (
+            Reader(api, Install(), HOUR, on_forbidden=self.unseen.add),
+            Neighbourhood(api, Install(), HOUR),
+        )
+        self._has_webhook, self._installed = False, []
         with _if_there():
-            self._has_webhook = bool(api.call("GET", WEBHOOKS.path(None, WEBHOOK_NAME)).get("webhooks"))
+            served = {each["name"] for each in api.call("GET", f"/apis/{SIZERS.group}/{SIZERS.version}")["resources"]}
+            self._installed = [each for each in (SIZERS, REPORTS) if each.plural in served]
+        with _if_there():
+            self._has_webhook = bool(api.call("GET", WEBHOOKS.path(None, DEFAULT_NAME)).get("webhooks"))
 
     def namespaces(self) -> list[str]:
         scope = self._scope
@@ -56,8 +63,13 @@ class Surveyor:
 
     def survey(self, namespace: str, further_back: int = 0) -> Survey:
         in_cluster: list[Json] = []
-        with _if_there():
-            in_cluster = list(self._api.items(SIZERS.path(namespace)))
+        for resource in self._installed:
+            try:
+                in_cluster += self._api.items(resource.path(namespace))
+            except ApiError as error:
+                if error.status != HTTPStatus.FORBIDDEN:
+                    raise
+                self.unseen.add(resource.plural)
         sizers = self._scope.sizers(namespace, in_cluster)
         snapshot = replace(self._reader.snapshot(namespace, sizers), webhook_serving=self._has_webhook)
         selection = select(snapshot)
@@ -74,7 +86,7 @@ class Surveyor:
         if groups and snapshot.quotas and self._has_webhook:  # once targets are published, a rollout needs less room
             snapshot = replace(snapshot, sizers=tuple(_having_published(sizer, made) for sizer in sizers))
             made = plan(snapshot, select(snapshot).groups, usage, moment)
-        remarks = [f"VerticalSizer {sizer.name} is not usable: {sizer.problem}" for sizer in sizers if sizer.problem]
+        remarks = [f"VerticalSizer {name} is not usable: {cause.message}" for name, cause in selection.refused.items()]
         remarks += [f"Planning {group.workload} failed: {error!r}" for group, error in made.failures]
         remarks += [
             f"{workload} belongs to the older VerticalSizer {winner}, not to {loser}"
@@ -90,11 +102,11 @@ class Surveyor:
         if not lookbacks:
             return {}
         history = History(self._prometheus, snapshot.namespace, self._step, HOUR)
-        history.usage(snapshot, lookbacks)
+        history.usage(snapshot, lookbacks, lookbacks)
         history.refresh(time.time())
         if history.failure:
             raise HistoryError(*history.failure)
-        return history.usage(snapshot, lookbacks)
+        return history.usage(snapshot, lookbacks, lookbacks)
 
 
 def _having_published(sizer: Sizer, made: Plan) -> Sizer:

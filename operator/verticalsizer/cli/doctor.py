@@ -1,11 +1,10 @@
 """`verticalsizer doctor`."""
 
 from contextlib import suppress
-from typing import Annotated
 
 import typer
 
-from verticalsizer.cli.flags import option
+from verticalsizer.cli.install_flags import InstallFlags, with_install
 from verticalsizer.cli.output import Format, console, show_data
 from verticalsizer.cli.prometheus_flags import with_prometheus
 from verticalsizer.cli.target import Cluster, Output, errors_in_one_line, with_cluster
@@ -15,22 +14,24 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 @with_prometheus
+@with_install
 @with_cluster
 def doctor(
     cluster: Cluster,
     prometheus: PrometheusSettings,
-    own_namespace: Annotated[str, option("own-namespace", "Where the operator is installed.")] = "verticalsizer",
+    install: InstallFlags,
     output: Output = Format.TABLE,
 ) -> None:
     """Check the cluster, the operator and Prometheus, and say how to fix what is wrong."""
     from verticalsizer.advisor.checkup import check_cluster, check_prometheus, some_running_pods
     from verticalsizer.cluster.api import ApiError
+    from verticalsizer.cluster.install import Install
     from verticalsizer.history.prometheus import Prometheus
 
     with errors_in_one_line():
         api, pods = cluster.connect(), []
         namespace = cluster.namespace or api.namespace
-        findings = list(check_cluster(api, namespace, own_namespace))
+        findings = list(check_cluster(api, namespace, Install(*install)))
     with suppress(ApiError):  # which the findings have named
         pods = some_running_pods(api, namespace)
     findings += check_prometheus(Prometheus(prometheus, interval=1), namespace, pods)

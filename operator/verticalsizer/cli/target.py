@@ -94,7 +94,7 @@ def surveys(cluster: Cluster, choice: Choice, settings: PrometheusSettings, furt
         where = f"namespace {namespaces[0]}" if len(namespaces) == 1 else "any namespace"
         fail(remarks[0] if remarks else f"no pod matches {choice.selector or 'the sizers'} in {where}")
     if surveyor.unseen:
-        remarks.append(f"You may not list {' or '.join(sorted(surveyor.unseen))}, so they bound no size here.")
+        remarks.append(f"You may not list {' or '.join(sorted(surveyor.unseen))}, so this takes no account of them.")
     for text in remarks:
         remark(text)
     return found

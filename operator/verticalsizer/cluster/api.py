@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import urllib3
@@ -11,7 +12,10 @@ from kubernetes import client, config
 from verticalsizer.model.sizes import Json
 
 _TIMEOUT = (5, 30)  # seconds to connect, and to wait for the answer
+_WATCH = 25  # seconds
 _PAGE = 500
+_JSON = "application/json"
+_METADATA = f"{_JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
 
 class ApiError(Exception):
@@ -72,34 +76,56 @@ class Api:
         *,
         query: Mapping[str, str | int] | None = None,
         content_type: str = "application/json",
+        accept: str = _JSON,
     ) -> Json:
+        with self._explained():
+            response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type})
+            return _answer(response.status, response.headers, response.read(), f"{method} {path}")
+
+    def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
+        token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
+        while True:
+            page = self.call("GET", path, query={"limit": _PAGE, "continue": token, **query}, accept=accept)
+            yield from page["items"] or ()
+            if not (token := page["metadata"].get("continue", "")):
+                return
+
+    def changes(self, path: str, since: str, *, metadata_only: bool) -> Iterator[Json]:
+        """Watch events. It ends before a read would time out, so a connection that has gone silent is noticed."""
+        query = {"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH}
+        with self._explained():
+            response = self._send("GET", path, None, query, {"Accept": _METADATA if metadata_only else _JSON})
+            if response.status >= 300:
+                _answer(response.status, response.headers, response.read(), f"GET {path}")
+            rest = b""
+            for chunk in response.response.stream(None):
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield from map(json.loads, lines)
+
+    def _send(self, method: str, path: str, body: Json | None, query: Json | None, headers: dict[str, str]) -> Any:
         request = self._client.param_serialize(
             method,
             path,
             query_params=list((query or {}).items()),
-            header_params={"Accept": "application/json", "Content-Type": content_type},
+            header_params=headers,
             body=body,
             auth_settings=["BearerToken"],
         )
+        return self._client.call_api(*request, _request_timeout=_TIMEOUT)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            response = self._client.call_api(*request, _request_timeout=_TIMEOUT)
-            content = response.read()  # type: ignore[no-untyped-call]
+            yield
         except (urllib3.exceptions.HTTPError, client.ApiException) as error:
             cause = getattr(error, "reason", None) or error
             raise ApiError(0, f"cannot reach the API server at {self._configuration.host}: {cause}") from error
-        is_json = "json" in response.headers.get("Content-Type", "")
-        answer: dict[str, Any] = json.loads(content) if is_json else {}
-        if response.status >= 300 or not is_json:
-            causes = [cause.get("reason", "") for cause in answer.get("details", {}).get("causes", ())]
-            raise ApiError(
-                response.status, answer.get("message") or f"HTTP {response.status} for {method} {path}", causes
-            )
-        return answer
 
-    def items(self, path: str, **query: str) -> Iterator[Json]:
-        token = ""
-        while True:
-            page = self.call("GET", path, query={"limit": _PAGE, "continue": token, **query})
-            yield from page["items"] or ()
-            if not (token := page["metadata"].get("continue", "")):
-                return
+
+def _answer(status: int, headers: Mapping[str, str], content: bytes, asked: str) -> Json:
+    is_json = "json" in headers.get("Content-Type", "")
+    answer: dict[str, Any] = json.loads(content) if is_json else {}
+    if status >= 300 or not is_json:
+        causes = [cause.get("reason", "") for cause in answer.get("details", {}).get("causes", ())]
+        raise ApiError(status, answer.get("message") or f"HTTP {status} for {asked}", causes)
+    return answer

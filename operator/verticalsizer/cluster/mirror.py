@@ -2,62 +2,89 @@
 
 import threading
 import time
-from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from verticalsizer.cluster.api import Api
+from verticalsizer.cluster.install import Install
 from verticalsizer.cluster.reader import with_quotas
-from verticalsizer.cluster.resources import LIMIT_RANGES, QUOTAS, SIZERS
+from verticalsizer.cluster.resources import LIMIT_RANGES, QUOTAS, REPORTS, SIZERS, ApiResource
 from verticalsizer.model.constraints import LimitRule
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
 
-_PARSERS: dict[str, Any] = {
-    SIZERS.plural: Sizer.parse,
-    LIMIT_RANGES.plural: LimitRule.parse_rules,
-    QUOTAS.plural: lambda body: (
-        {key: body.get(key, {}) for key in ("spec", "status")} | {"metadata": {"name": body["metadata"]["name"]}}
-    ),
-}
 _Key = tuple[str, str]  # plural and namespace
 
 
+class _Entry(NamedTuple):
+    version: str
+    value: Any
+
+
+def _entry(resource: ApiResource, body: Json) -> _Entry:
+    if resource == QUOTAS:
+        value: Any = {key: body.get(key, {}) for key in ("spec", "status")} | {
+            "metadata": {"name": body["metadata"]["name"]}
+        }
+    else:
+        value = LimitRule.parse_rules(body) if resource == LIMIT_RANGES else Sizer.parse(body)
+    return _Entry(body["metadata"]["resourceVersion"], value)
+
+
 class Mirror:
-    """Watch events keep it current. A listing each interval repairs what they miss."""
+    """Watch events keep it current. A listing of versions each interval finds what they missed."""
 
-    def __init__(self, api: Api) -> None:
-        self._api, self._lock = api, threading.Lock()
-        self._objects: dict[_Key, dict[str, Any]] = {}
-        self._overtaken: set[_Key] = set()  # changed since the listing began, so the listing is the older
+    def __init__(self, api: Api, install: Install) -> None:
+        self._api, self._install, self._lock = api, install, threading.Lock()
+        self._objects: dict[_Key, dict[str, _Entry]] = {}
 
-    def note(self, plural: str, body: Json, *, deleted: bool) -> None:
-        if plural in _PARSERS:
-            key, name = (plural, body["metadata"]["namespace"]), body["metadata"]["name"]
-            parsed = {} if deleted else {name: _PARSERS[plural](body)}
+    def note(self, resource: ApiResource, body: Json, *, deleted: bool) -> None:
+        key, name = (resource.plural, body["metadata"]["namespace"]), body["metadata"]["name"]
+        parsed = {} if deleted else {name: _entry(resource, body)}
+        with self._lock:
+            self._set(key, {n: each for n, each in self._objects.get(key, {}).items() if n != name} | parsed)
+
+    def refresh(self) -> set[str]:
+        """Returns the namespaces in which something had been missed."""
+        missed = set()
+        for resource in self._install.mirrored:
             with self._lock:
-                self._objects[key] = {n: each for n, each in self._objects.get(key, {}).items() if n != name} | parsed
-                self._overtaken.add(key)
-
-    def refresh(self) -> None:
-        with self._lock:
-            self._overtaken = set()
-        listed: dict[_Key, dict[str, Any]] = defaultdict(dict)
-        for resource in (SIZERS, LIMIT_RANGES, QUOTAS):
-            for body in self._api.items(resource.path()):
+                listed: dict[str, dict[str, str]] = {
+                    space: {} for plural, space in self._objects if plural == resource.plural
+                }
+            for body in self._install.items(self._api, resource, metadata_only=True):
                 metadata = body["metadata"]
-                listed[resource.plural, metadata["namespace"]][metadata["name"]] = _PARSERS[resource.plural](body)
-        with self._lock:
-            self._objects = dict(listed) | {key: self._objects[key] for key in self._overtaken}
+                listed.setdefault(metadata["namespace"], {})[metadata["name"]] = metadata["resourceVersion"]
+            for namespace, versions in listed.items():
+                known = self._objects.get(key := (resource.plural, namespace))
+                if self._install.covers(namespace) and versions != {n: e.version for n, e in (known or {}).items()}:
+                    fresh = {
+                        b["metadata"]["name"]: _entry(resource, b) for b in self._api.items(resource.path(namespace))
+                    }
+                    with self._lock:
+                        if self._objects.get(key) is known:  # or else an event has overtaken us
+                            self._set(key, fresh)
+                    missed.add(namespace)
+        return missed
 
-    def namespaces_with_sizers(self) -> set[str]:
+    def namespaces_with(self, *resources: ApiResource) -> set[str]:
         with self._lock:
-            return {space for (plural, space), found in self._objects.items() if plural == SIZERS.plural and found}
+            return {space for plural, space in self._objects if plural in (each.plural for each in resources)}
+
+    def sizers(self, namespace: str, *resources: ApiResource) -> tuple[Sizer, ...]:
+        return tuple(each for resource in resources for each in self._values(resource, namespace))
 
     def snapshot(self, namespace: str) -> Snapshot:
         """With no pods, owners or nodes."""
-        sizers, ranges, quotas = (
-            self._objects.get((resource.plural, namespace), {}).values() for resource in (SIZERS, LIMIT_RANGES, QUOTAS)
-        )
-        rules = tuple(rule for rules in ranges for rule in rules)
-        return with_quotas(Snapshot(namespace, tuple(sizers), limit_rules=rules, taken_at=time.time()), quotas)
+        rules = tuple(rule for rules in self._values(LIMIT_RANGES, namespace) for rule in rules)
+        snapshot = Snapshot(namespace, self.sizers(namespace, SIZERS, REPORTS), limit_rules=rules, taken_at=time.time())
+        return with_quotas(snapshot, self._values(QUOTAS, namespace))
+
+    def _values(self, resource: ApiResource, namespace: str) -> list[Any]:
+        return [entry.value for entry in self._objects.get((resource.plural, namespace), {}).values()]
+
+    def _set(self, key: _Key, entries: dict[str, _Entry]) -> None:
+        if entries:
+            self._objects[key] = entries
+        else:
+            self._objects.pop(key, None)

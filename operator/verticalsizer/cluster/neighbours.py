@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from verticalsizer.cluster.api import Api
 from verticalsizer.cluster.cache import Cached
+from verticalsizer.cluster.install import Install
 from verticalsizer.cluster.resources import PODS
 from verticalsizer.model.node import Neighbours
 from verticalsizer.model.pod import Pod
@@ -21,8 +22,9 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Neighbourhood:
-    def __init__(self, api: Api, max_age: float) -> None:
-        self._api, self._max_age = api, max_age
+    def __init__(self, api: Api, install: Install, max_age: float) -> None:
+        """An install that is limited to some namespaces sees only their pods."""
+        self._api, self._install, self._max_age = api, install, max_age
         self._waiting: Cached[list[tuple[str, Pod]]] = Cached(max_age)
         self._waiting_uids: set[str] = set()
         self._loads: dict[str, Cached[_Load]] = {}
@@ -32,6 +34,13 @@ class Neighbourhood:
     def with_waiting(self, snapshot: Snapshot, *, fresh: bool) -> Snapshot:
         waiting = self._waiting.get(self._read_waiting, fresh=fresh)
         return replace(snapshot, waiting_elsewhere=tuple(pod for space, pod in waiting if space != snapshot.namespace))
+
+    def waiting(self) -> list[Pod]:
+        return [pod for _, pod in self._waiting.get(self._read_waiting)]
+
+    def forget_loads(self) -> None:
+        """So that nodes which have come and gone take no memory."""
+        self._loads, self._current_loads = {}, {}
 
     def with_loads(self, snapshot: Snapshot, nodes: Iterable[str], *, fresh: bool) -> Snapshot:
         loads = {node: self._load(node, fresh) for node in nodes}
@@ -65,7 +74,7 @@ class Neighbourhood:
         return self._loads.setdefault(node, Cached(self._max_age)).get(lambda: self._read_load(node), fresh=fresh)
 
     def _pods_on(self, node: str) -> list[tuple[str, Pod]]:
-        bodies = self._api.items(PODS.path(), fieldSelector=f"spec.nodeName={node},{_UNFINISHED}")
+        bodies = self._install.items(self._api, PODS, fieldSelector=f"spec.nodeName={node},{_UNFINISHED}")
         return [(body["metadata"]["namespace"], Pod.parse(body)) for body in bodies]
 
     def _read_load(self, node: str) -> _Load:

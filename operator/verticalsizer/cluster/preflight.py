@@ -4,49 +4,65 @@ from collections.abc import Iterable
 from http import HTTPStatus
 
 from verticalsizer.cluster.api import Api, ApiError
+from verticalsizer.cluster.install import Install
 from verticalsizer.cluster.resources import (
-    PERMISSIONS,
+    CLUSTER_SIZERS,
+    FOR_CLUSTER_SIZERS,
+    FOR_LEASE,
+    FOR_NODES,
+    FOR_WEBHOOK,
+    IN_NAMESPACES,
+    REPORTS,
     SIZERS,
-    WEBHOOK_NAME,
-    WEBHOOK_PERMISSIONS,
-    WEBHOOKS,
     ApiResource,
+    Permission,
 )
 
 _OWN_REVIEWS = ApiResource("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
 _REVIEWS = _OWN_REVIEWS._replace(plural="subjectaccessreviews")
 
 
-def check_cluster(api: Api, *, with_webhook: bool) -> None:
-    needed = (*PERMISSIONS, *(WEBHOOK_PERMISSIONS if with_webhook else ()))
-    if missing := missing_permissions(api, needed):
+def check_cluster(api: Api, install: Install, *, with_webhook: bool) -> None:
+    if missing := operators_missing_permissions(api, install, with_webhook=with_webhook):
         raise ApiError(
-            HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. Run: kubectl apply -f deploy/"
+            HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. The chart and deploy/ grant them"
         )
-    try:
-        api.call("GET", SIZERS.path(), query={"limit": 1})
-    except ApiError as error:
-        if error.status == HTTPStatus.NOT_FOUND:
-            raise ApiError(
-                error.status, "the VerticalSizer CRD is not installed. Run: kubectl apply -f crds/"
-            ) from error
-        raise
+    for resource in (SIZERS,) if install.only else (SIZERS, CLUSTER_SIZERS, REPORTS):
+        try:
+            api.call("GET", resource.path(install.scopes[0]), query={"limit": 1})
+        except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                message = f"the {resource.plural} CRD is not installed. Run: kubectl apply -f crds/"
+                raise ApiError(error.status, message) from error
+            raise
+
+
+def operators_missing_permissions(
+    api: Api, install: Install, *, with_webhook: bool, user: str | None = None
+) -> list[str]:
+    everywhere = (*FOR_NODES, *(() if install.only else (*IN_NAMESPACES, *FOR_CLUSTER_SIZERS)))
+    missing = missing_permissions(api, everywhere, user=user)
+    missing += missing_permissions(api, FOR_WEBHOOK if with_webhook else (), name=install.name, user=user)
+    for namespace, needed in ((install.own_namespace, FOR_LEASE), *((each, IN_NAMESPACES) for each in install.only)):
+        lacking = missing_permissions(
+            api, needed, namespace=namespace, name=install.name if needed is FOR_LEASE else "", user=user
+        )
+        missing += [f"{each} in {namespace}" for each in lacking]
+    return missing
 
 
 def missing_permissions(
-    api: Api, needed: Iterable[tuple[str, ApiResource]], *, namespace: str = "", user: str | None = None
+    api: Api, needed: Iterable[Permission], *, namespace: str = "", name: str = "", user: str | None = None
 ) -> list[str]:
     """Our own, or a user's."""
-    return [
-        f"{verb} {resource.plural}" for verb, resource in needed if not _allowed(api, verb, resource, namespace, user)
-    ]
+    where = {"namespace": namespace, "name": name}
+    return [f"{verb} {resource.plural}" for verb, resource in needed if not _allowed(api, verb, resource, where, user)]
 
 
-def _allowed(api: Api, verb: str, resource: ApiResource, namespace: str, user: str | None) -> bool:
+def _allowed(api: Api, verb: str, resource: ApiResource, where: dict[str, str], user: str | None) -> bool:
     plural, _, subresource = resource.plural.partition("/")
     attributes = {"verb": verb, "group": resource.group, "resource": plural, "subresource": subresource}
-    attributes["name"] = WEBHOOK_NAME if resource is WEBHOOKS else ""
-    spec = {"resourceAttributes": attributes | {"namespace": namespace}} | ({"user": user} if user else {})
+    spec = {"resourceAttributes": attributes | where} | ({"user": user} if user else {})
     try:
         review = api.call("POST", (_REVIEWS if user else _OWN_REVIEWS).path(), {"spec": spec})
     except ApiError as error:

@@ -8,6 +8,7 @@ from http import HTTPStatus
 
 from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.cache import Cached
+from verticalsizer.cluster.install import Install
 from verticalsizer.cluster.resources import (
     HORIZONTAL_SCALERS,
     LIMIT_RANGES,
@@ -15,6 +16,7 @@ from verticalsizer.cluster.resources import (
     OWNERS,
     PODS,
     QUOTAS,
+    REPORTS,
     SIZERS,
     VERTICAL_SCALERS,
     ApiResource,
@@ -46,15 +48,18 @@ def server_version(api: Api) -> tuple[int, int]:
 
 
 class Reader:
-    def __init__(self, api: Api, max_age: float, on_forbidden: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self, api: Api, install: Install, max_age: float, on_forbidden: Callable[[str], None] | None = None
+    ) -> None:
         """`max_age` is for what belongs to no namespace. With `on_forbidden`, we do without what we may not list."""
-        self._api, self._on_forbidden = api, on_forbidden
+        self._api, self._install, self._on_forbidden = api, install, on_forbidden
         self._nodes: Cached[Mapping[str, Node]] = Cached(max_age)
         self._vertical_scalers: Cached[Mapping[str, Mapping[Ref, str]]] = Cached(max_age)
         self._version: Cached[tuple[int, int]] = Cached(max_age)
 
     def sizers(self, namespace: str) -> tuple[Sizer, ...]:
-        bodies = self._api.items(SIZERS.path(namespace))
+        kinds = (each for each in (SIZERS, REPORTS) if each in self._install.mirrored)
+        bodies = (body for resource in kinds for body in self._api.items(resource.path(namespace)))
         return tuple(Sizer.parse(body) for body in bodies if "deletionTimestamp" not in body["metadata"])
 
     def snapshot(self, namespace: str, sizers: tuple[Sizer, ...]) -> Snapshot:
@@ -97,7 +102,7 @@ class Reader:
 
     def _cluster_wide(self, resource: ApiResource) -> Iterator[Json]:
         try:
-            yield from self._api.items(resource.path())
+            yield from self._api.items(NODES.path()) if resource == NODES else self._install.items(self._api, resource)
         except ApiError as error:
             if error.status == HTTPStatus.FORBIDDEN and self._on_forbidden:
                 self._on_forbidden(resource.plural)

@@ -21,6 +21,9 @@ class ApiResource(NamedTuple):
 
 
 SIZERS = ApiResource(GROUP, VERSION, PLURAL)
+CLUSTER_SIZERS = ApiResource(GROUP, VERSION, "clusterverticalsizers")
+REPORTS = ApiResource(GROUP, VERSION, "verticalsizerreports")
+LEASES = ApiResource("coordination.k8s.io", "v1", "leases")
 NAMESPACES = ApiResource("", "v1", "namespaces")
 PODS = ApiResource("", "v1", "pods")
 QUOTAS = ApiResource("", "v1", "resourcequotas")
@@ -39,15 +42,26 @@ HORIZONTAL_SCALERS = ApiResource("autoscaling", "v2", "horizontalpodautoscalers"
 VERTICAL_SCALERS = ApiResource("autoscaling.k8s.io", "v1", "verticalpodautoscalers")
 WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
 POD_CREATORS = {kind: OWNERS[kind] for kind in ("ReplicaSet", "StatefulSet", "DaemonSet", "Job")}
-WATCHED = (SIZERS, PODS, QUOTAS, LIMIT_RANGES)
+MIRRORED = (SIZERS, QUOTAS, LIMIT_RANGES)
+WAKING = (PODS, *POD_CREATORS.values(), OWNERS["CronJob"])
+DEFAULT_NAME = "verticalsizer"  # of an install's Lease, Service and MutatingWebhookConfiguration
 
-PERMISSIONS = (
-    *((verb, resource) for resource in WATCHED for verb in ("list", "watch")),
-    *(("list", resource) for resource in (NODES, HORIZONTAL_SCALERS, VERTICAL_SCALERS, *OWNERS.values())),
+Permission = tuple[str, ApiResource]
+# What an install needs in each of its namespaces.
+IN_NAMESPACES = (
+    *((verb, resource) for resource in (*MIRRORED, *WAKING) for verb in ("list", "watch")),
+    *(("list", resource) for resource in (OWNERS["Deployment"], HORIZONTAL_SCALERS, VERTICAL_SCALERS)),
+    *(("get", resource) for resource in POD_CREATORS.values()),
     ("patch", SIZERS.sub("status")),
     ("patch", PODS.sub("resize")),
     ("create", PODS.sub("eviction")),
     ("create", EVENTS),
 )
-WEBHOOK_PERMISSIONS = (("get", WEBHOOKS), ("patch", WEBHOOKS), *(("get", each) for each in POD_CREATORS.values()))
-WEBHOOK_NAME = "verticalsizer"  # of the MutatingWebhookConfiguration, and of the Service
+FOR_NODES = (("list", NODES),)
+FOR_WEBHOOK = (("get", WEBHOOKS), ("patch", WEBHOOKS))
+FOR_LEASE = (("get", LEASES), ("create", LEASES), ("update", LEASES))
+FOR_CLUSTER_SIZERS = (
+    *((verb, resource) for resource in (CLUSTER_SIZERS, REPORTS, NAMESPACES) for verb in ("list", "watch")),
+    *((verb, REPORTS) for verb in ("create", "patch", "delete")),
+    *(("patch", resource.sub("status")) for resource in (CLUSTER_SIZERS, REPORTS)),
+)

@@ -2,16 +2,23 @@
 
 import logging
 import time
+from collections.abc import Callable
+from typing import Any
 
 from verticalsizer.cluster.api import Api, ApiError
-from verticalsizer.cluster.resources import EVENTS, PODS, SIZERS
+from verticalsizer.cluster.resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS
 from verticalsizer.model.clock import format_time
 from verticalsizer.model.pod import Pod, Role
-from verticalsizer.model.sizer import GROUP, KIND, VERSION, Sizer
+from verticalsizer.model.sizer import CLUSTER_KIND, CREATED_ANNOTATION, GROUP, REPORT_KIND, VERSION, Sizer
 from verticalsizer.model.sizes import Json, Sizes, changes, format_resources
 
 log = logging.getLogger(__name__)
 _AS_US = {"fieldManager": "verticalsizer"}
+_MERGE = "application/merge-patch+json"
+
+
+def status_path(namespace: str, sizer: Sizer) -> str:
+    return (REPORTS if sizer.is_inherited else SIZERS).path(namespace, sizer.object_name, "status")
 
 
 def resize_patch(pod: Pod, sizes: Sizes) -> Json:
@@ -26,33 +33,58 @@ def resize_patch(pod: Pod, sizes: Sizes) -> Json:
 
 
 class Writer:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Api, fence: Callable[[], None]) -> None:
+        """`fence` raises where we may no longer write."""
+        self._api, self._fence = api, fence
+
+    def _call(self, method: str, path: str, body: Json | None = None, **options: Any) -> None:
+        self._fence()
+        self._api.call(method, path, body, **options)
 
     def resize(self, namespace: str, pod: Pod, sizes: Sizes) -> None:
         path, patch = PODS.path(namespace, pod.name, "resize"), resize_patch(pod, sizes)
-        self._api.call("PATCH", path, patch, query=_AS_US, content_type="application/strategic-merge-patch+json")
+        self._call("PATCH", path, patch, query=_AS_US, content_type="application/strategic-merge-patch+json")
 
     def evict(self, namespace: str, pod: Pod, *, dry_run: bool = False) -> None:
         options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if dry_run else []}
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}, "deleteOptions": options}
-        self._api.call("POST", PODS.path(namespace, pod.name, "eviction"), body)
+        self._call("POST", PODS.path(namespace, pod.name, "eviction"), body)
 
     def status(self, namespace: str, sizer: Sizer, status: Json) -> None:
-        path, patch = SIZERS.path(namespace, sizer.name, "status"), {"metadata": {"uid": sizer.uid}, "status": status}
-        self._api.call("PATCH", path, patch, query=_AS_US, content_type="application/merge-patch+json")
+        patch = {"metadata": {"resourceVersion": sizer.resource_version}, "status": status}
+        self._call("PATCH", status_path(namespace, sizer), patch, query=_AS_US, content_type=_MERGE)
+
+    def cluster_status(self, name: str, status: Json) -> None:
+        self._call(
+            "PATCH", CLUSTER_SIZERS.path(None, name, "status"), {"status": status}, query=_AS_US, content_type=_MERGE
+        )
+
+    def report(self, namespace: str, parent: Json, spec: Json) -> None:
+        """Creates or corrects it. The garbage collector deletes it with its cluster sizer."""
+        version, metadata = f"{GROUP}/{VERSION}", parent["metadata"]
+        owner = {"apiVersion": version, "kind": CLUSTER_KIND, "name": metadata["name"], "uid": metadata["uid"]}
+        own = {"name": metadata["name"], "ownerReferences": [owner]}
+        own["annotations"] = {CREATED_ANNOTATION: metadata["creationTimestamp"]}
+        body = {"apiVersion": version, "kind": REPORT_KIND, "metadata": own, "spec": spec}
+        path, query = REPORTS.path(namespace, metadata["name"]), {**_AS_US, "force": "true"}
+        self._call("PATCH", path, body, query=query, content_type="application/apply-patch+yaml")
+
+    def delete_report(self, namespace: str, name: str) -> None:
+        self._call("DELETE", REPORTS.path(namespace, name))
 
     def event(self, namespace: str, about: Pod | Sizer, reason: str, message: str, *, warning: bool = False) -> None:
         """Not through Kopf, whose events can be posted only from inside a handler."""
-        api_version, kind = ("v1", "Pod") if isinstance(about, Pod) else (f"{GROUP}/{VERSION}", KIND)
+        is_pod = isinstance(about, Pod)
+        api_version = "v1" if is_pod else f"{GROUP}/{VERSION}"
+        kind, name = ("Pod", about.name) if isinstance(about, Pod) else (about.kind, about.object_name)
         now = format_time(time.time())
         event = {
-            "metadata": {"generateName": f"{about.name[:50].rstrip('.-')}-"},
+            "metadata": {"generateName": f"{name[:50].rstrip('.-')}-"},
             "involvedObject": {
                 "apiVersion": api_version,
                 "kind": kind,
                 "namespace": namespace,
-                "name": about.name,
+                "name": name,
                 "uid": about.uid,
             },
             "type": "Warning" if warning else "Normal",
@@ -64,6 +96,6 @@ class Writer:
             "count": 1,
         }
         try:
-            self._api.call("POST", EVENTS.path(namespace), event)
+            self._call("POST", EVENTS.path(namespace), event)
         except ApiError as error:
             log.warning("%s: could not record an event: %s", namespace, error)

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import logging
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,8 @@ import kopf
 
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.registration import POD_HOOK, PROBE_ANSWER, PROBE_HOOK, SIZER_HOOK, TIMEOUT
-from verticalsizer.cluster.resources import PODS, SIZERS
+from verticalsizer.cluster.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS
+from verticalsizer.telemetry.metrics import ADMISSIONS
 from verticalsizer.webhook.edits import quote_fractions, resize_pod
 from verticalsizer.webhook.pods import PodAdmission
 
@@ -20,21 +22,20 @@ log = logging.getLogger(__name__)
 def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> None:
     @kopf.on.mutate(*PODS, id=POD_HOOK, registry=registry)
     async def size_pod(*, body: kopf.Body, patch: kopf.Patch, dryrun: bool, **_: Any) -> None:
-        namespace = body.meta.namespace or ""
+        namespace, began, result = body.meta.namespace or "", time.monotonic(), "unchanged"
         try:
             deciding = asyncio.to_thread(pods.size, namespace, body, dry_run=dryrun)
             if new := await asyncio.wait_for(deciding, 0.75 * TIMEOUT):
                 _edit(body, patch, lambda edited: resize_pod(edited, *new))
+                result = "sized" if new.sizes != new.template else result
         except Exception as error:
+            result = "failed"
             is_ours = not isinstance(error, ApiError | TimeoutError)
             log.warning("%s: admitted a pod unchanged: %r", namespace, error, exc_info=is_ours)
-
-    @kopf.on.event(*PODS, id="created", registry=registry)
-    async def note_created(*, event: kopf.RawEvent, **_: Any) -> None:
-        if event["type"] == "ADDED":
-            pods.note_created(event["object"])
+        ADMISSIONS.labels(result).observe(time.monotonic() - began)
 
     @kopf.on.mutate(*SIZERS, id=SIZER_HOOK, registry=registry)
+    @kopf.on.mutate(*CLUSTER_SIZERS, id=SIZER_HOOK, registry=registry)
     async def normalise_sizer(*, body: kopf.Body, patch: kopf.Patch, **_: Any) -> None:
         try:
             _edit(body, patch, quote_fractions)
@@ -42,6 +43,7 @@ def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> No
             log.debug("left a malformed sizer to the CRD's validation")
 
     @kopf.on.mutate(*SIZERS, id=PROBE_HOOK, subresource="status", registry=registry)
+    @kopf.on.mutate(*REPORTS, id=PROBE_HOOK, subresource="status", registry=registry)
     async def answer_probe(*, patch: kopf.Patch, dryrun: bool, **_: Any) -> None:
         if dryrun:
             patch.status["observedGeneration"] = PROBE_ANSWER

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from verticalsizer.cluster.api import ApiError
+from verticalsizer.cluster.writer import Writer
 from verticalsizer.controller.backoff import Backoff
+from verticalsizer.controller.rates import Rate
 from verticalsizer.controller.services import Services
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.reasons import Cause, Reason
@@ -14,19 +16,34 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.report.wording import count, describe_change
 from verticalsizer.sizing.actions.disruption import NO_WEBHOOK, Disruption
 from verticalsizer.sizing.plan import Resize
+from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
 
 log = logging.getLogger(__name__)
 OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)  # the change that did it wakes the namespace again
+_RATE_LIMITED = Cause(Reason.RATE_LIMITED, "it waits for its turn under the cluster-wide rate")
 _NO_NODE_COULD = {"NodeCapacity", "UnsupportedPlatform"}  # from 1.36 the API server says so, not the kubelet
 
 
 class Applier:
-    def __init__(self, namespace: str, services: Services) -> None:
-        self._namespace, self._services, self._writer = namespace, services, services.writer
-        self.backoff = Backoff(services.interval)
+    """For one pass."""
+
+    def __init__(self, namespace: str, services: Services, writer: Writer, backoff: Backoff) -> None:
+        self._namespace, self._services, self._writer, self._backoff = namespace, services, writer, backoff
+        self.turn_in: list[float] = []  # seconds until a rate allows what had to wait
 
     def resize(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
-        """Returns the refusals, by pod name."""
+        """Returns why some were not made, by pod name."""
+        rescues, others = ([each for each in resizes if each.is_rescue == urgent] for urgent in (True, False))
+        self._services.resize_rate.charge(len(rescues), time.monotonic())
+        allowed = self._take(self._services.resize_rate, len(others))
+        return {each.pod.name: _RATE_LIMITED for each in others[allowed:]} | self._send([*rescues, *others[:allowed]])
+
+    def _take(self, rate: Rate, wanted: int) -> int:
+        allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
+        self.turn_in += [wait] if wait else []
+        return allowed
+
+    def _send(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
         refusals: dict[str, Cause] = {}
         done: dict[tuple[str, Ref], list[Resize]] = {}
         for resize in resizes:
@@ -34,16 +51,18 @@ class Applier:
             try:
                 self._writer.resize(self._namespace, pod, resize.sizes)
             except ApiError as error:
+                RESIZES.labels("overtaken" if error.status in OVERTAKEN else "refused").inc()
                 if error.status in OVERTAKEN:
                     continue
                 reason = Reason.RESIZE_INFEASIBLE if _NO_NODE_COULD & set(error.causes) else Reason.RESIZE_REFUSED
                 refusals[pod.name] = Cause(reason, f"the resize failed, and will be tried again: {error}")
                 self._announce(sizer, pod, Reason.RESIZE_REFUSED, str(error), warning=True)
             else:
+                RESIZES.labels("accepted").inc()
                 done.setdefault((sizer.name, resize.group.workload), []).append(resize)
                 self._announce(sizer, pod, "Resized", describe_change(pod.sizes, resize.sizes))
             self._services.neighbourhood.note_resize(pod.node)
-            self.backoff.record(pod, (sizer.uid, sizer.generation), resize.sizes, refusals.get(pod.name), time.time())
+            self._backoff.record(pod, (sizer.uid, sizer.generation), resize.sizes, refusals.get(pod.name), time.time())
         for (_, workload), (first, *others) in done.items():
             message = f"{count(1 + len(others), 'pod')} of {workload}: {describe_change(first.pod.sizes, first.sizes)}"
             self._writer.event(self._namespace, first.group.sizer, "Resized", message)
@@ -62,18 +81,20 @@ class Applier:
             return Cause(Reason.EVICTION_REFUSED, f"the API server refuses an eviction: {error}")
         if not restart_to and not self._services.webhook_serves(self._namespace, disruption.group.sizer, fresh=True):
             return NO_WEBHOOK
-        return None
+        return None if self._take(self._services.eviction_rate, 1) else _RATE_LIMITED
 
     def disrupt(self, disruption: Disruption) -> None:
         (pod, cause, restart_to), group = disruption.candidate, disruption.group
         if restart_to:
-            self.resize([Resize(group, pod, restart_to)])
+            self._send([Resize(group, pod, restart_to)])
             return
         try:
             self._writer.evict(self._namespace, pod)
         except ApiError as error:
+            EVICTIONS.labels("refused").inc()
             log.warning("%s/%s: could not evict: %s", self._namespace, pod.name, error)
         else:
+            EVICTIONS.labels("accepted").inc()
             self._announce(group.sizer, pod, "Evicted", cause.message)
             self._writer.event(self._namespace, group.sizer, "Evicted", f"Pod {pod.name}: {cause.message}")
 

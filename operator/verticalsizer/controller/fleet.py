@@ -1,80 +1,104 @@
-"""Keeps a loop going for every namespace that has a sizer."""
+"""Keeps a loop going for every namespace that has a sizer, while this replica leads."""
 
 import logging
 import threading
 import time
+from contextlib import suppress
 
 from verticalsizer.cluster.api import ApiError
-from verticalsizer.cluster.mirror import Mirror
+from verticalsizer.cluster.lease import DeposedError
+from verticalsizer.cluster.resources import REPORTS, SIZERS
 from verticalsizer.controller.namespace import NamespaceLoop
 from verticalsizer.controller.queue import WorkQueue
 from verticalsizer.controller.services import Services
+from verticalsizer.model.clock import MINUTE
+from verticalsizer.model.moment import Moment
+from verticalsizer.telemetry.metrics import NAMESPACES
 
 log = logging.getLogger(__name__)
 _WORKERS = 4
 _STOP_GRACE = 3  # seconds
+# A namespace at rest has its history read, and gets a pass, at least once in so many sweeps.
+_SWEEPS_PER_READING, _SWEEPS_PER_PASS = 5, 15
+_LEAST_PER_SWEEP = 5
 
 
 class Fleet:
-    def __init__(self, services: Services, mirror: Mirror) -> None:
-        self._services, self._mirror = services, mirror
+    def __init__(self, services: Services) -> None:
+        self._services, self._lock = services, threading.Lock()
         self._loops: dict[str, NamespaceLoop] = {}
-        self._lock = threading.Lock()
-        self._queue = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2))
-        self._history_queue = WorkQueue(self._refresh_history, workers=_WORKERS, rest=0)
-        self._stopped = threading.Event()
+        self._passes = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2))
+        self._refreshes = WorkQueue(self._refresh_history, workers=_WORKERS, rest=0)
+        self._urgent_at: dict[str, float] = {}  # noted on standby too, so that a rescue goes first after a failover
+        self._overdue: set[str] = set()  # uids of pods that have waited long for a node
 
     def start(self) -> None:
-        self._queue.start()
-        self._history_queue.start()
-        threading.Thread(target=self._sweep_forever, daemon=True).start()
+        self._passes.start()
+        self._refreshes.start()
 
     def stop(self) -> None:
-        self._stopped.set()
-        self._history_queue.stop(0)
-        self._queue.stop(_STOP_GRACE)
+        self._refreshes.stop(0)
+        self._passes.stop(_STOP_GRACE)
 
-    def adopt(self, namespace: str) -> None:
-        self._ensure_loop(namespace)
-        self._queue.request(namespace)
+    def longest_pass(self) -> float:
+        return self._passes.longest_running()
 
     def wake(self, namespace: str, *, urgent: bool = False) -> None:
-        if namespace in self._loops:
-            self._queue.request(namespace, urgent=urgent)
-
-    def _ensure_loop(self, namespace: str) -> None:
-        with self._lock:
-            if namespace not in self._loops:
-                self._loops[namespace] = NamespaceLoop(namespace, self._services, self._history_queue.request)
-
-    def _sweep_forever(self) -> None:
-        """Lists the sizers each interval, so that nothing depends on a watch being alive."""
-        while not self._stopped.wait(self._services.interval):
-            known = set(self._loops)
-            try:
-                self._mirror.refresh()
-            except ApiError as error:
-                log.warning("could not list the sizers: %s", error)
-                continue
-            namespaces = self._mirror.namespaces_with_sizers()
+        if urgent:
+            self._urgent_at[namespace] = time.monotonic()
+        if self._services.leadership.is_leader and self._services.mirror.sizers(namespace, SIZERS, REPORTS):
             with self._lock:
-                for namespace in known - namespaces:
-                    del self._loops[namespace]
-                    self._services.neighbourhood.note_surplus(namespace, {})
-            for namespace in sorted(namespaces):
-                self._ensure_loop(namespace)
-                self._history_queue.request(namespace)
+                if namespace not in self._loops:
+                    self._loops[namespace] = NamespaceLoop(namespace, self._services, self._passes, self._refreshes)
+            self._passes.request(namespace, urgent=urgent)
+
+    def wake_all(self) -> None:
+        namespaces = self._services.mirror.namespaces_with(SIZERS, REPORTS)
+        for namespace in sorted(namespaces, key=lambda name: (-self._urgent_at.get(name, 0), name)):
+            self.wake(namespace)
+
+    def sweep(self) -> None:
+        """Watches bring the changes. This brings the clock and the history, and finds what a watch has missed."""
+        services = self._services
+        wanted = services.mirror.namespaces_with(SIZERS, REPORTS) if services.leadership.is_leader else set()
+        with self._lock:
+            for namespace in self._loops.keys() - wanted:
+                del self._loops[namespace]
+                services.neighbourhood.note_surplus(namespace, {})
+                services.totals.set(namespace, {})
+            loops, new = list(self._loops.values()), wanted - self._loops.keys()
+        self._urgent_at = {name: at for name, at in list(self._urgent_at.items()) if at > time.monotonic() - MINUTE}
+        NAMESPACES.set(len(wanted))
+        services.neighbourhood.forget_loads()
+        for namespace in new:
+            self.wake(namespace)
+        if not loops:
+            return
+        is_room_needed = self._has_new_overdue_pod()
+        passing = {loop for loop in loops if is_room_needed or not loop.is_at_rest}
+        passing.update(sorted(loops, key=lambda loop: loop.passed_at)[: _share(len(loops), _SWEEPS_PER_PASS)])
+        sweeps = min(max(services.step // services.interval, 1), _SWEEPS_PER_READING)
+        for loop in passing.union(sorted(loops, key=lambda loop: loop.visited_at)[: _share(len(loops), sweeps)]):
+            loop.visit(with_pass=loop in passing)
+
+    def _has_new_overdue_pod(self) -> bool:
+        moment, before = Moment(time.time(), self._services.interval), self._overdue
+        waiting = ((pod.uid, pod.unschedulable) for pod in self._services.neighbourhood.waiting())
+        self._overdue = {uid for uid, state in waiting if state and state.lacks_room and moment.has_waited(state.since)}
+        return bool(self._overdue - before)
 
     def _refresh_history(self, namespace: str) -> None:
-        try:
-            if loop := self._loops.get(namespace):
-                loop.history.refresh(time.time())
-        finally:
-            self.wake(namespace)
+        if loop := self._loops.get(namespace):
+            loop.refresh_history()
 
     def _run_pass(self, namespace: str) -> None:
         try:
-            if loop := self._loops.get(namespace):
-                loop.run_pass()
+            if (loop := self._loops.get(namespace)) and self._services.leadership.is_leader:
+                with suppress(DeposedError):
+                    loop.run_pass()
         except ApiError as error:
             log.warning("%s: could not list the sizers: %s", namespace, error)
+
+
+def _share(namespaces: int, sweeps: int) -> int:
+    return max(-(-namespaces // sweeps), _LEAST_PER_SWEEP)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from verticalsizer.cluster.api import in_cluster
-from verticalsizer.cluster.registration import Endpoint
+from verticalsizer.cluster.install import Install
 from verticalsizer.history.settings import PrometheusSettings
 
 _SERVICE_PORT = 9443  # the Service's target
@@ -35,20 +35,20 @@ class Address(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class WebhookOptions:
-    endpoint: Endpoint
+    url: str | None  # or else the Service
     address: Address
     certificate_lifetime: int
 
     @classmethod
-    def choose(cls, url: str | None, own_namespace: str, lifetime: int) -> "WebhookOptions | None":
+    def choose(cls, url: str | None, lifetime: int) -> "WebhookOptions | None":
         if not url:
-            return cls(Endpoint(own_namespace, None), Address("", _SERVICE_PORT), lifetime) if in_cluster() else None
+            return cls(None, Address("", _SERVICE_PORT), lifetime) if in_cluster() else None
         address = Address.parse(urlsplit(url).netloc)
         try:
             ipaddress.ip_address(address.host)
         except ValueError:  # a name may mean another address to the API server than to us
             address = address if address.host == "localhost" else address._replace(host="")
-        return cls(Endpoint(own_namespace, url), address, lifetime)
+        return cls(url, address, lifetime)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,5 +56,9 @@ class Options:
     prometheus: PrometheusSettings
     interval: int
     step: int
+    install: Install
+    resizes_per_minute: int
+    evictions_per_minute: int
     health_address: Address | None
+    metrics_address: Address | None
     webhook: WebhookOptions | None

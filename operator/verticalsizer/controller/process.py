@@ -2,54 +2,77 @@
 
 import asyncio
 import logging
-import time
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import kopf
 
 from verticalsizer.cluster.api import Api
+from verticalsizer.cluster.lease import Leadership
 from verticalsizer.cluster.mirror import Mirror
 from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader
-from verticalsizer.cluster.resources import SIZERS, WATCHED
-from verticalsizer.cluster.writer import Writer
+from verticalsizer.cluster.resources import ApiResource
 from verticalsizer.controller.admission import register_webhooks
-from verticalsizer.controller.fleet import Fleet
+from verticalsizer.controller.operator import Operator
 from verticalsizer.controller.options import Address, Options
+from verticalsizer.controller.rates import Rate
 from verticalsizer.controller.services import Services
 from verticalsizer.history.prometheus import Prometheus
-from verticalsizer.model.container_state import container_states
+from verticalsizer.telemetry.metrics import serve_metrics
 from verticalsizer.webhook.keeper import Keeper
-from verticalsizer.webhook.pods import PodAdmission
 
 log = logging.getLogger(__name__)
+_POINTS_PER_SECOND = 250_000  # read from Prometheus at most, so that a cold start is no burst
+_SWITCH_INTERVAL = 0.0005  # seconds that an admission may wait for another thread, each time it needs the interpreter
 
 
 def run_operator(api: Api, options: Options) -> None:
     """Returns after SIGTERM or SIGINT."""
-    interval, registry, settings = options.interval, kopf.OperatorRegistry(), _settings()
-    mirror, reader, neighbourhood = Mirror(api), Reader(api, interval), Neighbourhood(api, interval)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    registry, settings, install = kopf.OperatorRegistry(), _settings(), options.install
     with TemporaryDirectory() as directory:
-        keeper = None
-        if webhook := options.webhook:
-            keeper = Keeper(api, webhook.endpoint, webhook.certificate_lifetime, interval, Path(directory))
-            settings.admission.server = _admission_server(webhook.address, keeper)
-            register_webhooks(registry, PodAdmission(mirror, reader, neighbourhood))
+        services = _services(api, options, Path(directory))
+        operator = Operator(services)
+        _register_handlers(registry, services, operator)
+        if options.webhook and services.keeper:
+            settings.admission.server = _admission_server(options.webhook.address, services.keeper)
+            register_webhooks(registry, operator.admission)
         else:
             log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
-        prometheus = Prometheus(options.prometheus, interval)
-        services = Services(reader, Writer(api), neighbourhood, prometheus, keeper, interval, options.step)
-        _register_handlers(registry, api, mirror, Fleet(services, mirror), keeper)
-        health = options.health_address
+        if options.metrics_address:
+            serve_metrics(*options.metrics_address)
         kopf.run(
             registry=registry,
             settings=settings,
-            clusterwide=True,
+            clusterwide=not install.only,
+            namespaces=install.only,
             standalone=True,
-            liveness_endpoint=f"http://{health}/healthz" if health else None,
+            liveness_endpoint=f"http://{options.health_address}/healthz" if options.health_address else None,
         )
     log.info("stopped")
+
+
+def _services(api: Api, options: Options, directory: Path) -> Services:
+    install, interval, webhook = options.install, options.interval, options.webhook
+    leadership = Leadership(api, install)
+    return Services(
+        api=api,
+        install=install,
+        leadership=leadership,
+        reader=Reader(api, install, interval),
+        mirror=Mirror(api, install),
+        neighbourhood=Neighbourhood(api, install, interval),
+        prometheus=Prometheus(options.prometheus, interval, _POINTS_PER_SECOND),
+        keeper=Keeper(api, install, leadership, webhook.url, webhook.certificate_lifetime, interval, directory)
+        if webhook
+        else None,
+        resize_rate=Rate(options.resizes_per_minute),
+        eviction_rate=Rate(options.evictions_per_minute),
+        interval=interval,
+        step=options.step,
+    )
 
 
 def _admission_server(address: Address, keeper: Keeper) -> kopf.WebhookServer:
@@ -58,10 +81,6 @@ def _admission_server(address: Address, keeper: Keeper) -> kopf.WebhookServer:
 
 
 def _settings() -> kopf.OperatorSettings:
-    # Kopf's watches can fail to close as the process exits, which is of no consequence.
-    logging.getLogger("asyncio").addFilter(
-        lambda record: "closing of asynchronous generator" not in record.getMessage()
-    )
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # or Kopf would watch every CRD and namespace
     settings.posting.enabled = False  # or its log lines would become events
@@ -72,14 +91,12 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-def _register_handlers(
-    registry: kopf.OperatorRegistry, api: Api, mirror: Mirror, fleet: Fleet, keeper: Keeper | None
-) -> None:
+def _register_handlers(registry: kopf.OperatorRegistry, services: Services, operator: Operator) -> None:
     # Only `on.event`, returning nothing: any other handler puts finalizers, annotations or status on objects.
 
     @kopf.on.login(registry=registry)
     def login(**_: object) -> kopf.ConnectionInfo:
-        found = api.credentials()
+        found = services.api.credentials()
         scheme, _space, token = (found.authorization or "").rpartition(" ")
         return kopf.ConnectionInfo(
             server=found.server,
@@ -93,24 +110,22 @@ def _register_handlers(
 
     @kopf.on.startup(registry=registry)
     async def start(**_: object) -> None:
-        if keeper:
-            keeper.start()
-        fleet.start()
+        operator.start()
         log.info("started")
 
     @kopf.on.cleanup(registry=registry)
     async def stop(**_: object) -> None:
-        await asyncio.to_thread(fleet.stop)
-        if keeper:
-            await asyncio.to_thread(keeper.stop)
+        await asyncio.to_thread(operator.stop)
 
-    async def changed(*, resource: kopf.Resource, namespace: str | None, event: kopf.RawEvent, **_: object) -> None:
-        mirror.note(resource.plural, event["object"], deleted=event["type"] == "DELETED")
-        if resource.plural == SIZERS.plural:
-            fleet.adopt(namespace or "")
-        else:
-            states = container_states(event["object"].get("status", {}))
-            fleet.wake(namespace or "", urgent=any(state.was_just_killed(time.time()) for state in states.values()))
+    @kopf.on.probe(id="loop", registry=registry)
+    async def probe(**_: object) -> str:
+        if cause := operator.why_stuck():
+            raise kopf.PermanentError(cause)
+        return "running"
 
-    for resource in WATCHED:
+    async def changed(*, resource: kopf.Resource, event: kopf.RawEvent, **_: object) -> None:
+        ours = ApiResource(resource.group, resource.version, resource.plural)
+        operator.mirrored_changed(ours, event["object"], deleted=event["type"] == "DELETED")
+
+    for resource in services.install.mirrored:
         kopf.on.event(*resource, id=resource.plural, registry=registry)(changed)

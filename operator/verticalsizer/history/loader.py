@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from verticalsizer.history.failures import TooLargeError
 from verticalsizer.history.names import PodNames
@@ -9,6 +10,7 @@ from verticalsizer.history.prometheus import Prometheus, Series
 from verticalsizer.history.queries import RUN_LABEL, Queries
 from verticalsizer.history.starts import busiest_moment
 from verticalsizer.history.track import RECENT_STEPS, Source, Track
+from verticalsizer.model.clock import HOUR
 from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import Resource
 
@@ -27,37 +29,47 @@ class Loader:
 
     def load(self, start: int, end: int, now: int) -> None:
         queries, step = self.queries, self.queries.step
-        containers = sum(map(self.names.containers_of, self.tracks))
-        span = step * max(_FEWEST_STEPS, min(_POINTS_PER_ANSWER // max(containers, 1), _MOST_STEPS))
-        for resource, query in ((Resource.CPU, queries.cpu), (Resource.MEMORY, queries.memory)):
-            for first in range(start, end + 1, span):
-                for track, source, series in self._read(query, first, min(first + span - step, end)):
-                    track.add(resource, source, series, start)
+        self._load(Resource.CPU, queries.cpu, start, end, step, start)
+        hours = (end - start + step) // HOUR
+        if hours > 2 and HOUR % step == 0 and not any(track.is_detailed for track in self.tracks.values()):
+            self._load(
+                Resource.MEMORY, partial(queries.memory, over=HOUR), end - (hours - 1) * HOUR, end - HOUR, HOUR, start
+            )
+            start = end - HOUR + step
+        self._load(Resource.MEMORY, queries.memory, start, end, step, start)
         is_first = any(track.loaded_until is None for track in self.tracks.values())
         for track, source, series in self._read(
-            queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now
+            queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now, step
         ):
             track.add_throttling(source, series, now)
-        for track, source, series in self._read(queries.live_memory, now, now):
+        for track, source, series in self._read(queries.live_memory, now, now, step):
             track.add_live_memory(source, series)
         for track in self.tracks.values():
             self._measure_starts(track)
             track.loaded_until = end
             track.last_seen = {pod: time for pod, time in track.last_seen.items() if self.names.is_present(pod)}
 
+    def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
+        containers = sum(map(self.names.containers_of, self.tracks))
+        span = step * max(_FEWEST_STEPS, min(_POINTS_PER_ANSWER // max(containers, 1), _MOST_STEPS))
+        for first in range(start, end + 1, span):
+            for track, source, series in self._read(query, first, min(first + span - step, end), step):
+                track.add(resource, source, series, asked_from)
+
     def _measure_starts(self, track: Track) -> None:
         before, after = self.queries.lookbehind + self.queries.step, 2 * self.queries.lookbehind
         for container, start in track.starts_to_measure().items():
             query = self.queries.raw_cpu(start.pod, container, before + after)
             counters = self.prometheus.at_instant(query, start.time + after)
-            track.note_start(container, start.time, busiest_moment(counters, start.time - before))
+            track.note_measured(container, busiest_moment(counters, start.time - before))
 
-    def _read(self, query: Query, start: int, end: int) -> Iterator[tuple[Track, Source, Series]]:
-        prefixes = [prefix for ref in self.tracks for prefix in self.names.prefixes_of(ref)]
-        if len("|".join(prefixes)) > LONGEST_MATCHER:
-            prefixes = []  # one workload with that many unlike names: ask for the whole namespace
+    def _read(self, query: Query, start: int, end: int, step: int) -> Iterator[tuple[Track, Source, Series]]:
+        prefixes = self._prefixes()
+        # A regular expression is tried on every pod name in the server, so for most of a namespace it is left out.
+        if self.names.is_most(self.tracks) or len("|".join(prefixes)) > LONGEST_MATCHER:
+            prefixes = []
         labels = self.queries.labels
-        for series in self._split_as_needed(query, prefixes, start, end):
+        for series in self._split_as_needed(query, prefixes, start, end, step):
             pod, container, node, run = (series.labels.get(key, "") for key in (*labels[1:], RUN_LABEL))
             owners = self.names.workloads_of(pod) if len(series.times) else set()
             for ref in owners & self.tracks.keys():
@@ -67,14 +79,23 @@ class Loader:
                     home = self.names.node_of(pod) or node or None if ref.kind == "DaemonSet" else None
                     yield self.tracks[ref], Source(pod, container, home, run), series
 
-    def _split_as_needed(self, query: Query, prefixes: Sequence[str], start: int, end: int) -> Iterator[Series]:
-        step = self.queries.step
+    def _prefixes(self) -> list[str]:
+        return [prefix for ref in self.tracks for prefix in self.names.prefixes_of(ref)]
+
+    def _split_as_needed(
+        self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int
+    ) -> Iterator[Series]:
         try:
             yield from self.prometheus.over_range(query(prefixes), start, end, step)
         except TooLargeError:
             half, middle = len(prefixes) // 2, start + (end - start) // step // 2 * step
-            if not half and start == end:
+            if half:
+                parts = [(prefixes[:half], start, end), (prefixes[half:], start, end)]
+            elif not prefixes and self._prefixes():
+                parts = [(self._prefixes(), start, end)]
+            elif start < end:
+                parts = [(prefixes, start, middle), (prefixes, middle + step, end)]
+            else:
                 raise
-            by_name = ((prefixes[:half], start, end), (prefixes[half:], start, end))
-            for part in by_name if half else ((prefixes, start, middle), (prefixes, middle + step, end)):
-                yield from self._split_as_needed(query, *part)
+            for part in parts:
+                yield from self._split_as_needed(query, *part, step)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from verticalsizer.model.owner import Owner
@@ -72,6 +72,9 @@ class PodNames:
 
     def containers_of(self, workload: Ref) -> int:
         return self._containers[workload]
+
+    def is_most(self, workloads: Iterable[Ref]) -> bool:
+        return 2 * sum(map(self.containers_of, workloads)) > self._containers.total()
 
     def workloads_of(self, name: str) -> set[Ref]:
         """More than one means that the name cannot tell."""

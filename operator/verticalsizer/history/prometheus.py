@@ -1,6 +1,8 @@
 """Queries through prometheus-api-client, with each way of failing turned into a reason."""
 
 import re
+import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -16,12 +18,14 @@ from urllib3.util import Retry
 
 from verticalsizer.history.credentials import Credentials
 from verticalsizer.history.failures import Breaker, HistoryError, TooLargeError
+from verticalsizer.history.parsing import parse_answer
 from verticalsizer.history.settings import PrometheusSettings
 from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.telemetry.metrics import QUERIES
 
 _LONGEST_QUOTE = 200
+_TAIL_POINTS = 2000
 _OVER_A_LIMIT = re.compile(r"too (many|much|large|long|big)|exceed|more than|limit", re.IGNORECASE)
-_PARTIAL = re.compile(rb'"warnings"|"isPartial": ?true')
 
 
 class Series(NamedTuple):
@@ -31,11 +35,14 @@ class Series(NamedTuple):
 
 
 class Prometheus:
-    def __init__(self, settings: PrometheusSettings, interval: float) -> None:
+    def __init__(self, settings: PrometheusSettings, interval: float, points_per_second: int | None = None) -> None:
+        self._points_per_second, self._busy_until, self._lock = points_per_second, 0.0, threading.Lock()
         self.settings, parts = settings, urlsplit(settings.url)
         host = parts.netloc.rpartition("@")[2]
         self._name, self._credentials, self._breaker = f"Prometheus at {host}", Credentials(settings), Breaker(interval)
         session = requests.Session()
+        # Read once, as `requests` would search the environment for every query.
+        session.proxies, session.trust_env = requests.utils.get_environ_proxies(settings.url), False
         session.hooks["response"].append(self._check)
         session.auth, session.verify = self._credentials, str(settings.ca_file) if settings.ca_file else True
         if settings.certificate_file:
@@ -50,14 +57,23 @@ class Prometheus:
 
     def over_range(self, query: str, start: int, end: int, step: int) -> list[Series]:
         with self._explained():
-            first, last = (datetime.fromtimestamp(time, UTC) for time in (start, end))
+            first, last = (datetime.fromtimestamp(each, UTC) for each in (start, end))
             rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self.settings.timeout})
-            return [_series(row["metric"], row["values"]) for row in rows]
+        self._pace(sum(len(row["values"]) for row in rows))
+        return list(map(_series, rows))
 
-    def at_instant(self, query: str, time: int) -> list[Series]:
+    def at_instant(self, query: str, at: int) -> list[Series]:
         with self._explained():
-            rows = self._client.custom_query(query, {"timeout": self.settings.timeout, "time": time})
-            return [_series(row["metric"], row["values"] if "values" in row else [row["value"]]) for row in rows]
+            rows = self._client.custom_query(query, {"timeout": self.settings.timeout, "time": at})
+        return list(map(_series, rows))
+
+    def _pace(self, points: int) -> None:
+        """Spreads a cold start's queries. A tail is too small to wait."""
+        if self._points_per_second and points > _TAIL_POINTS:
+            with self._lock:
+                self._busy_until = max(self._busy_until, time.monotonic() - 1) + points / self._points_per_second
+                wait = self._busy_until - time.monotonic()
+            time.sleep(max(wait, 0))
 
     def _check(self, response: requests.Response, **_: object) -> None:
         """The client drops the status code and any warnings, so they are read here."""
@@ -65,12 +81,12 @@ class Prometheus:
             raise requests.TooManyRedirects
         if response.status_code != HTTPStatus.OK:
             raise self._refusal(response)
-        if _PARTIAL.search(response.content):
-            answer = response.json()
-            warnings = [w for w in answer.get("warnings") or () if not str(w).startswith("PromQL ")]
-            if warnings or answer.get("isPartial"):
-                detail = self._quoted(str(warnings[0])) if warnings else "some of its storage did not answer"
-                raise HistoryError(Reason.PARTIAL_RESPONSE, f"{self._name} gave a partial answer: {detail}")
+        answer = parse_answer(response.content)
+        response.json = lambda **_: answer  # type: ignore[method-assign]
+        warnings = [w for w in answer.get("warnings") or () if not str(w).startswith("PromQL ")]
+        if warnings or answer.get("isPartial"):
+            detail = self._quoted(str(warnings[0])) if warnings else "some of its storage did not answer"
+            raise HistoryError(Reason.PARTIAL_RESPONSE, f"{self._name} gave a partial answer: {detail}")
 
     def _refusal(self, response: requests.Response) -> HistoryError:
         status = response.status_code
@@ -97,8 +113,10 @@ class Prometheus:
     def _explained(self) -> Iterator[None]:
         """No cause is chained, since the text of one can hold a header."""
         self._breaker.check()
+        began, result = time.monotonic(), "failed"
         try:
             yield
+            result = "ok"
         except (ValueError, KeyError, TypeError, AttributeError, requests.TooManyRedirects):
             raise HistoryError(
                 Reason.PROMETHEUS_BAD_RESPONSE,
@@ -115,10 +133,12 @@ class Prometheus:
             if isinstance(error, requests.Timeout):
                 self._breaker.timed_out(cause)
             raise HistoryError(*cause) from None
+        finally:
+            QUERIES.labels(result).observe(time.monotonic() - began)
         self._breaker.succeeded()
 
 
-def _series(labels: dict[str, str], points: list[Any]) -> Series:
-    times, values = np.array([point[0] for point in points]), np.array([float(point[1]) for point in points])
+def _series(row: Any) -> Series:
+    times, values = row["values"].T
     usable = np.isfinite(values) & (values >= 0)
-    return Series(labels, times[usable].astype(np.int64), values[usable])
+    return Series(row.get("metric", {}), times[usable].astype(np.int64), values[usable])

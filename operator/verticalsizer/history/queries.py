@@ -36,10 +36,10 @@ class Queries:
     def cpu(self, prefixes: Sequence[str]) -> str:
         return self._per_container(f"rate({CPU_COUNTER}{self._containers(prefixes)}[{self.lookbehind}s])", RUN_LABEL)
 
-    def memory(self, prefixes: Sequence[str]) -> str:
+    def memory(self, prefixes: Sequence[str], over: int = 0) -> str:
         series = f"container_memory_working_set_bytes{self._containers(prefixes)}"
         # Prometheus 2 includes both ends of a range, which would count a sample in two steps.
-        return self._per_container(f"max_over_time({series}[{max(self.step, MINUTE) * 1000 - 1}ms])")
+        return self._per_container(f"max_over_time({series}[{max(over, self.step, MINUTE) * 1000 - 1}ms])")
 
     def live_memory(self, prefixes: Sequence[str]) -> str:
         series = f"container_memory_usage_bytes{self._containers(prefixes)}"

@@ -4,7 +4,7 @@ A pass says what it wants and takes what is there. `refresh` runs on another thr
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from verticalsizer.history.failures import HistoryError
@@ -27,7 +27,15 @@ _PODS_TO_LOOK_FOR = 3
 class _Wanted(NamedTuple):
     names: PodNames
     lookbacks: Mapping[Ref, int]
+    detailed: Collection[Ref]
     some_pods: Mapping[str, Sequence[str]]  # that run, with their containers
+
+    def is_met(self, ref: Ref, track: Track) -> bool:
+        return (
+            bool(track.loaded_until)
+            and track.lookback >= self.lookbacks[ref]
+            and track.is_detailed >= (ref in self.detailed)
+        )
 
 
 class History:
@@ -37,32 +45,37 @@ class History:
         self._queries = Queries(namespace, step, settings.labels, settings.matchers)
         self._wanted: _Wanted | None = None
         self._tracks: dict[Ref, Track] = {}
-        self._usage: Mapping[Ref, tuple[int, WorkloadUsage]] = {}  # with the lookback that it covers
+        self._usage: Mapping[Ref, tuple[Track, WorkloadUsage]] = {}
         self._short: frozenset[Ref] = frozenset()
         self._reloads: dict[Ref, tuple[float, float]] = {}  # since when it falls short, and its next reload
         self._asked_at = float("-inf")
         self.failure: Cause | None = None
 
-    def usage(self, snapshot: Snapshot, lookbacks: Mapping[Ref, int]) -> dict[Ref, WorkloadUsage]:
+    def usage(
+        self, snapshot: Snapshot, lookbacks: Mapping[Ref, int], detailed: Collection[Ref]
+    ) -> dict[Ref, WorkloadUsage]:
         """What is not there yet is marked as loading, and comes with the next refresh."""
         running = [pod for pod in snapshot.pods if pod.phase == "Running"][:_PODS_TO_LOOK_FOR]
-        self._wanted = _Wanted(PodNames(snapshot), lookbacks, {pod.name: list(pod.images) for pod in running})
+        self._wanted = wanted = _Wanted(
+            PodNames(snapshot), lookbacks, detailed, {pod.name: list(pod.images) for pod in running}
+        )
         known = self._usage
         return {
-            ref: known[ref][1] if ref in known and known[ref][0] >= lookback else WorkloadUsage(loading=True)
-            for ref, lookback in lookbacks.items()
+            ref: known[ref][1] if ref in known and wanted.is_met(ref, known[ref][0]) else WorkloadUsage(loading=True)
+            for ref in lookbacks
         }
 
     def reload_later(self, short: Iterable[Ref]) -> None:
         """These have too little history. It may yet be restored or backfilled, so we look again, ever less often."""
         self._short = frozenset(short)
 
-    def refresh(self, now: float) -> None:
-        """Prometheus is asked once an interval, however often this is called, and for new workloads."""
+    def refresh(self, now: float) -> bool:
+        """Whether there is news for a pass. Prometheus is asked at most once an interval, and for new workloads."""
         is_due = not 0 <= now - self._asked_at < 0.9 * self._interval
         if not self._wanted or (self.failure and not is_due):
-            return
+            return False
         self._asked_at = now if is_due else self._asked_at
+        before, had_failed = {ref: track for ref, (track, _) in self._usage.items()}, bool(self.failure)
         try:
             self._refresh(self._wanted, is_due, int(now))
             self.failure = None
@@ -71,6 +84,8 @@ class History:
         except Exception:
             self.failure = Cause(Reason.INTERNAL_ERROR, "Reading the history failed. See the operator's log.")
             raise
+        changed = (track.has_news or track is not before.get(ref) for ref, track in self._tracks.items())
+        return had_failed or bool(self.failure) or any(changed)
 
     def _refresh(self, wanted: _Wanted, is_due: bool, now: int) -> None:
         step, lookbehind = self._queries.step, self._queries.lookbehind
@@ -78,8 +93,8 @@ class History:
         again = self._due_for_reload(now) if is_due else set()
         self._tracks = {
             ref: track
-            if (track := self._tracks.get(ref)) and track.loaded_until and track.lookback >= back and ref not in again
-            else Track(back, step, end, 2 * lookbehind)
+            if (track := self._tracks.get(ref)) and wanted.is_met(ref, track) and ref not in again
+            else Track(back, step, end, 2 * lookbehind, is_detailed=ref in wanted.detailed)
             for ref, back in wanted.lookbacks.items()
         }
         by_start: dict[int, list[Ref]] = defaultdict(list)
@@ -93,7 +108,7 @@ class History:
             for batch in _batches(refs, wanted.names):
                 tracks = {ref: self._tracks[ref] for ref in batch}
                 Loader(self._prometheus, self._queries, wanted.names, tracks).load(start, end, now)
-                usage |= {ref: (track.lookback, track.usage(now - lookbehind)) for ref, track in tracks.items()}
+                usage |= {ref: (track, track.usage(now - lookbehind)) for ref, track in tracks.items()}
         if wanted.some_pods and by_start and not any(each.containers for _, each in usage.values()):
             containers = [name for names in wanted.some_pods.values() for name in names]
             check_labels(self._prometheus, self._queries.namespace, list(wanted.some_pods), containers, now)
@@ -107,6 +122,9 @@ class History:
 
 
 def _batches(refs: Sequence[Ref], names: PodNames) -> Iterator[list[Ref]]:
+    if names.is_most(refs):
+        yield list(refs)
+        return
     batch: list[Ref] = []
     length = 0
     for ref in refs:

@@ -13,10 +13,11 @@ from verticalsizer.history.starts import Start
 from verticalsizer.model.clock import HOUR
 from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import Resource
-from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
+from verticalsizer.model.usage import SEVERE_THROTTLING, ContainerUsage, Samples, WorkloadUsage
 
 RECENT_STEPS = 12  # over which throttling is remembered
 _STARTS_KEPT = 3
+_NEW_PEAK = 1.02
 
 
 class Source(NamedTuple):
@@ -40,9 +41,11 @@ class _Window:
 
 
 class Track:
-    def __init__(self, lookback: int, step: int, end: int, start_span: int) -> None:
+    def __init__(self, lookback: int, step: int, end: int, start_span: int, *, is_detailed: bool = True) -> None:
         """`start_span` is how long a container's start shows in its rates."""
         self.lookback, self.step, self.end, self._start_span = lookback, step, end, start_span
+        self.is_detailed = is_detailed  # or else its older memory is one peak an hour
+        self.has_news = False  # a new peak or throttling, since it was last advanced
         self.loaded_until: int | None = None
         self.last_seen: dict[str, int] = {}
         self._confusion: tuple[int, Ref] | None = None
@@ -50,6 +53,7 @@ class Track:
         self._windows: dict[tuple[str | None, str], _Window] = defaultdict(_Window)
         self._runs: dict[Source, tuple[int, int]] = {}  # its first and its last rate
         self._new_starts: dict[Source, Start] = {}
+        self._unmeasured: dict[str, Start] = {}  # by container; it outlasts a failed query
         self._starts: dict[str, dict[int, float]] = defaultdict(dict)
 
     @property
@@ -60,6 +64,7 @@ class Track:
         """Into new arrays, as a pass may be reading the old ones."""
         shift = max(min((end - self.end) // self.step, self._length), 0)
         self._runs = {source: times for source, times in self._runs.items() if times[1] > self.end - HOUR}
+        self.has_news = self.is_detailed and end // HOUR != self.end // HOUR
         self.end = max(end, self.end)
         for key, window in list(self._windows.items()):
             window.throttled_now, window.live_memory = {}, 0.0
@@ -83,6 +88,8 @@ class Track:
         for window in self._windows_of(source):
             if resource not in window.values:
                 window.values[resource] = np.full(self._length, np.nan, np.float32)
+            elif self.loaded_until and len(index):
+                self.has_news |= bool(values[early:].max() > _NEW_PEAK * np.fmax.reduce(window.values[resource]))
             window.values[resource][index] = np.fmax(window.values[resource][index], values[early:])
             for time, cores in zip(times[:early].tolist(), values[:early].tolist(), strict=True):
                 window.first_minutes[time] = max(window.first_minutes.get(time, 0), cores)
@@ -94,6 +101,7 @@ class Track:
                 window.throttled[step] = max(window.throttled.get(step, 0), share)
                 if time == now:
                     window.throttled_now[source.pod] = share
+                    self.has_news |= share >= SEVERE_THROTTLING
 
     def add_live_memory(self, source: Source, series: Series) -> None:
         for window in self._windows_of(source):
@@ -108,18 +116,20 @@ class Track:
         for source, start in list(self._new_starts.items()):
             if start.time + self._start_span <= self.end:
                 over[source.container].append(self._new_starts.pop(source))
-        heaviest = {}
         for container, starts in over.items():
             latest = sorted(starts)[-_STARTS_KEPT:]
             for start in latest:
-                self.note_start(container, start.time, 0.0)
+                self._note_start(container, start.time, 0.0)
             steady = self._windows[None, container].values.get(Resource.CPU, np.empty(0))
             steady, start = steady[~np.isnan(steady)], max(latest, key=lambda start: start.cores)
             if len(steady) and start.stands_out_from(float(np.median(steady))):
-                heaviest[container] = start
-        return heaviest
+                self._unmeasured[container] = start
+        return dict(self._unmeasured)
 
-    def note_start(self, container: str, time: int, cores: float) -> None:
+    def note_measured(self, container: str, cores: float) -> None:
+        self._note_start(container, self._unmeasured.pop(container).time, cores)
+
+    def _note_start(self, container: str, time: int, cores: float) -> None:
         self._starts[container] = dict(sorted({**self._starts[container], time: cores}.items())[-_STARTS_KEPT:])
 
     def usage(self, throttled_since: float) -> WorkloadUsage:

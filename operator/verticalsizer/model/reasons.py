@@ -8,8 +8,10 @@ class Reason(StrEnum):
     # Ready
     RECONCILED = "Reconciled"
     SUSPENDED = "Suspended"
+    PROGRESSING = "Progressing"
     INVALID_SPEC = "InvalidSpec"
     SELECTOR_OVERLAP = "SelectorOverlap"
+    TOO_MANY_WORKLOADS = "TooManyWorkloads"
     CLUSTER_ERROR = "ClusterError"
     INTERNAL_ERROR = "InternalError"
     PROMETHEUS_UNREACHABLE = "PrometheusUnreachable"
@@ -34,6 +36,7 @@ class Reason(StrEnum):
     RECOMMEND_ONLY = "RecommendOnly"
     INITIAL_ONLY = "InitialOnly"
     RESIZING = "Resizing"
+    RATE_LIMITED = "RateLimited"
     POD_PENDING = "PodPending"
     WAITING_FOR_QUOTA = "WaitingForQuota"
     RESIZE_REFUSED = "ResizeRefused"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
 
-from verticalsizer.model.clock import DAY, parse_duration, parse_time
+from verticalsizer.model.clock import DAY, HOUR, parse_duration, parse_time
 from verticalsizer.model.pod import QosClass
 from verticalsizer.model.quantity import Resource, parse_size
 from verticalsizer.model.sizes import Json
@@ -148,3 +148,9 @@ class Spec:
         """How much history a decision under this spec can use."""
         in_use = [policies for policies in (self.policies, *self.overrides.values()) if policies]
         return max(self.min_history, *(policy.window for policies in in_use for policy in policies.values()))
+
+    @property
+    def needs_every_sample(self) -> bool:
+        """Of memory. Otherwise each hour's peak will do, which is far cheaper to read."""
+        windows = [each[Resource.MEMORY].window for each in (self.policies, *self.overrides.values()) if each]
+        return self.strategy is Strategy.ADAPTIVE or bool(self.ignore_before) or any(each % HOUR for each in windows)

@@ -10,6 +10,8 @@ from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import Resource
 
+SEVERE_THROTTLING = 0.25  # of CPU periods
+
 
 @dataclass(frozen=True, slots=True)
 class Samples:

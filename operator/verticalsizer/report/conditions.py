@@ -19,7 +19,7 @@ READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
     "QoSSatisfied",
     "QuotaLimited",
 )
-_PASSING = (Reason.RESIZING, Reason.POD_PENDING, Reason.STARTING, Reason.SHRINK_ON_TRIAL)
+_PASSING = (Reason.RESIZING, Reason.POD_PENDING, Reason.STARTING, Reason.SHRINK_ON_TRIAL, Reason.RATE_LIMITED)
 _NO_PODS = Cause(Reason.NO_PODS, "This sizer owns no pod. Compare its selector with the pods' labels.")
 
 

@@ -1,10 +1,11 @@
 """A sizer's whole status, and whether it is worth a write."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import accumulate
 
 from verticalsizer.model.clock import HOUR, format_time, parse_time
-from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
@@ -13,9 +14,12 @@ from verticalsizer.report.conditions import Condition, when_failed, when_planned
 from verticalsizer.report.quotas import quota_entries
 from verticalsizer.report.workloads import marked_stale, workload_entries
 from verticalsizer.sizing.goals.dead_band import is_close
+from verticalsizer.sizing.groups import Selection
 from verticalsizer.sizing.plan import Plan
 
 _STATUS_WORDS = {True: "True", False: "False", None: "Unknown"}
+_LARGEST_STATUS = 1_200_000  # characters; etcd takes 1.5 MiB
+_EXPLAINING = ("usage", "current", "image")
 _DRIFTING = ("usage", "need", "cappedBy")
 _NUMBER = re.compile(r"(?<![\w-])\d[\w.]*")  # a figure with its unit, but no digit inside a name
 
@@ -23,15 +27,16 @@ _NUMBER = re.compile(r"(?<![\w-])\d[\w.]*")  # a figure with its unit, but no di
 def planned_status(
     sizer: Sizer,
     made: Plan,
-    lost: Mapping[Ref, str],
+    selection: Selection,
     now: float,
     *,
     has_webhook: bool,
     outage: Cause | None = None,
 ) -> Json | None:
     """None where the status stands."""
-    if not sizer.spec:
-        return failed_status(sizer, Cause(Reason.INVALID_SPEC, sizer.problem), now)
+    if sizer.name in selection.refused:
+        return failed_status(sizer, selection.refused[sizer.name], now)
+    lost = selection.lost.get(sizer.name, {})
     plans = [plan for plan in made.workloads if plan.group.sizer is sizer]
     failures = [internal_error(group.workload, error) for group, error in made.failures if group.sizer is sizer]
     conditions = when_failed(outage) if outage else when_planned(sizer, plans, lost, failures, has_webhook, now)
@@ -39,13 +44,27 @@ def planned_status(
     workloads = workload_entries(plans, earlier) + marked_stale(
         [w for w in earlier if (w["kind"], w["name"]) in failed]
     )
-    return _update(sizer, conditions, {"workloads": workloads, "quotas": quota_entries(made.quotas, plans)}, now)
+    return _update(
+        sizer, conditions, {"workloads": _bounded(workloads), "quotas": quota_entries(made.quotas, plans)}, now
+    )
 
 
 def failed_status(sizer: Sizer, cause: Cause, now: float) -> Json | None:
     cause = cause if sizer.spec else Cause(Reason.INVALID_SPEC, sizer.problem)
     details = {"workloads": marked_stale(sizer.status.get("workloads", ())), "quotas": sizer.status.get("quotas", [])}
     return _update(sizer, when_failed(cause), details, now)
+
+
+def _bounded(workloads: list[Json]) -> list[Json]:
+    """What only explains goes first, and then the last workloads, whose pods are still sized in place."""
+    if len(json.dumps(workloads)) <= _LARGEST_STATUS:
+        return workloads
+    slim = [
+        {**w, "containers": [{k: c[k] for k in c if k not in _EXPLAINING} for c in w["containers"]]} for w in workloads
+    ]
+    return [
+        w for w, size in zip(slim, accumulate(len(json.dumps(w)) for w in slim), strict=True) if size <= _LARGEST_STATUS
+    ]
 
 
 def internal_error(subject: object, error: Exception) -> Cause:
@@ -57,7 +76,7 @@ def _update(sizer: Sizer, conditions: Sequence[Condition], details: Json, now: f
     before = {condition["type"]: condition for condition in sizer.status.get("conditions", ())}
     status = {
         "observedGeneration": sizer.generation,
-        "conditions": [_written(c, before.get(c.type, {}), sizer.generation, now) for c in conditions],
+        "conditions": [written_condition(c, before.get(c.type, {}), sizer.generation, now) for c in conditions],
         **details,
     }
     if all(sizer.status.get(key) == value for key, value in status.items()):
@@ -68,7 +87,7 @@ def _update(sizer: Sizer, conditions: Sequence[Condition], details: Json, now: f
     return status | {"lastUpdateTime": format_time(now)}
 
 
-def _written(condition: Condition, before: Json, generation: int, now: float) -> Json:
+def written_condition(condition: Condition, before: Json, generation: int, now: float) -> Json:
     status = _STATUS_WORDS[condition.status]
     return {
         "type": condition.type,

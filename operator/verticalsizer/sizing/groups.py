@@ -1,6 +1,6 @@
 """Which sizer owns which pods, grouped by workload."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +8,7 @@ from verticalsizer.model.notes import Notes
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.published import Published
 from verticalsizer.model.quantity import Resource
+from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import of_container
 from verticalsizer.model.snapshot import Snapshot
@@ -16,6 +17,7 @@ from verticalsizer.sizing.rules.template import as_created, original_sizes
 
 _RESTING_KINDS = ("CronJob", "Deployment", "StatefulSet", "DaemonSet", "Job")
 _MOST_DONORS = 10
+MOST_WORKLOADS, MOST_CONTAINERS = 1000, 2000  # of one sizer, whose status must stay one object
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,11 @@ class Group:
     is_batch: bool
     ended: tuple[Pod, ...] = ()  # its finished pods, which may have been OOM-killed
     notes: Notes = field(default_factory=Notes)
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether its notes differ from those in status."""
+        return self.notes.written() != self.published.notes.written()
 
     @property
     def is_per_node(self) -> bool:
@@ -53,13 +60,20 @@ class Selection:
     groups: tuple[Group, ...]
     lost: Mapping[str, Mapping[Ref, str]]  # by sizer: the workloads in which an older sizer owns pods, and its name
     lookbacks: Mapping[Ref, int]  # how much history each workload needs
+    refused: Mapping[str, Cause]  # by sizer: why it changes none of its pods
+
+    @property
+    def detailed(self) -> set[Ref]:
+        return {group.workload for group in self.groups if group.spec.needs_every_sample}
 
 
 def claimants(sizers: Iterable[Sizer], pod: Pod) -> list[Sizer]:
     """The sizers that select a pod. The first one owns it."""
     if pod.annotations.ignore:
         return []
-    return sorted((s for s in sizers if s.selector.matches(pod.labels)), key=lambda s: (s.created, s.name))
+    return sorted(
+        (s for s in sizers if s.selector.matches(pod.labels)), key=lambda s: (s.is_inherited, s.created, s.name)
+    )
 
 
 def newest_pods(snapshot: Snapshot) -> dict[Ref, Pod]:
@@ -105,7 +119,7 @@ def select(snapshot: Snapshot) -> Selection:
     for workload, pod in candidates:
         if sizers := claimants(snapshot.sizers, pod):
             owned[sizers[0].name, workload].append(pod)
-            for loser in sizers[1:]:
+            for loser in (each for each in sizers[1:] if each.is_inherited == sizers[0].is_inherited):
                 lost[loser.name][workload] = sizers[0].name
     by_name = {sizer.name: sizer for sizer in snapshot.sizers}
     ended: dict[Ref, list[Pod]] = defaultdict(list)
@@ -118,8 +132,23 @@ def select(snapshot: Snapshot) -> Selection:
             is_batch = bool({workload.kind, (pods[-1].controller or workload).kind} & {"Job", "CronJob"})
             group = Group(by_name[name], spec, workload, tuple(pods) if workload in running else (), pods[-1], is_batch)
             groups.append(replace(group, ended=tuple(ended[workload]), notes=group.published.notes))
+    refused = _refused(snapshot.sizers, groups)
+    groups = [group for group in groups if group.sizer.name not in refused]
     wanted = [(ref, group.spec.lookback) for group in groups for ref in (group.workload, *_donors(group, snapshot))]
-    return Selection(tuple(groups), lost, dict(sorted(wanted, key=lambda entry: entry[1])))
+    return Selection(tuple(groups), lost, dict(sorted(wanted, key=lambda entry: entry[1])), refused)
+
+
+def _refused(sizers: Iterable[Sizer], groups: Iterable[Group]) -> dict[str, Cause]:
+    refused = {sizer.name: Cause(Reason.INVALID_SPEC, sizer.problem) for sizer in sizers if not sizer.spec}
+    containers = Counter(group.sizer.name for group in groups for _ in group.managed)
+    for name, workloads in Counter(group.sizer.name for group in groups).items():
+        if workloads > MOST_WORKLOADS or containers[name] > MOST_CONTAINERS:
+            refused[name] = Cause(
+                Reason.TOO_MANY_WORKLOADS,
+                f"It selects {workloads} workloads with {containers[name]} containers here, and a sizer takes "
+                f"{MOST_WORKLOADS} with {MOST_CONTAINERS}. Split its selector among several sizers.",
+            )
+    return refused
 
 
 def donors_of(group: Group, container: str, snapshot: Snapshot) -> list[tuple[Ref, str]]:

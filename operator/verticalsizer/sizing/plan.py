@@ -8,7 +8,7 @@ from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.published import Recreation
 from verticalsizer.model.quantity import Resource
-from verticalsizer.model.reasons import Cause, Reason
+from verticalsizer.model.reasons import CapReason, Cause, Reason
 from verticalsizer.model.sizes import Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
@@ -23,6 +23,19 @@ from verticalsizer.sizing.sharing.quotas import Grant
 from verticalsizer.sizing.wish import Wish, request_of
 
 _NEW_KILL = 10  # seconds
+_LASTING = (
+    Reason.RECOMMEND_ONLY,
+    Reason.SUSPENDED,
+    Reason.INITIAL_ONLY,
+    Reason.NEW_POD_REQUIRED,
+    Reason.RESTART_REQUIRED,
+    Reason.RESIZE_UNSUPPORTED,
+    Reason.NOT_EVICTABLE,
+    Reason.SOLE_REPLICA,
+    Reason.MANAGED_BY_KUEUE,
+    Reason.MANAGED_BY_VPA,
+    Reason.INVALID_ANNOTATION,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +43,14 @@ class Resize:
     group: Group
     pod: Pod
     sizes: Sizes
+
+    @property
+    def is_rescue(self) -> bool:
+        return any(
+            (slot.container, CapReason.OOM_KILL) in self.group.notes.raises and amount > self.pod.sizes.get(slot, 0)
+            for slot, amount in self.sizes.items()
+            if slot.resource is Resource.MEMORY
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +82,15 @@ class Plan:
     failures: Sequence[tuple[Group, Exception]]
     quotas: Sequence[QuotaUse]
     surplus: Mapping[str, Mapping[Resource, int]]  # what `fillNode` holds on each node
+
+    def is_at_rest(self, now: float) -> bool:
+        """Whether only a change in the cluster or in usage, and not the clock, can give it work."""
+        return not self.resizes and all(
+            not workload.group.spec.fill_step_percent
+            and all(hold.reason in _LASTING for hold in workload.holds.values())
+            and not ((trial := workload.group.notes.trial) and (trial.end is None or now < trial.end))
+            for workload in self.workloads
+        )
 
 
 def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, WorkloadUsage], moment: Moment) -> Plan:

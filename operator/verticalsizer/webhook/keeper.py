@@ -4,13 +4,15 @@ import logging
 import ssl
 import threading
 import time
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.cache import Cached
-from verticalsizer.cluster.registration import Endpoint, Registration
-from verticalsizer.cluster.resources import WEBHOOK_NAME
+from verticalsizer.cluster.install import Install
+from verticalsizer.cluster.lease import Leadership
+from verticalsizer.cluster.registration import Registration
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.webhook.certificate import Identity, merged_bundle
 
@@ -19,11 +21,21 @@ _PROBE_AGE = 10  # seconds
 
 
 class Keeper:
-    def __init__(self, api: Api, endpoint: Endpoint, lifetime: int, interval: int, directory: Path) -> None:
-        self._endpoint, self._lifetime, self._directory = endpoint, lifetime, directory
-        self._period = min(interval, lifetime / 10)
-        self._host = urlsplit(endpoint.url or "").hostname or f"{WEBHOOK_NAME}.{endpoint.own_namespace}.svc"
-        self._registration = Registration(api, endpoint)
+    def __init__(
+        self,
+        api: Api,
+        install: Install,
+        leadership: Leadership,
+        url: str | None,
+        lifetime: int,
+        interval: int,
+        directory: Path,
+    ) -> None:
+        self._install, self._leadership, self._url = install, leadership, url
+        self._lifetime, self._directory, self._period = lifetime, directory, min(interval, lifetime / 10)
+        self._host = urlsplit(url or "").hostname or f"{install.name}.{install.own_namespace}.svc"
+        self._registration = Registration(api, install, url)
+        self._woken = threading.Event()
         self._probe: Cached[bool] = Cached(min(interval, _PROBE_AGE))
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
@@ -41,15 +53,19 @@ class Keeper:
     def stop(self) -> None:
         """A Service outlives this process, and another will answer behind it. A URL does not."""
         self._stopped.set()
-        if self._endpoint.url:
+        self._woken.set()
+        if self._url:
             self._thread.join(2)
             try:
                 self._registration.withdraw()
             except ApiError as error:
                 log.warning("could not withdraw the webhook: %s", error)
 
+    def wake(self) -> None:
+        self._woken.set()
+
     def is_serving(self, namespace: str, sizer: Sizer, *, fresh: bool = False) -> bool:
-        if namespace in self._endpoint.unseen_namespaces:
+        if namespace in self._install.unseen:
             return False
         try:
             return self._probe.get(lambda: self._registration.is_serving(namespace, sizer), fresh=fresh)
@@ -61,8 +77,12 @@ class Keeper:
             try:
                 self._renew_and_register(time.time())
             except ApiError as error:
-                log.warning("could not register the webhook: %s", error)
-            self._stopped.wait(self._period)
+                if error.status != HTTPStatus.CONFLICT:  # with the other replica
+                    log.warning("could not register the webhook: %s", error)
+                self._stopped.wait(1)
+                continue
+            self._woken.wait(self._period)
+            self._woken.clear()
 
     def _renew_and_register(self, now: float) -> None:
         """The next certificate is served only once every API server has had time to trust it."""
@@ -73,7 +93,7 @@ class Keeper:
         if not self._next and now - self._served.issued > self._lifetime / 2:
             self._next = Identity.issue(self._host, self._lifetime, now)
         own = [self._served, *([self._next] if self._next else [])]
-        self._registration.ensure(lambda bundle: merged_bundle(bundle, own, now))
+        self._registration.ensure(lambda bundle: merged_bundle(bundle, own, now), is_leader=self._leadership.is_leader)
         if self._next:
             self._trusted_since = min(self._trusted_since, now)
 

@@ -161,8 +161,10 @@ def _lack_of_history(
                 "Check that its kubelet is scraped.",
             )
         # A rate needs two scrapes and a step must close, so the ends of the history never show.
-        span = int(times[-1] - times[0]) + 3 * step
-        history = span if group.is_batch else min(span, 2 * (len(times) + 2) * step)
+        # Memory counts by the hour, and may have been read that way.
+        grain = max(step, HOUR) if resource is Resource.MEMORY else step
+        span, covered = int(times[-1] - times[0]) + 2 * step + grain, len(np.unique(times // grain))
+        history = span if group.is_batch else min(span, 2 * (covered + 2) * grain)
         if history < group.spec.min_history:
             return Cause(
                 Reason.INSUFFICIENT_HISTORY,

@@ -1,0 +1,109 @@
+"""One pass over one namespace: snapshot, estimate, plan, apply, status."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+
+from verticalsizer.cluster.api import ApiError
+from verticalsizer.controller.apply import OVERTAKEN, Applier
+from verticalsizer.controller.backoff import Backoff
+from verticalsizer.controller.services import Services
+from verticalsizer.history.store import History
+from verticalsizer.model.moment import Moment
+from verticalsizer.model.pod import Ref
+from verticalsizer.model.reasons import Cause
+from verticalsizer.model.sizer import Sizer
+from verticalsizer.model.sizes import Json
+from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.model.usage import WorkloadUsage
+from verticalsizer.report.status import failed_status, planned_status
+from verticalsizer.sizing.groups import Selection, select
+from verticalsizer.sizing.plan import Plan, WorkloadPlan, plan
+from verticalsizer.sizing.sharing.interest import nodes_of_interest
+
+log = logging.getLogger(__name__)
+
+
+class Pass:
+    def __init__(self, namespace: str, services: Services, history: History, backoff: Backoff) -> None:
+        self._namespace, self._services, self._history, self._backoff = namespace, services, history, backoff
+        self._writer, self._outage = services.writer(), history.failure
+        self.applier = Applier(namespace, services, self._writer, backoff)
+        self.lacks_history = False
+
+    def run(self, sizers: tuple[Sizer, ...], *, new_round: bool) -> Plan | None:
+        """None where it waits for history. A plan is made in an outage too, as a replica may need room."""
+        has_webhook = self._services.webhook_serves(self._namespace, sizers[0])
+        snapshot = replace(self._services.reader.snapshot(self._namespace, sizers), webhook_serving=has_webhook)
+        selection = select(snapshot)
+        usage = self._history.usage(snapshot, selection.lookbacks, selection.detailed)
+        self.lacks_history = not self._outage and any(each.loading for each in usage.values())
+        killed = (state.was_just_killed(snapshot.taken_at) for pod in snapshot.pods for state in pod.states.values())
+        if self.lacks_history and not any(killed):
+            return None
+
+        def report(sizer: Sizer, workloads: Sequence[WorkloadPlan]) -> bool:
+            told = replace(made, workloads=workloads)
+            status = planned_status(sizer, told, selection, time.time(), has_webhook=has_webhook, outage=self._outage)
+            return self._write_status(sizer, status, self._outage)
+
+        fills = any(group.spec.fill_step_percent for group in selection.groups)
+        with self._services.filling if fills else nullcontext():
+            made = self._plan(snapshot, selection, {} if self._outage else usage, fresh=fills, new_round=new_round)
+            # What the guards have learnt is stored before it is acted on, so that no kill can lose or repeat it.
+            learnt = {w.group.sizer.name for w in made.workloads if w.group.has_learnt}
+            ahead = [replace(workload, disruption=None) for workload in made.workloads]
+            unsaved = {sizer.name for sizer in sizers if sizer.name in learnt and not report(sizer, ahead)}
+            refusals = self.applier.resize([each for each in made.resizes if each.group.sizer.name not in unsaved])
+        for sizer in (each for each in sizers if each.name not in learnt):  # the others' write wakes us again
+            own = [self._as_it_went(each, refusals) for each in made.workloads if each.group.sizer is sizer]
+            if report(sizer, own):  # which counts a disruption before it is made, too
+                for disruption in filter(None, (each.disruption for each in own)):
+                    self.applier.disrupt(disruption)
+        return made
+
+    def report_failure(self, sizers: Sequence[Sizer], cause: Cause) -> None:
+        for sizer in sizers:
+            self._write_status(sizer, failed_status(sizer, cause, time.time()), cause)
+
+    def _plan(
+        self,
+        snapshot: Snapshot,
+        selection: Selection,
+        usage: Mapping[Ref, WorkloadUsage],
+        *,
+        fresh: bool,
+        new_round: bool,
+    ) -> Plan:
+        neighbourhood, now = self._services.neighbourhood, time.time()
+        snapshot = neighbourhood.with_waiting(snapshot, fresh=fresh)
+        snapshot = neighbourhood.with_loads(snapshot, nodes_of_interest(selection.groups, snapshot), fresh=fresh)
+        resting = self._backoff.resting(
+            snapshot.pods, {(sizer.uid, sizer.generation) for sizer in snapshot.sizers}, now
+        )
+        made = plan(snapshot, selection.groups, usage, Moment(now, self._services.interval, resting, new_round))
+        neighbourhood.note_surplus(self._namespace, made.surplus)
+        for group, error in made.failures:
+            log.error("%s: could not plan %s", self._namespace, group.workload, exc_info=error)
+        return made
+
+    def _as_it_went(self, workload: WorkloadPlan, refusals: Mapping[str, Cause]) -> WorkloadPlan:
+        workload = replace(workload, holds={pod: refusals.get(pod, hold) for pod, hold in workload.holds.items()})
+        objection = self.applier.objection_to(workload.disruption) if workload.disruption else None
+        return workload.refused(objection) if objection else workload
+
+    def _write_status(self, sizer: Sizer, status: Json | None, failure: Cause | None) -> bool:
+        """Whether the cluster now holds what was planned."""
+        if not status:
+            return True
+        if failure:
+            log.warning("%s/%s %s: %s", self._namespace, sizer.name, *failure)
+        try:
+            self._writer.status(self._namespace, sizer, status)
+        except ApiError as error:
+            if error.status not in OVERTAKEN:
+                log.warning("%s/%s: could not write status: %s", self._namespace, sizer.name, error)
+            return False
+        return True
