@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-unit faults lint format constraints
+.PHONY: demo test test-unit test-image faults bench soak lint format manifests constraints
 
 demo: $(VENV)/.sandbox
 	@$(BIN)/python -m demo
@@ -13,8 +13,17 @@ test: $(VENV)/.dev
 test-unit: $(VENV)/.dev
 	$(BIN)/pytest tests/unit
 
+test-image: $(VENV)/.dev
+	$(BIN)/pytest -s tests/image
+
 faults: $(VENV)/.dev
 	FAULTS=$${FAULTS:-56} $(BIN)/pytest -s tests/cluster/test_faults.py
+
+bench: $(VENV)/.sandbox
+	$(BIN)/python -m benchmarks.fleet
+
+soak: $(VENV)/.sandbox
+	$(BIN)/python -m benchmarks.fleet.soak
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -25,6 +34,10 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+manifests: $(VENV)/.sandbox
+	$(BIN)/python crds/derive.py
+	$(BIN)/python -m deploy.render
 
 constraints: $(BIN)/pip
 	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'

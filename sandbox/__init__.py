@@ -2,6 +2,7 @@
 
 from sandbox.api import Api, ApiError
 from sandbox.cluster import Sandbox
+from sandbox.helm import helm
 from sandbox.history import cadvisor_series
 from sandbox.image import IMAGE
 from sandbox.network import NODE_IP, free_port
@@ -24,5 +25,6 @@ __all__ = [
     "Series",
     "cadvisor_series",
     "free_port",
+    "helm",
     "wait_until",
 ]

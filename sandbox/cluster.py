@@ -91,6 +91,12 @@ class Sandbox:
         settings = {"KUBECACHEDIR": str(self.directory / "kubectl-cache"), "KUBERC": "off"}
         return run([self.bin_dir / "kubectl", *args], stdin, check, env=self._supervisor.environment(settings))
 
+    def install(self, checkout: Path) -> None:
+        """The CRDs and manifests, with no replica: the caller starts the operator, as its ServiceAccount."""
+        self.kubectl("apply", "-f", checkout / "crds", "-f", checkout / "deploy")
+        self.kubectl("scale", "-n", "verticalsizer", "deployment/verticalsizer", "--replicas=0")
+        self.kubectl("wait", "--for=condition=Established", "-f", checkout / "crds")
+
     def environment(self, overrides: Mapping[str, str]) -> dict[str, str]:
         """For a command that is to see the sandbox as its cluster."""
         return self._supervisor.environment(overrides)
@@ -115,18 +121,26 @@ class Sandbox:
         self._simulated_nodes[name] = node
         node.start()
 
+    def load_image(self, archive: Path) -> None:
+        """Gives the real node a docker archive."""
+        ctr, socket = programs.container_runtime(self._progress) / "usr/bin/ctr", "node/run/containerd/containerd.sock"
+        run([ctr, "--address", self.directory / socket, "--namespace", "k8s.io", "images", "import", archive])
+
     def spawn(self, name: str, argv: Argv, env: Mapping[str, str] | None = None) -> Process:
         """Start a child that ends with the sandbox. `env` adds to our own environment and the admin KUBECONFIG."""
         return self._supervisor.spawn(name, argv, env)
 
-    def start_prometheus(self, *extra_flags: str, scrape_kubelet: bool = False) -> Prometheus:
-        """Start a new, empty Prometheus."""
+    def start_prometheus(
+        self, *extra_flags: str, scrape_kubelet: bool = False, targets: Sequence[str] = ()
+    ) -> Prometheus:
+        """Start a new, empty Prometheus. `targets` are the HOST:PORT of operators to scrape."""
         if scrape_kubelet and not self.real_node:
             raise ValueError("scrape_kubelet needs Sandbox(real_node=True)")
         self._progress("Starting Prometheus")
         jobs = [cadvisor_job(self.credentials, real_node.KUBELET_PORT)] if scrape_kubelet else []
         directory = Path(tempfile.mkdtemp(prefix="prometheus-", dir=self.directory))
-        address = f"127.0.0.1:{network.free_port()}"
+        jobs += [{"job_name": "verticalsizer", "scrape_interval": "1s", "static_configs": [{"targets": list(targets)}]}]
+        address = f"{network.NODE_IP if self.real_node else '127.0.0.1'}:{network.free_port()}"  # so that pods reach it
         argv = [*prometheus_argv(self.bin_dir, directory, address, jobs), *extra_flags]
         prometheus = Prometheus(self._supervisor, argv, f"http://{address}")
         prometheus.start()

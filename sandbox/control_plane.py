@@ -30,6 +30,7 @@ def start_api_server(
     supervisor: Supervisor, bin_dir: Path, api: Api, credentials: Credentials, etcd_url: str, serve_pods: bool
 ) -> Process:
     private_network = [f"--advertise-address={NODE_IP}", "--bind-address=0.0.0.0"]
+    private_network.append("--enable-aggregator-routing")  # with no kube-proxy, a webhook's Service has no address
     loopback = ["--advertise-address=127.0.0.1", "--bind-address=127.0.0.1", "--endpoint-reconciler-type=none"]
     flags = [
         *(private_network if serve_pods else loopback),

@@ -18,16 +18,27 @@ Progress = Callable[[str], object]
 
 def control_plane(progress: Progress) -> Path:
     """The directory of etcd, the Kubernetes servers, kubectl and Prometheus."""
-    version = _kubernetes_version()
+    version = kubernetes_version()
     # Recent Prometheus releases refuse samples from the future, which the tests write.
     specs = [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd>=3.4", "prometheus=2.34"]
     return _cached(f"kubernetes-{version}", progress, lambda *paths: asyncio.run(_from_conda(specs, *paths))) / "bin"
 
 
 def kubelet(progress: Progress) -> Path:
-    version = _kubernetes_version()
+    version = kubernetes_version()
     specs = [f"kubernetes-node={version}"]
     return _cached(f"kubelet-{version}", progress, lambda *paths: asyncio.run(_from_conda(specs, *paths))) / "bin"
+
+
+def helm(progress: Progress) -> Path:
+    specs = ["kubernetes-helm=4.2"]
+    return _cached("helm-4.2", progress, lambda *paths: asyncio.run(_from_conda(specs, *paths))) / "bin/helm"
+
+
+def debian_with_python(progress: Progress) -> Path:
+    """A root file system, to stand in for the Dockerfile's base image where no registry can be reached."""
+    argv = ["debootstrap", "--variant=minbase", "--include=python3-venv,ca-certificates", "bookworm"]
+    return _cached("debian", progress, lambda prefix, _: run([*argv, prefix]))
 
 
 def container_runtime(progress: Progress) -> Path:
@@ -42,11 +53,11 @@ def victoria_metrics(progress: Progress) -> Path:
     )
 
 
-def _kubernetes_version() -> str:
+def kubernetes_version() -> str:
     return os.environ.get("SANDBOX_KUBERNETES") or "1.34.3"
 
 
-def _cached(name: str, progress: Progress, install: Callable[[Path, Path], None]) -> Path:
+def _cached(name: str, progress: Progress, install: Callable[[Path, Path], object]) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "verticalsizer"
     cache.mkdir(parents=True, exist_ok=True)
     prefix = cache / name

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import Sandbox
+from sandbox import Sandbox, programs
 from tests.support import manifests as m
 from tests.support.stage import ROOT, Operators, Stage
 
@@ -18,10 +18,9 @@ SIMULATED = {"key": "simulated", "effect": "NoSchedule"}
 @pytest.fixture(scope="session")
 def box():
     with Sandbox(real_node=not Sandbox.real_node_obstacle()) as box:
-        box.kubectl("apply", "-f", ROOT / "crds", "-f", ROOT / "deploy")
-        # The tests start the operator themselves, as the Deployment's ServiceAccount.
-        box.kubectl("scale", "-n", "verticalsizer", "deployment/verticalsizer", "--replicas=0")
-        box.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
+        box.install(ROOT)
+        with box.host_network():
+            programs.helm(print)
         for priority_class in m.priority_classes():
             box.api.create("/apis/scheduling.k8s.io/v1/priorityclasses", priority_class)
         box.add_simulated_node("large", cpu="100k", memory="1000Ti", labels={"pool": "large"}, taints=[SIMULATED])
@@ -34,7 +33,7 @@ def box():
 def real_kubelet(box):
     if not box.real_node:
         # CI exists to run these, so there a machine that cannot is a failure.
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real kubelet: {Sandbox.real_node_obstacle()}")
+        (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(f"no real kubelet: {Sandbox.real_node_obstacle()}")
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +55,29 @@ def stage(box, shared_prometheus, operators, request):
 
 
 @pytest.fixture
+def other_stage(box, shared_prometheus, operators):
+    stage = Stage(box, shared_prometheus, operators, "other-")
+    yield stage
+    stage.close()
+
+
+@pytest.fixture
+def replica(stage):
+    """Starts one more operator, beside the stage's."""
+    started = []
+
+    def start(*flags, kubeconfig=None):
+        started.append(stage.operators.spawn(f"--prometheus-url={stage.prometheus.url}", *flags, kubeconfig=kubeconfig))
+        started[-1].wait_ready(lambda: "started" in started[-1].log.read_text())
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.stop()
+        assert "Traceback" not in process.log.read_text(), process.log.read_text()
+
+
+@pytest.fixture
 def own_prometheus(stage):
     """Starts a Prometheus that this test may break, and makes it the stage's."""
     started = []
@@ -72,9 +94,32 @@ def own_prometheus(stage):
 
 
 @pytest.fixture
+def vpa_crd(stage):
+    version = {"name": "v1", "served": True, "storage": True}
+    version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    names = {"kind": "VerticalPodAutoscaler", "plural": "verticalpodautoscalers"}
+    name = "verticalpodautoscalers.autoscaling.k8s.io"
+    metadata = {"name": name, "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+    spec = {"group": "autoscaling.k8s.io", "scope": "Namespaced", "names": names, "versions": [version]}
+    stage.apply(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": metadata,
+            "spec": spec,
+        }
+    )
+    stage.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+    yield f"crd/{name}"
+    stage.kubectl("delete", f"crd/{name}", "--ignore-not-found")
+
+
+@pytest.fixture
 def debian():
     if not shutil.which("apt-get"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("VictoriaMetrics comes from Debian, which needs apt-get")
+        (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(
+            "VictoriaMetrics comes from Debian, which needs apt-get"
+        )
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ import yaml
 
 from sandbox import free_port
 from tests.support import manifests as m
+from tests.support.autoscalers import CASES, vpa
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
 
 
@@ -196,3 +197,24 @@ def test_doctor_passes_a_good_install_and_gives_the_fix_for_each_failure(stage, 
     process.stop(9)
     failures, _ = problems(succeeds=False)
     assert (set(failures), "--prometheus-matcher" in failures["labels"]) == ({"webhook", "labels"}, True)
+
+
+def test_imported_sizers_are_accepted_advise_beside_vpa_and_take_over_when_it_is_off(stage, run, vpa_crd):
+    assert "found no VerticalPodAutoscaler" in run("import-vpa", succeeds=False).stderr
+    stage.start(app("web", "50m", "115Mi"), 200, 100)
+    # This kind is known only through its scale subresource, as other controllers' are.
+    spec = {"replicas": 0, "template": app("legacy")["spec"]["template"]}
+    stage.apply({"apiVersion": "v1", "kind": "ReplicationController", "metadata": {"name": "legacy"}, "spec": spec})
+    for index, (written, _, _) in enumerate(CASES.values()):
+        stage.apply(vpa("legacy", "ReplicationController", "v1", **written) | {"metadata": {"name": f"case-{index}"}})
+    stage.apply(vpa())
+
+    stage.operators.stop()
+    stage.kubectl("apply", "-f", "-", stdin=run("import-vpa").stdout)
+
+    stage.operate()
+    assert stage.sizer("case-0")["spec"]["selector"] == {"matchLabels": {"app": "legacy"}}
+    assert stage.await_status("web", Sized="False ManagedByVPA").target() == ("230m", "115Mi")
+    stage.apply(vpa(updatePolicy={"updateMode": "Off"}))
+    stage.await_sized("web")
+    assert stage.cpu() == ["230m"]

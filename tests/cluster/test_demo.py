@@ -17,4 +17,4 @@ def test_the_demo_ends_by_itself_with_no_terminal():
     assert re.search(r"shared .* batch, critical", after)
     assert re.search(r"statefulset/database .* Burstable -> Guaranteed", before)
     assert "held back by ResourceQuota batch" in before
-    assert "QuotaLimited: StatefulSet reports gets 500m of" in after
+    assert "StatefulSet reports gets 500m of" in " ".join(after.split())

@@ -5,6 +5,7 @@ import time
 
 from sandbox import wait_until
 from tests.support import manifests as m
+from tests.support.autoscalers import vpa
 from tests.support.meddler import meddling
 from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE
@@ -97,26 +98,13 @@ def test_a_refusal_for_node_capacity_as_from_kubernetes_1_36_is_infeasible(stage
         stage.await_status(Sized="False ResizeInfeasible")
 
 
-def test_a_real_autoscaler_holds_cpu_and_an_active_vpa_holds_all(stage):
+def test_a_real_autoscaler_holds_cpu_and_an_active_vpa_holds_all(stage, vpa_crd):
     stage.start(m.deployment("web", m.container("app", "500m", "500Mi"), replicas=3, **ON_LARGE_NODE), 200, 100)
-    version = {"name": "v1", "served": True, "storage": True}
-    version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    names = {"kind": "VerticalPodAutoscaler", "plural": "verticalpodautoscalers"}
-    metadata = {
-        "name": "verticalpodautoscalers.autoscaling.k8s.io",
-        "annotations": {"api-approved.kubernetes.io": "unapproved"},
-    }
-    crd = {"group": "autoscaling.k8s.io", "scope": "Namespaced", "names": names, "versions": [version]}
-    stage.apply(
-        {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": crd}
-    )
-    stage.kubectl("wait", "--for=condition=Established", f"crd/{metadata['name']}")
-    vpa = {"apiVersion": "autoscaling.k8s.io/v1", "kind": names["kind"], "metadata": {"name": "old"}}
     stage.operators.stop()
-    stage.operate(m.hpa("web"), vpa | {"spec": {"targetRef": {"kind": "Deployment", "name": "web"}}})
+    stage.operate(m.hpa("web"), vpa())
     time.sleep(1.1)  # their list is kept for an interval
     stage.apply(m.sizer())
     stage.await_status(Sized="False ManagedByVPA")
-    stage.kubectl("delete", "crd", metadata["name"])
+    stage.kubectl("delete", vpa_crd)
     assert stage.await_sized().caps() == {"cpu HorizontalPodAutoscaler web"}
     assert stage.sizes() == [("500m", "115Mi")] * 3

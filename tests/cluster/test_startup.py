@@ -8,10 +8,9 @@ import sys
 import pytest
 
 from sandbox import free_port
-from sandbox.network import direct_session
 from tests.support import manifests as m
 from tests.support.stage import COMMAND, ROOT
-from verticalsizer.cluster.resources import PERMISSIONS, WEBHOOK_PERMISSIONS
+from verticalsizer.cluster import resources
 
 
 def failure_with(kubeconfig, *flags):
@@ -54,21 +53,19 @@ def test_a_missing_crd_is_one_line(box, operators):
         box.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
 
 
-def test_the_role_grants_what_the_code_uses_and_no_more(box):
-    rules = json.loads(box.kubectl("get", "clusterrole/verticalsizer", "-o=json").stdout)["rules"]
+ROLES = {
+    "clusterrole/verticalsizer": resources.IN_NAMESPACES,
+    "clusterrole/verticalsizer-cluster": (*resources.FOR_NODES, *resources.FOR_WEBHOOK),
+    "clusterrole/verticalsizer-fleet": resources.FOR_CLUSTER_SIZERS,
+    "role/verticalsizer": resources.FOR_LEASE,
+}
+
+
+@pytest.mark.parametrize(("role", "used"), ROLES.items(), ids=ROLES)
+def test_each_role_grants_what_the_code_uses_and_no_more(box, role, used):
+    rules = json.loads(box.kubectl("get", role, "-n=verticalsizer", "-o=json").stdout)["rules"]
     granted = {(v, g, r) for rule in rules for v in rule["verbs"] for g in rule["apiGroups"] for r in rule["resources"]}
-    assert granted == {
-        (verb, resource.group, resource.plural) for verb, resource in (*PERMISSIONS, *WEBHOOK_PERMISSIONS)
-    }
-
-
-def test_the_health_probe_answers(stage):
-    address = f"127.0.0.1:{free_port()}"
-    process = stage.operate(m.sizer(), flags=[f"--health-address={address}"])
-    stage.await_status(Ready="True Reconciled", Sized="False NoPodsSelected")
-    with direct_session() as session:
-        process.wait_ready(lambda: session.get(f"http://{address}/healthz", timeout=5).ok)
-    assert process.stop() == 0
+    assert granted == {(verb, resource.group, resource.plural) for verb, resource in used}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

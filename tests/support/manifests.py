@@ -116,3 +116,8 @@ def priority_classes():
         | ({"preemptionPolicy": "Never"} if name == "patient" else {})
         for name, value in PRIORITIES.items()
     ]
+
+
+def cluster_sizer(name="fleet", namespaces=None, **spec):
+    selector = {"matchLabels": namespaces} if namespaces else {}
+    return sizer(name, namespaceSelector=selector, **spec) | {"kind": "ClusterVerticalSizer"}

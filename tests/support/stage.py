@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sandbox import cadvisor_series, free_port, wait_until
+from sandbox import cadvisor_series, free_port, helm, wait_until
 from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
 from verticalsizer.cluster.resources import SIZERS
 
 ROOT = Path(__file__).parents[2]
+CHART = ROOT / "deploy/chart"
 COMMAND = (sys.executable, "-m", "verticalsizer")
 ON_LARGE_NODE = {"nodeSelector": {"pool": "large"}, "tolerations": [{"key": "simulated", "operator": "Exists"}]}
 
@@ -32,12 +33,15 @@ class Operators:
         self.with_webhook = f"--webhook-url=https://127.0.0.1:{free_port()}"
 
     def ensure(self, *flags, command=COMMAND):
-        argv = [*command, "run", "--interval=1s", *flags]
-        if argv != self._argv or self.process.poll() is not None:
+        if (command, flags) != self._argv or self.process.poll() is not None:
             self.stop()
-            self._argv, self.process = argv, self._box.spawn("operator", argv, {"KUBECONFIG": str(self.kubeconfig)})
-            self.process.wait_ready(lambda: "started" in self.log())
+            self._argv, self.process = (command, flags), self.spawn(*flags, command=command)
+            self.process.wait_ready(lambda: "leading" in self.log())
         return self.process
+
+    def spawn(self, *flags, command=COMMAND, kubeconfig=None):
+        environment = {"KUBECONFIG": str(kubeconfig or self.kubeconfig)}
+        return self._box.spawn("operator", [*command, "run", "--interval=1s", *flags], environment)
 
     def log(self):
         return self.process.log.read_text() if self.process else ""
@@ -79,6 +83,12 @@ class Stage:
 
     def quota(self, name):
         return self.box.api.get(f"{self.core}/resourcequotas/{name}")
+
+    def render_chart(self, release, *values):
+        settings = [
+            f"--set={each}" for each in ("crds.install=false", f"prometheus.url={self.prometheus.url}", *values)
+        ]
+        return helm("template", release, CHART, f"--namespace={self.namespace}", *settings).stdout
 
     def pods(self, app="web"):
         pods = self.box.api.get(f"{self.core}/pods?labelSelector=app={app}")["items"]

@@ -146,8 +146,7 @@ class World:
             self.change(resize.pod.name, sizes=resize.sizes, **done)
         self.status_writes = 0
         for sizer in snapshot.sizers:
-            lost = selection.lost.get(sizer.name, {})
-            if status := planned_status(sizer, made, lost, self.now, has_webhook=snapshot.webhook_serving):
+            if status := planned_status(sizer, made, selection, self.now, has_webhook=snapshot.webhook_serving):
                 self.objects["VerticalSizer", sizer.name]["status"] = status
                 self.status_writes += 1
         return made

@@ -4,11 +4,13 @@ import re
 
 import typer
 import yaml
+from prometheus_client.metrics import MetricWrapperBase
 from typer.testing import CliRunner
 
 from tests.support.stage import ROOT
 from verticalsizer.cli.main import app
 from verticalsizer.model.reasons import CapReason, Reason
+from verticalsizer.telemetry import metrics
 
 
 def words_of(schema):
@@ -20,8 +22,15 @@ def words_of(schema):
             yield from words_of(field)
 
 
-def test_the_reference_lists_every_field_reason_and_flag():
-    (version,) = yaml.safe_load((ROOT / "crds/verticalsizers.yaml").read_text())["spec"]["versions"]
+def test_the_reference_lists_every_field_reason_flag_and_metric():
+    versions = [
+        each for crd in (ROOT / "crds").glob("*.yaml") for each in yaml.safe_load(crd.read_text())["spec"]["versions"]
+    ]
+    fields = [word for version in versions for word in words_of(version["schema"]["openAPIV3Schema"])]
+    families = [
+        family for each in vars(metrics).values() if isinstance(each, MetricWrapperBase) for family in each.describe()
+    ]
+    served = [family.name + "_total" * (family.type == "counter") for family in families]
     flags = [
         name
         for command in typer.main.get_command(app).commands.values()
@@ -29,9 +38,21 @@ def test_the_reference_lists_every_field_reason_and_flag():
         for name in option.opts
         if name.startswith("--")
     ]
-    expected = {*words_of(version["schema"]["openAPIV3Schema"]), *Reason, *CapReason, *flags}
-    pages = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "prometheus.md", "commands.md"))
+    expected = {*fields, *served, *Reason, *CapReason, *flags}
+    pages = "".join(
+        (ROOT / "docs" / name).read_text() for name in ("reference.md", "prometheus.md", "commands.md", "monitoring.md")
+    )
     assert expected - set(re.findall(r"`([\w-]+)[`: ]", pages)) == set()
+
+
+def test_every_link_leads_somewhere():
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else ()
+            anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, (page.name, path, anchor)
 
 
 def test_a_wrong_flag_is_named_with_the_right_form():

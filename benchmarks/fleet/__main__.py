@@ -1,0 +1,85 @@
+"""`make bench`: python -m benchmarks.fleet [--pods 10000]"""
+
+import argparse
+import time
+
+import numpy as np
+
+from benchmarks.fleet import trials
+from benchmarks.fleet.baselines import cpu_for_listing, prometheus_cpu_for_krr
+from benchmarks.fleet.meters import Replica, resident_mib
+from benchmarks.fleet.workloads import CLUSTER_SIZER, Fleet
+from sandbox import Sandbox, wait_until
+
+_KRR_NAMESPACES, _RESCUES = 15, 10
+
+
+def say(text: str) -> None:
+    print(time.strftime("%H:%M:%S"), text, flush=True)
+
+
+def forget(fleet: Fleet, replica: Replica) -> None:
+    fleet.box.api.delete(CLUSTER_SIZER)
+    reports = "/apis/verticalsizer.io/v1alpha1/verticalsizerreports"
+    wait_until("the reports to go", lambda: not fleet.box.api.get(reports)["items"])
+    replica.process.stop()
+
+
+def small_cold_start(fleet: Fleet) -> trials.Cost:
+    with trials.admission_times(fleet, replica := Replica(fleet)):
+        cost = trials.cold_start(fleet, replica)
+    forget(fleet, replica)
+    say(f"Cold start of a tenth: {cost}")
+    return cost
+
+
+def measure(fleet: Fleet, small: trials.Cost) -> None:
+    listing, subset = cpu_for_listing(fleet), fleet.namespaces[:_KRR_NAMESPACES]
+    krr = prometheus_cpu_for_krr(fleet, subset) * len(fleet.namespaces) / len(subset)
+    say(f"Baselines: a listing takes {listing:.2f} s of CPU; KRR's queries {krr:.0f} s, from {len(subset)} namespaces")
+    with trials.admission_times(fleet, leader := Replica(fleet)) as answers:
+        cold = trials.cold_start(fleet, leader)
+    median, p99 = np.percentile(answers, [50, 99]) * 1000
+    say(f"Cold start: {cold}; {len(answers)} admissions, median {median:.1f} ms, p99 {p99:.1f} ms")
+    standby = Replica(fleet)
+    settled = trials.settled_sweeps(fleet, leader)
+    say(f"{trials.SWEEPS_PER_READING} settled sweeps: {settled}")
+    replanning = trials.replanning(fleet, leader)
+    say(f"Replanning everything: {replanning}")
+    trials.await_sweep(leader)
+    rescues, peak = [trials.rescue_time(fleet)], resident_mib(leader.process, peak=True)
+    failover = trials.failover_time(fleet, leader)
+    rescues += [trials.rescue_time(fleet) for _ in range(_RESCUES)]
+    fleet.await_sized()
+    sweep = settled.our_cpu / trials.SWEEPS_PER_READING
+    rows = {
+        "Prometheus CPU for the first pass, below KRR's queries": f"{krr / cold.prometheus_cpu:.1f}x",
+        "Prometheus CPU for a later pass, below KRR's queries": f"{krr / settled.prometheus_cpu:.0f}x",
+        "Our CPU for a settled sweep, over a bare listing": f"{sweep / listing:.1f}x",
+        "Our CPU for planning everything anew, over a bare listing": f"{replanning.our_cpu / listing:.0f}x",
+        "Peak resident memory": f"{max(peak, resident_mib(standby.process, peak=True)):.0f} MiB",
+        "Webhook p99, during a cold start": f"{p99:.0f} ms",
+        "From an OOM kill in status to the resize, at worst": f"{max(rescues):.1f} s",
+        "Failover after SIGKILL": f"{failover:.1f} s",
+        "Our CPU for ten times the fleet": f"{cold.our_cpu / small.our_cpu:.1f}x",
+    }
+    print("\n".join(f"| {name} | {figure} |" for name, figure in rows.items()))
+    forget(fleet, standby)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pods", type=int, default=10_000, help="a multiple of 1000")
+    namespaces = parser.parse_args().pods * 3 // 100
+    with Sandbox(progress=say) as box:
+        fleet = Fleet(box, box.start_prometheus())
+        say("Building a tenth of the fleet, with generated history")
+        fleet.grow_to(namespaces // 10)
+        small = small_cold_start(fleet)
+        say("Building the rest")
+        fleet.grow_to(namespaces)
+        measure(fleet, small)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Asks the webhook about new pods as the API server does, from a process of its own, and prints each answer's time."""
+
+import http.client
+import itertools
+import json
+import ssl
+import sys
+import time
+import uuid
+from pathlib import Path
+
+from sandbox.api import Json
+
+_PAUSE = 0.05  # seconds
+
+
+def review_of(pod: Json) -> Json:
+    """For the next replica of this pod's workload."""
+    metadata = {key: pod["metadata"][key] for key in ("generateName", "namespace", "labels", "ownerReferences")}
+    spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
+    request = {
+        "uid": str(uuid.uuid4()),
+        "resource": {"group": "", "version": "v1", "resource": "pods"},
+        "namespace": metadata["namespace"],
+        "operation": "CREATE",
+        "userInfo": {"username": "benchmark"},
+        "object": {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec},
+        "dryRun": True,
+    }
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+
+
+def main(port: int, reviews: Path) -> None:
+    context = ssl.create_default_context()
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    connection = http.client.HTTPSConnection("127.0.0.1", port, context=context)
+    connection.connect()
+    for review in itertools.cycle(reviews.read_bytes().splitlines()):
+        began = time.perf_counter()
+        connection.request("POST", "/pods", review, {"Content-Type": "application/json"})
+        assert json.loads(connection.getresponse().read())["response"]["allowed"]
+        print(time.perf_counter() - began, flush=True)
+        time.sleep(_PAUSE)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,36 @@
+"""`make soak`: replaces every pod again and again, and prints the operator's memory after each round."""
+
+import argparse
+
+from benchmarks.fleet.meters import Replica, resident_mib
+from benchmarks.fleet.workloads import Fleet
+from sandbox import Sandbox
+
+
+def soak(fleet: Fleet, rounds: int) -> None:
+    replica = Replica(fleet, "--interval=5s")
+    fleet.apply_sizer()
+    fleet.await_sized()
+    counts = {name: len(fleet.pods(name)) for name in fleet.namespaces}
+    for number in range(1, rounds + 1):
+        for name in counts:
+            fleet.box.api.delete(f"/api/v1/namespaces/{name}/pods", {"gracePeriodSeconds": 0})
+        for name, count in counts.items():
+            fleet.record_scrapes(fleet.running(name, count))
+        print(
+            f"{number * sum(counts.values())} pods replaced: {resident_mib(replica.process, peak=False):.1f} MiB",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=30)
+    with Sandbox() as box:
+        fleet = Fleet(box, box.start_prometheus())
+        fleet.grow_to(9)
+        soak(fleet, parser.parse_args().rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""One measurement each."""
+
+import json
+import random
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from benchmarks.fleet.admissions import review_of
+from benchmarks.fleet.meters import Replica, cpu_seconds
+from benchmarks.fleet.workloads import CLUSTER_SIZER, ROOT, Fleet
+from sandbox import pod_status, wait_until
+
+SWEEPS_PER_READING = 5  # in which every namespace's history is read once
+_random = random.Random(1)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    our_cpu: float
+    prometheus_cpu: float
+
+
+class Meter:
+    def __init__(self, fleet: Fleet, replica: Replica) -> None:
+        self._processes = (replica.process, fleet.prometheus.process)
+        self._began = self._read()
+
+    def _read(self) -> Cost:
+        return Cost(time.monotonic(), *map(cpu_seconds, self._processes))
+
+    def cost(self) -> Cost:
+        return Cost(*(now - then for now, then in zip(self._read(), self._began, strict=True)))
+
+
+@contextmanager
+def admission_times(fleet: Fleet, replica: Replica) -> Iterator[list[float]]:
+    """Filled in on exit."""
+    times: list[float] = []
+    pods = [_random.choice(fleet.pods(name)) for name in fleet.namespaces]
+    (reviews := fleet.box.directory / "reviews").write_text("\n".join(json.dumps(review_of(pod)) for pod in pods))
+
+    def is_listening() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", replica.webhook_port)) == 0
+
+    wait_until("the webhook", is_listening)
+    argv = [sys.executable, "-m", "benchmarks.fleet.admissions", str(replica.webhook_port), str(reviews)]
+    client = fleet.box.spawn("admissions", argv, {"PYTHONPATH": str(ROOT)})
+    client.wait_ready(client.log.read_text)
+    yield times
+    client.stop()
+    times += map(float, client.log.read_text().split())
+
+
+def cold_start(fleet: Fleet, replica: Replica) -> Cost:
+    """From a new cluster sizer, with no history read, until every pod is at its target."""
+    meter = Meter(fleet, replica)
+    fleet.apply_sizer()
+    fleet.await_sized()
+    return meter.cost()
+
+
+def await_sweep(replica: Replica, count: int = 1) -> None:
+    wanted = replica.metric("sweeps_total") + count
+    time.sleep(60 * (count - 1))
+    while replica.metric("sweeps_total") < wanted:
+        time.sleep(0.25)
+
+
+def settled_sweeps(fleet: Fleet, replica: Replica) -> Cost:
+    resizes, meter = replica.metric("resizes_total"), Meter(fleet, replica)
+    time.sleep(60 * SWEEPS_PER_READING)
+    cost = meter.cost()
+    assert replica.metric("resizes_total") == resizes, "the settled fleet was written to"
+    return cost
+
+
+def replanning(fleet: Fleet, replica: Replica) -> Cost:
+    """An edit that moves no pod, but has every namespace planned and reported anew."""
+    meter = Meter(fleet, replica)
+    fleet.box.api.patch(CLUSTER_SIZER, {"spec": {"minHistory": "23h"}})
+    fleet.await_sized()
+    return meter.cost()
+
+
+def rescue_time(fleet: Fleet) -> float:
+    """From an OOM kill in a pod's status until its spec has changed."""
+    pod = _random.choice(fleet.pods(_random.choice(fleet.namespaces)))
+    path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+    killed = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": pod_status.now()}}
+    status = pod["status"]["containerStatuses"][0] | {"lastState": killed, "restartCount": 1}
+    fleet.box.api.patch(f"{path}/status", {"status": {"containerStatuses": [status]}})
+    began = time.monotonic()
+    wait_until("the rescue", lambda: fleet.box.api.get(path)["spec"] != pod["spec"], 300)
+    return time.monotonic() - began
+
+
+def failover_time(fleet: Fleet, leader: Replica) -> float:
+    """Until the other replica has made a resize that fell due at the kill."""
+    began = time.monotonic()
+    leader.process.stop(signal.SIGKILL)
+    rescue_time(fleet)
+    return time.monotonic() - began
