@@ -14,6 +14,7 @@ from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.autoscalers import CASES, vpa
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
+from verticalsizer.model.selector import parse_selector_text
 
 
 def app(name, cpu="1", memory="1Gi/1Gi", **fields):
@@ -213,7 +214,7 @@ def test_imported_sizers_are_accepted_advise_beside_vpa_and_take_over_when_it_is
     stage.kubectl("apply", "-f", "-", stdin=run("import-vpa").stdout)
 
     stage.operate()
-    assert stage.sizer("case-0")["spec"]["selector"] == {"matchLabels": {"app": "legacy"}}
+    assert stage.sizer("case-0")["spec"]["selector"] == parse_selector_text("app=legacy")
     assert stage.await_status("web", Sized="False ManagedByVPA").target() == ("230m", "115Mi")
     stage.apply(vpa(updatePolicy={"updateMode": "Off"}))
     stage.await_sized("web")

@@ -10,6 +10,7 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import minutes
 from tests.support.status import Status
+from verticalsizer.cluster.registration import PROBE_ANSWER
 from verticalsizer.cluster.resources import REPORTS
 from verticalsizer.sizing.groups import MOST_WORKLOADS
 
@@ -62,7 +63,7 @@ def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(
     for name in names:
         stage.write_usage(name, 200, 100, times=times)
     other_stage.start(m.deployment("web", APP), 200, 100)
-    stage.operate(m.sizer(minHistory="1h"), flags=[f"--resizes-per-minute={60 * per_second}"])
+    stage.operate(m.sizer(minHistory="1h"), flags=[f"--resizes-per-minute={60 * per_second}"], webhook=True)
     wait_until("the first resize", lambda: " Resized: " in stage.operators.log())
 
     other_stage.apply(m.sizer())
@@ -76,9 +77,27 @@ def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(
     assert all(done <= per_second * (at - seconds[0] + 1 + 5) for done, at in enumerate(seconds))  # with a burst of 5 s
     stage.assert_quiet()
 
+    probe = stage.kubectl(
+        "patch", "vsz/sizer", "--subresource=status", "--type=merge", "-p={}", "--dry-run=server", "-o=json"
+    )
+    assert json.loads(probe.stdout)["status"]["observedGeneration"] == PROBE_ANSWER
+
     create("one-more")
     assert "Split its selector" in stage.await_status(Ready="False TooManyWorkloads").message("Ready")
     stage.operators.stop()
+    stage.box.api.delete(f"{stage.core}/pods", {"gracePeriodSeconds": 0})
+
+
+def test_a_stream_of_new_workloads_does_not_keep_the_others_waiting(stage):
+    stage.start(m.deployment("web", APP), 200, 100)
+    stage.operate(m.sizer())
+    names = (f"runner-{index}" for index in range(600))
+
+    def is_sized_amid_new_pods():
+        stage.create_pod(m.pod(next(names), APP, nodeName="large"))
+        return stage.cpu() == ["230m"]
+
+    wait_until("web to be sized", is_sized_amid_new_pods, 30)
 
 
 def test_a_slow_rate_holds_resizes_back_and_says_so(stage):
@@ -91,14 +110,14 @@ def test_a_slow_rate_holds_resizes_back_and_says_so(stage):
 
 def test_two_installs_leave_each_others_pods_alone(stage, other_stage, replica):
     own = other_stage.namespace
+    stage.operators.stop()
     stage.box.kubectl(
         "apply", "-f", "-", stdin=other_stage.render_chart("team", f"watchNamespaces={{{own}}}", "replicas=0")
     )
     for each in (stage, other_stage):
         each.start(m.deployment("web", APP), 200, 100)
         each.apply(m.sizer())
-    flags = ["--install-name=team", f"--own-namespace={own}", f"--watch-namespaces={own}"]
-    stage.operators.stop()
+    flags = ["--install-name=team", f"--own-namespace={own}", f"--watch-namespaces=deleted-since,{own}"]
     team = replica(*flags, kubeconfig=stage.box.kubeconfig_for(own, "team"))
     other_stage.await_sized()
     assert (other_stage.cpu(), stage.cpu(), stage.status()) == (["230m"], ["50m"], None)

@@ -84,8 +84,24 @@ def test_the_window_is_read_once_and_never_pod_by_pod(stage):
         for query in proxy.queries
         if re.search("usage_sec|working", query["query"])
     ]
-    assert spans[:2] == [8 * DAY - 300] * 2
-    assert max(spans[2:]) <= 900
+    assert spans[:3] == [8 * DAY - 300, 8 * DAY - 7200, 3300]  # CPU, memory by the hour, and its last hour
+    assert max(spans[3:]) <= 900
+
+
+def test_a_window_that_times_out_is_read_in_shorter_ranges(stage):
+    stage.start(m.deployment("web", LARGE, **ON_LARGE_NODE), 200, 100)
+    with gateway(stage.prometheus.url) as proxy:
+
+        def answer(body):
+            query = proxy.queries[-1]
+            if (int(query.get("end", 0)) - int(query.get("start", 0))) / int(query.get("step", 1)) > 1000:
+                return 503, "application/json", b'{"status": "error", "errorType": "timeout"}'
+            return 200, "application/json", body
+
+        proxy.answer = answer
+        stage.operate(m.sizer(), flags=[f"--prometheus-url={proxy.url}"])
+        assert stage.await_sized().target() == SIZED
+        stage.operators.stop()
 
 
 def test_an_overloaded_server_gets_a_rest(stage):

@@ -10,7 +10,7 @@ import pytest
 from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.stage import COMMAND, ROOT
-from verticalsizer.cluster import resources
+from verticalsizer.cluster import permissions
 
 
 def failure_with(kubeconfig, *flags):
@@ -54,10 +54,10 @@ def test_a_missing_crd_is_one_line(box, operators):
 
 
 ROLES = {
-    "clusterrole/verticalsizer": resources.IN_NAMESPACES,
-    "clusterrole/verticalsizer-cluster": (*resources.FOR_NODES, *resources.FOR_WEBHOOK),
-    "clusterrole/verticalsizer-fleet": resources.FOR_CLUSTER_SIZERS,
-    "role/verticalsizer": resources.FOR_LEASE,
+    "clusterrole/verticalsizer": permissions.IN_NAMESPACES,
+    "clusterrole/verticalsizer-cluster": (*permissions.FOR_NODES, *permissions.FOR_WEBHOOK),
+    "clusterrole/verticalsizer-fleet": permissions.FOR_CLUSTER_SIZERS,
+    "role/verticalsizer": permissions.FOR_LEASE,
 }
 
 

@@ -52,8 +52,11 @@ CASES = {
     ),
     "a container does not inherit from *": (
         policies({"minAllowed": {"cpu": "1"}, "maxAllowed": {"cpu": "2"}}, {"containerName": "app"}),
-        {"cpu": {"minAllowed": "1", "maxAllowed": "2"}, "containers": [{"name": "app", "cpu": {"minAllowed": "10m"}}]},
-        ["bounds the limit too", "inherits maxAllowed.cpu"],
+        {
+            "cpu": {"minAllowed": "1", "maxAllowed": "2"},
+            "containers": [{"name": "app", "cpu": {"minAllowed": "10m", "maxAllowed": "10000"}}],
+        },
+        ["bounds the limit too", "stands for none"],
     ),
     "whatever else is named": (
         {"recommenders": [{"name": "frugal"}], "novelty": 1}

@@ -169,7 +169,7 @@ class Stage:
         try:
             return wait_until(f"{conditions}", matching, timeout)
         except TimeoutError as error:
-            status = json.dumps(self.sizer(name).get("status"), indent=1)
+            status = json.dumps(self.sizer(name).get("status"), indent=1)[:10_000]
             raise AssertionError(f"{error}\n{status}\n{self.operators.log()[-2000:]}") from None
 
     def await_sized(self, name="sizer", **options):

@@ -8,14 +8,13 @@ import pytest
 
 from tests.support import generated
 from tests.support import manifests as m
-from tests.support.world import NOW, World
+from tests.support.world import World
 from verticalsizer.model.constraints import Quota
 from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod
 from verticalsizer.model.sizes import format_resources
 from verticalsizer.sizing.rules.admission import refusal_of_shape
 from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger, cost
-from verticalsizer.webhook.certificate import Identity, merged_bundle
 from verticalsizer.webhook.edits import resize_pod
 from verticalsizer.webhook.recent import RecentAdmissions
 
@@ -247,12 +246,3 @@ def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
     recent.record("shop", pod, 0, Ledger.shown([quota]), cost([quota], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
     assert [recent.expected("shop", Ledger.shown([quota]), read_at).room[quota] for read_at in (0.5, 2)] == [700, 1000]
-
-
-def test_the_bundle_keeps_other_live_processes_and_stays_bounded():
-    bundle, identities = b"damaged", [Identity.issue("127.0.0.1", 100, NOW + second) for second in range(12)]
-    for identity in identities:
-        bundle = merged_bundle(bundle, [identity], identity.issued)
-    assert bundle.count(b"BEGIN CERTIFICATE") == 8
-    assert merged_bundle(bundle, identities[-1:], NOW + 109).count(b"BEGIN CERTIFICATE") == 2
-    assert b"PRIVATE" not in bundle

@@ -54,6 +54,10 @@ REFUSED = {
     "above maxAllowed": vpa(**policies({"minAllowed": {"cpu": 2}, "maxAllowed": {"cpu": 1}})),
     "500MB": vpa(**policies({"maxAllowed": {"memory": "500MB"}})),
     "not written as": vpa(resourcePolicy=[1]),
+    "updateMode is misspelt or in the wrong place": vpa(updateMode="Off"),
+    "updatePolicy is misspelt or in the wrong place": vpa() | {"updatePolicy": {"updateMode": "Off"}},
+    "CPU is misspelt": vpa(**policies({"controlledResources": ["CPU"]})),
+    "updatePolicy or resourcePolicy": vpa(updatePolicy="Off"),
     "no targetRef": vpa(targetRef=None),
 }
 
@@ -64,3 +68,13 @@ def test_one_that_cannot_be_imported_is_named_and_the_others_are_printed(run, wo
     assert (code, [each["metadata"]["name"] for each in sizers]) == (1, ["web"])
     assert remark.startswith("broken is not imported: ")
     assert words in remark
+
+
+def test_integer_cpu_becomes_whole_cores(run):
+    metadata = {"name": "web", "annotations": {"vpa-post-processor.kubernetes.io/app_integerCPU": "true"}}
+    (sizer,) = run(vpa() | {"metadata": metadata}, WEB)[1]
+    assert sizer["spec"]["containers"] == [{"name": "app", "cpu": {"wholeCores": True}}]
+
+
+def test_two_of_one_name_are_refused(run):
+    assert run(vpa(), vpa(updatePolicy={"updateMode": "Off"}), WEB)[:2] == (1, [])

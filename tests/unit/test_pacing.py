@@ -73,3 +73,14 @@ def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
     np.testing.assert_equal([samples.times, samples.values], [[80, 90, 100, 110], [5, 3, np.nan, np.nan]])
     track.advance(1000)
     assert not track.usage(0).containers
+
+
+def test_urgent_requests_go_first_and_in_the_order_asked():
+    seen, finished = [], threading.Semaphore(0)
+    queue = WorkQueue(lambda namespace: (seen.append(namespace), finished.release()), workers=1, rest=0)
+    for namespace, urgent in (("calm", False), ("first", True), ("second", True), ("second", True), ("first", False)):
+        queue.request(namespace, urgent=urgent)
+    queue.start()
+    assert all(finished.acquire(timeout=10) for _ in range(3))
+    queue.stop(10)
+    assert seen == ["first", "second", "calm"]

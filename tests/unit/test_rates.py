@@ -44,3 +44,5 @@ def test_rescues_go_at_once_and_the_others_pay_for_them():
     rate = Rate(60)
     rate.charge(30, 0)
     assert rate.take("shop", 1, 0) == (0, 26)
+    rate.charge(3000, 0)
+    assert rate.take("other", 1, 0) == (0, 31)

@@ -2,7 +2,9 @@ groups:
 - name: verticalsizer
   rules:
   - alert: VerticalSizerNoLeader
-    expr: max by (job) (verticalsizer_leader) == 0 or absent(verticalsizer_leader)
+    expr: >-
+      (max by (job) (max_over_time(verticalsizer_leader[6h])) unless on (job) verticalsizer_leader == 1)
+      or absent_over_time(verticalsizer_leader[6h])
     for: 5m
     labels: {severity: warning}
     annotations:

@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 
 from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.install import Install
+from verticalsizer.cluster.permissions import FOR_NODES, IN_NAMESPACES
 from verticalsizer.cluster.preflight import missing_permissions, operators_missing_permissions
 from verticalsizer.cluster.reader import LOWERS_MEMORY_LIMITS, server_version
-from verticalsizer.cluster.resources import FOR_NODES, IN_NAMESPACES, PODS, SIZERS, WEBHOOKS
+from verticalsizer.cluster.resources import PODS, SIZERS, WEBHOOKS
 from verticalsizer.history.failures import HistoryError
 from verticalsizer.history.label_check import check_labels
 from verticalsizer.history.prometheus import Prometheus
@@ -30,7 +31,7 @@ _SERIES = {
     "container_cpu_cfs_periods_total": "Throttling is not seen, unless no container here has a CPU limit.",
     "container_cpu_cfs_throttled_periods_total": "Throttling is not seen, unless no container here has a CPU limit.",
 }
-_INSTALL = "kubectl apply -f crds/ -f deploy/"
+_INSTALL = "Install the chart, or: kubectl apply -f crds/ -f deploy/"
 
 
 class Finding(NamedTuple):
@@ -80,9 +81,7 @@ def _operators_permissions(api: Api, install: Install) -> Iterator[Finding]:
         yield Finding("operator's permissions", "warning", "You may not look at them.", "Run this as an administrator.")
         return
     if len(missing) > len(IN_NAMESPACES) and "list nodes" in missing:
-        yield Finding(
-            "operator's permissions", "warning", f"{account} has none.", f"To run it in the cluster: {_INSTALL}"
-        )
+        yield Finding("operator's permissions", "warning", f"{account} has none.", _INSTALL)
     elif missing:
         yield Finding("operator's permissions", "failed", f"{account} may not {', '.join(missing)}.", _INSTALL)
     else:

@@ -26,7 +26,8 @@ class Sources:
         if self._has_files:
             found = [body for (kind, _), bodies in self._objects.items() if kind == VPA_KIND for body in bodies]
             given = {"namespace": self._namespace} if self._namespace else {}
-            return [{**body, "metadata": given | body["metadata"]} for body in found]
+            found = [{**body, "metadata": given | body["metadata"]} for body in found]
+            return [body for body in found if given.items() <= body["metadata"].items()]
         try:
             return list(
                 self._api().items(
@@ -40,8 +41,8 @@ class Sources:
 
     def selector_for(self, vpa: Json) -> Json:
         spec, namespace = vpa.get("spec") or {}, vpa["metadata"].get("namespace")
-        if isinstance(spec, dict) and isinstance(spec.get("selector"), dict):  # before v1beta2
-            return dict(spec["selector"])
+        if isinstance(spec, dict) and isinstance(own := spec.get("selector", spec.get("podLabelSelector")), dict):
+            return own  # as versions before v1beta2 have it
         target = spec.get("targetRef") if isinstance(spec, dict) else None
         if not isinstance(target, dict) or not all(isinstance(target.get(key), str) for key in ("kind", "name")):
             raise NotImportedError("it has no targetRef with a kind and a name")
@@ -63,7 +64,7 @@ class Sources:
         if any(each != selector for each in selectors):
             raise NotImportedError(f"the files have {subject} with different selectors. Name only one of them")
         if not selector:
-            raise NotImportedError(f"{subject} gives its pods no labels to select. Add some to its pod template")
+            raise NotImportedError(f"{subject} names no labels of its pods. Write this sizer by hand")
         return selector
 
     def _from_cluster(self, target: Json, namespace: str | None) -> Json | None:

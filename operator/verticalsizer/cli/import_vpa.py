@@ -1,5 +1,6 @@
 """`verticalsizer import-vpa`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -29,10 +30,14 @@ def import_vpa(
         fail(
             f"found no {VPA_KIND} in {'these files' if files else 'any namespace' if everywhere else 'this namespace'}"
         )
-    sizers, remarks = [], []
-    for vpa in with_progress(autoscalers, "Reading their targets"):
-        name = "/".join(str(vpa["metadata"][key]) for key in ("namespace", "name") if key in vpa["metadata"])
+    names = [
+        "/".join(str(v["metadata"][key]) for key in ("namespace", "name") if key in v["metadata"]) for v in autoscalers
+    ]
+    sizers, remarks, counts = [], [], Counter(names)
+    for name, vpa in with_progress(list(zip(names, autoscalers, strict=True)), "Reading their targets"):
         try:
+            if counts[name] > 1:
+                raise NotImportedError("the files have several of that name. Name only one file")
             sizer, own = imported(vpa, sources.selector_for(vpa))
         except NotImportedError as error:
             remarks.append(f"{name} is not imported: {error}")

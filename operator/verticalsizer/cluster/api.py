@@ -11,7 +11,7 @@ from kubernetes import client, config
 
 from verticalsizer.model.sizes import Json
 
-_TIMEOUT = (5, 30)  # seconds to connect, and to wait for the answer
+_CONNECT, _TIMEOUT = 5, 30  # seconds to connect, and to wait for the answer
 _WATCH = 25  # seconds
 _PAGE = 500
 _JSON = "application/json"
@@ -77,9 +77,10 @@ class Api:
         query: Mapping[str, str | int] | None = None,
         content_type: str = "application/json",
         accept: str = _JSON,
+        timeout: int = _TIMEOUT,
     ) -> Json:
         with self._explained():
-            response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type})
+            response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type}, timeout)
             return _answer(response.status, response.headers, response.read(), f"{method} {path}")
 
     def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
@@ -102,7 +103,15 @@ class Api:
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from map(json.loads, lines)
 
-    def _send(self, method: str, path: str, body: Json | None, query: Json | None, headers: dict[str, str]) -> Any:
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        query: Json | None,
+        headers: dict[str, str],
+        timeout: int = _TIMEOUT,
+    ) -> Any:
         request = self._client.param_serialize(
             method,
             path,
@@ -111,7 +120,7 @@ class Api:
             body=body,
             auth_settings=["BearerToken"],
         )
-        return self._client.call_api(*request, _request_timeout=_TIMEOUT)
+        return self._client.call_api(*request, _request_timeout=(min(timeout, _CONNECT), timeout))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

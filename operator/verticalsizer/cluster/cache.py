@@ -16,5 +16,11 @@ class Cached(Generic[T]):
     def get(self, read: Callable[[], T], *, fresh: bool = False) -> T:
         with self._lock:
             if fresh or not self._entry or time.monotonic() - self._entry[0] > self._max_age:
-                self._entry = (time.monotonic(), read())
+                value = read()
+                self._entry = (time.monotonic(), value)
             return self._entry[1]
+
+    @property
+    def last(self) -> T | None:
+        """Of any age, and without waiting for a read."""
+        return self._entry[1] if self._entry else None

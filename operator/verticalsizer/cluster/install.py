@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 
-from verticalsizer.cluster.api import Api
+from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.resources import DEFAULT_NAME, MIRRORED, REPORTS, ApiResource
 from verticalsizer.model.sizes import Json
 
@@ -35,4 +36,8 @@ class Install:
 
     def items(self, api: Api, resource: ApiResource, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
         for scope in self.scopes:
-            yield from api.items(resource.path(scope), metadata_only=metadata_only, **query)
+            try:
+                yield from api.items(resource.path(scope), metadata_only=metadata_only, **query)
+            except ApiError as error:
+                if not scope or error.status != HTTPStatus.FORBIDDEN:  # as a namespace is, once it is deleted
+                    raise

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from http import HTTPStatus
 
 from verticalsizer.cluster.api import Api, ApiError
@@ -31,7 +32,8 @@ class DeposedError(Exception):
 
 class Leadership:
     def __init__(self, api: Api, install: Install) -> None:
-        self._api, self._name, self._namespace = api, install.name, install.own_namespace
+        self._call = partial(api.call, timeout=_RENEW)
+        self._name, self._namespace = install.name, install.own_namespace
         self._identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
         self._until, self._term = float("-inf"), 0
         self._seen = ("", 0.0)  # the Lease's version, and since when
@@ -76,6 +78,8 @@ class Leadership:
                 if error.status != HTTPStatus.CONFLICT:
                     log.warning("could not reach the Lease: %s", error)
                     self._stopped.wait(_POLL)
+            except Exception:
+                log.exception("the election failed")
             if self._term != term:
                 log.info("leading, as %s", self._identity)
                 on_gain()
@@ -102,7 +106,7 @@ class Leadership:
 
     def _read(self) -> Json | None:
         try:
-            return self._api.call("GET", LEASES.path(self._namespace, self._name))
+            return self._call("GET", LEASES.path(self._namespace, self._name))
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
@@ -110,7 +114,7 @@ class Leadership:
 
     def _create(self) -> None:
         try:
-            self._api.call(
+            self._call(
                 "POST", LEASES.path(self._namespace), {"metadata": {"name": self._name}, "spec": _held(self._identity)}
             )
         except ApiError as error:
@@ -120,7 +124,7 @@ class Leadership:
             raise ApiError(HTTPStatus.CONFLICT, str(error)) from error
 
     def _write(self, lease: Json, holder: str) -> None:
-        self._api.call("PUT", LEASES.path(self._namespace, self._name), {**lease, "spec": _held(holder)})
+        self._call("PUT", LEASES.path(self._namespace, self._name), {**lease, "spec": _held(holder)})
 
 
 def _held(holder: str) -> Json:

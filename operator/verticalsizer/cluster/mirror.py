@@ -58,9 +58,8 @@ class Mirror:
             for namespace, versions in listed.items():
                 known = self._objects.get(key := (resource.plural, namespace))
                 if self._install.covers(namespace) and versions != {n: e.version for n, e in (known or {}).items()}:
-                    fresh = {
-                        b["metadata"]["name"]: _entry(resource, b) for b in self._api.items(resource.path(namespace))
-                    }
+                    bodies = self._api.items(resource.path(namespace)) if versions else ()
+                    fresh = {body["metadata"]["name"]: _entry(resource, body) for body in bodies}
                     with self._lock:
                         if self._objects.get(key) is known:  # or else an event has overtaken us
                             self._set(key, fresh)

@@ -1,28 +1,29 @@
 """What must be true before the operator starts, so that a fault is one line rather than a stream of retries."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from http import HTTPStatus
 
 from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.install import Install
-from verticalsizer.cluster.resources import (
-    CLUSTER_SIZERS,
+from verticalsizer.cluster.permissions import (
     FOR_CLUSTER_SIZERS,
     FOR_LEASE,
     FOR_NODES,
     FOR_WEBHOOK,
     IN_NAMESPACES,
-    REPORTS,
-    SIZERS,
-    ApiResource,
     Permission,
 )
+from verticalsizer.cluster.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, ApiResource
 
 _OWN_REVIEWS = ApiResource("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
 _REVIEWS = _OWN_REVIEWS._replace(plural="subjectaccessreviews")
 
 
 def check_cluster(api: Api, install: Install, *, with_webhook: bool) -> None:
+    # A namespace that is deleted takes our rights there with it, which must not stop the others.
+    open_to_us = tuple(name for name in install.only if not missing_permissions(api, [("list", PODS)], namespace=name))
+    install = replace(install, only=open_to_us or install.only)
     if missing := operators_missing_permissions(api, install, with_webhook=with_webhook):
         raise ApiError(
             HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. The chart and deploy/ grant them"

@@ -53,7 +53,7 @@ class Reader:
     ) -> None:
         """`max_age` is for what belongs to no namespace. With `on_forbidden`, we do without what we may not list."""
         self._api, self._install, self._on_forbidden = api, install, on_forbidden
-        self._nodes: Cached[Mapping[str, Node]] = Cached(max_age)
+        self._nodes: Cached[Mapping[str, Node]] = Cached(0.9 * max_age)  # so that each sweep reads them
         self._vertical_scalers: Cached[Mapping[str, Mapping[Ref, str]]] = Cached(max_age)
         self._version: Cached[tuple[int, int]] = Cached(max_age)
 
@@ -93,6 +93,9 @@ class Reader:
 
     def nodes(self) -> Mapping[str, Node]:
         return self._nodes.get(lambda: {node.name: node for node in map(Node.parse, self._cluster_wide(NODES))})
+
+    def known_nodes(self) -> Mapping[str, Node]:
+        return self._nodes.last or self.nodes()
 
     def _read_vertical_scalers(self) -> Mapping[str, Mapping[Ref, str]]:
         by_namespace: dict[str, list[Json]] = defaultdict(list)

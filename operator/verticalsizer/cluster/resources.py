@@ -1,4 +1,4 @@
-"""The API resources that the operator touches, and what it may do with each."""
+"""The API resources that the operator touches."""
 
 from typing import NamedTuple
 from urllib.parse import quote
@@ -45,23 +45,3 @@ POD_CREATORS = {kind: OWNERS[kind] for kind in ("ReplicaSet", "StatefulSet", "Da
 MIRRORED = (SIZERS, QUOTAS, LIMIT_RANGES)
 WAKING = (PODS, *POD_CREATORS.values(), OWNERS["CronJob"])
 DEFAULT_NAME = "verticalsizer"  # of an install's Lease, Service and MutatingWebhookConfiguration
-
-Permission = tuple[str, ApiResource]
-# What an install needs in each of its namespaces.
-IN_NAMESPACES = (
-    *((verb, resource) for resource in (*MIRRORED, *WAKING) for verb in ("list", "watch")),
-    *(("list", resource) for resource in (OWNERS["Deployment"], HORIZONTAL_SCALERS, VERTICAL_SCALERS)),
-    *(("get", resource) for resource in POD_CREATORS.values()),
-    ("patch", SIZERS.sub("status")),
-    ("patch", PODS.sub("resize")),
-    ("create", PODS.sub("eviction")),
-    ("create", EVENTS),
-)
-FOR_NODES = (("list", NODES),)
-FOR_WEBHOOK = (("get", WEBHOOKS), ("patch", WEBHOOKS))
-FOR_LEASE = (("get", LEASES), ("create", LEASES), ("update", LEASES))
-FOR_CLUSTER_SIZERS = (
-    *((verb, resource) for resource in (CLUSTER_SIZERS, REPORTS, NAMESPACES) for verb in ("list", "watch")),
-    *((verb, REPORTS) for verb in ("create", "patch", "delete")),
-    *(("patch", resource.sub("status")) for resource in (CLUSTER_SIZERS, REPORTS)),
-)

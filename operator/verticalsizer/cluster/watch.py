@@ -9,7 +9,7 @@ from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.model.sizes import Json
 
 log = logging.getLogger(__name__)
-_RETRY = 1  # seconds
+_RETRY, _RETRY_FORBIDDEN = 1, 60  # seconds
 
 
 def watch(
@@ -36,7 +36,9 @@ def watch(
                     on_change(event["type"], event["object"])
         except ApiError as error:
             version = None if error.status == HTTPStatus.GONE else version
-            stopped.wait(_RETRY)
+            if is_forbidden := error.status == HTTPStatus.FORBIDDEN:
+                log.warning("could not watch %s: %s", path, error)
+            stopped.wait(_RETRY_FORBIDDEN if is_forbidden else _RETRY)
         except Exception:
             log.exception("the watch on %s failed", path)
             stopped.wait(_RETRY)

@@ -12,11 +12,27 @@ import kopf
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.registration import POD_HOOK, PROBE_ANSWER, PROBE_HOOK, SIZER_HOOK, TIMEOUT
 from verticalsizer.cluster.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS
+from verticalsizer.controller.options import Address
 from verticalsizer.telemetry.metrics import ADMISSIONS
 from verticalsizer.webhook.edits import quote_fractions, resize_pod
+from verticalsizer.webhook.keeper import Keeper
 from verticalsizer.webhook.pods import PodAdmission
 
 log = logging.getLogger(__name__)
+_LARGEST_REVIEW = 8 * 2**20  # bytes
+
+
+class _Server(kopf.WebhookServer):
+    """Kopf's takes 1 MiB, and the review of a large sizer holds it twice."""
+
+    @staticmethod
+    async def _serve(fn: Any, request: Any) -> Any:
+        return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_LARGEST_REVIEW))
+
+
+def admission_server(address: Address, keeper: Keeper) -> kopf.WebhookServer:
+    pem = keeper.first_pem
+    return _Server(addr=address.host, port=address.port, context=keeper.context, certfile=pem, pkeyfile=pem)
 
 
 def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> None:

@@ -20,6 +20,8 @@ from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
 
 log = logging.getLogger(__name__)
 OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)  # the change that did it wakes the namespace again
+_BUSY = (0, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_BUSY_RETRY = 5  # seconds
 _RATE_LIMITED = Cause(Reason.RATE_LIMITED, "it waits for its turn under the cluster-wide rate")
 _NO_NODE_COULD = {"NodeCapacity", "UnsupportedPlatform"}  # from 1.36 the API server says so, not the kubelet
 
@@ -29,7 +31,7 @@ class Applier:
 
     def __init__(self, namespace: str, services: Services, writer: Writer, backoff: Backoff) -> None:
         self._namespace, self._services, self._writer, self._backoff = namespace, services, writer, backoff
-        self.turn_in: list[float] = []  # seconds until a rate allows what had to wait
+        self.again_in: list[float] = []  # seconds until what had to wait is worth another pass
 
     def resize(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
         """Returns why some were not made, by pod name."""
@@ -40,7 +42,7 @@ class Applier:
 
     def _take(self, rate: Rate, wanted: int) -> int:
         allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
-        self.turn_in += [wait] if wait else []
+        self.again_in += [wait] if wait else []
         return allowed
 
     def _send(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
@@ -54,6 +56,10 @@ class Applier:
                 RESIZES.labels("overtaken" if error.status in OVERTAKEN else "refused").inc()
                 if error.status in OVERTAKEN:
                     continue
+                if error.status in _BUSY:  # no fault of this pod's, so it gets no back-off
+                    log.warning("%s/%s: could not resize: %s", self._namespace, pod.name, error)
+                    self.again_in.append(_BUSY_RETRY)
+                    break
                 reason = Reason.RESIZE_INFEASIBLE if _NO_NODE_COULD & set(error.causes) else Reason.RESIZE_REFUSED
                 refusals[pod.name] = Cause(reason, f"the resize failed, and will be tried again: {error}")
                 self._announce(sizer, pod, Reason.RESIZE_REFUSED, str(error), warning=True)

@@ -35,31 +35,43 @@ def delegate(services: Services) -> None:
         if "deletionTimestamp" not in metadata and metadata["name"] not in services.install.unseen
     }
     for parent in parents:
-        name, selector = parent["metadata"]["name"], Selector.parse(parent["spec"]["namespaceSelector"])
-        own = {space: reports.pop((space, name), None) for space in labels if selector.matches(labels[space])}
-        if status := summary_status(parent, _in_step(parent, own, writer), time.time()):
-            writer.cluster_status(name, status)
-    for namespace, name in reports:
+        selector = Selector.parse(parent["spec"]["namespaceSelector"])
+        own = {
+            space: reports.pop((space, parent["metadata"]["name"]), None)
+            for space in labels
+            if selector.matches(labels[space])
+        }
+        _keep(parent, own, writer)
+    excluded = (
+        body["metadata"]
+        for space in services.install.excluded
+        for body in api.items(REPORTS.path(space), metadata_only=True)
+    )
+    for namespace, name in (*reports, *((each["namespace"], each["name"]) for each in excluded)):
         _attempt(namespace, partial(writer.delete_report, namespace, name))
 
 
-def _in_step(parent: Json, reports: Mapping[str, Sizer | None], writer: Writer) -> dict[str, Sizer | None]:
-    """Corrects the others, which count as None until their status has followed."""
+def _keep(parent: Json, reports: Mapping[str, Sizer | None], writer: Writer) -> None:
+    """A report that is corrected counts as None until its status has followed."""
     spec = {key: value for key, value in parent["spec"].items() if key != "namespaceSelector"}
-    created, result = parse_time(parent["metadata"]["creationTimestamp"]), dict(reports)
+    created, current = parse_time(parent["metadata"]["creationTimestamp"]), dict(reports)
+    refusals: list[str] = []
     for namespace, report in reports.items():
         if not report or report.written_spec != spec or report.created != created:
-            _attempt(namespace, partial(writer.report, namespace, parent, spec))
-            result[namespace] = None
+            refusals += filter(None, [_attempt(namespace, partial(writer.report, namespace, parent, spec))])
+            current[namespace] = None
         elif report.status.get("observedGeneration") != report.generation:
-            result[namespace] = None
-    return result
+            current[namespace] = None
+    if status := summary_status(parent, current, refusals, time.time()):
+        _attempt(name := parent["metadata"]["name"], partial(writer.cluster_status, name, status))
 
 
-def _attempt(namespace: str, write: Callable[[], None]) -> None:
-    """One namespace that refuses must not stop the others."""
+def _attempt(subject: str, write: Callable[[], None]) -> str | None:
+    """Returns what went wrong. One write that is refused must not stop the others."""
     try:
         write()
     except ApiError as error:
         if error.status != HTTPStatus.NOT_FOUND:
-            log.warning("%s: could not keep its report: %s", namespace, error)
+            log.warning("%s: a cluster sizer's write failed: %s", subject, error)
+            return f"{subject}: {error}"
+    return None

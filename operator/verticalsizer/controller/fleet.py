@@ -8,7 +8,7 @@ from contextlib import suppress
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.lease import DeposedError
 from verticalsizer.cluster.resources import REPORTS, SIZERS
-from verticalsizer.controller.namespace import NamespaceLoop
+from verticalsizer.controller.namespace import NamespaceLoop, Queues
 from verticalsizer.controller.queue import WorkQueue
 from verticalsizer.controller.services import Services
 from verticalsizer.model.clock import MINUTE
@@ -28,16 +28,17 @@ class Fleet:
         self._services, self._lock = services, threading.Lock()
         self._loops: dict[str, NamespaceLoop] = {}
         self._passes = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2))
-        self._refreshes = WorkQueue(self._refresh_history, workers=_WORKERS, rest=0)
+        self._queues = Queues(self._passes, *(WorkQueue(self._refresh_history, workers=2, rest=0) for _ in range(2)))
         self._urgent_at: dict[str, float] = {}  # noted on standby too, so that a rescue goes first after a failover
         self._overdue: set[str] = set()  # uids of pods that have waited long for a node
 
     def start(self) -> None:
-        self._passes.start()
-        self._refreshes.start()
+        for queue in self._queues:
+            queue.start()
 
     def stop(self) -> None:
-        self._refreshes.stop(0)
+        self._queues.loads.stop(0)
+        self._queues.tails.stop(0)
         self._passes.stop(_STOP_GRACE)
 
     def longest_pass(self) -> float:
@@ -49,7 +50,7 @@ class Fleet:
         if self._services.leadership.is_leader and self._services.mirror.sizers(namespace, SIZERS, REPORTS):
             with self._lock:
                 if namespace not in self._loops:
-                    self._loops[namespace] = NamespaceLoop(namespace, self._services, self._passes, self._refreshes)
+                    self._loops[namespace] = NamespaceLoop(namespace, self._services, self._queues)
             self._passes.request(namespace, urgent=urgent)
 
     def wake_all(self) -> None:

@@ -1,9 +1,10 @@
 """What the operator keeps of one namespace: only caches and back-off, so the process can be killed at any moment."""
 
 import logging
+import threading
 import time
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.lease import DeposedError
@@ -21,39 +22,54 @@ from verticalsizer.telemetry.metrics import NEEDED, PASSES, RESERVED, SHORTFALL,
 log = logging.getLogger(__name__)
 
 
+class Queues(NamedTuple):
+    passes: WorkQueue
+    loads: WorkQueue  # whole windows, which are slow
+    tails: WorkQueue
+
+
 class NamespaceLoop:
-    def __init__(self, name: str, services: Services, passes: WorkQueue, refreshes: WorkQueue) -> None:
-        self._name, self._services, self._passes, self._refreshes = name, services, passes, refreshes
-        self._history = History(services.prometheus, name, services.step, services.interval)
+    def __init__(self, name: str, services: Services, queues: Queues) -> None:
+        self._name, self._services, self._queues = name, services, queues
+        self._history, self._reading = (
+            History(services.prometheus, name, services.step, services.interval),
+            threading.Lock(),
+        )
         self._backoff = Backoff(services.interval)
-        self._wants_pass = False
+        self._wants_pass = self._lacks_history = self._has_waited = False
         self._round_began = self.passed_at = self.visited_at = float("-inf")
         self.is_at_rest = False
 
-    def visit(self, *, with_pass: bool) -> None:
+    def visit(self, *, with_pass: bool, after: float = 0) -> None:
         """Reads the history's tail. A pass follows if that has news, or one is asked for."""
         self._wants_pass |= with_pass
         self.visited_at = time.monotonic()
-        self._refreshes.request(self._name)
+        (self._queues.loads if self._lacks_history else self._queues.tails).request(self._name, after=after)
 
     def refresh_history(self) -> None:
-        has_news = True
+        if not self._reading.acquire(blocking=False):
+            self.visit(with_pass=False, after=1)
+            return
+        has_news, is_awaited = True, self._lacks_history
         try:
             has_news = self._history.refresh(time.time())
         finally:
+            self._reading.release()
+            self._has_waited |= is_awaited  # a pass waits once, or a stream of new workloads would stop them all
             if has_news or self._wants_pass:
                 self._wants_pass = False
-                self._passes.request(self._name)
+                self._queues.passes.request(self._name)
 
     @PASSES.time()
     def run_pass(self) -> None:
         self.is_at_rest, self.passed_at = False, time.monotonic()
+        has_waited, self._has_waited = self._has_waited, False
         run = Pass(self._name, self._services, self._history, self._backoff)
         sizers = self._services.reader.sizers(self._name)
         new_round = self.passed_at - self._round_began >= 0.9 * self._services.interval
         self._round_began = self.passed_at if new_round else self._round_began
         try:
-            made = run.run(sizers, new_round=new_round) if sizers else None
+            made = run.run(sizers, new_round=new_round, may_wait=not has_waited) if sizers else None
         except DeposedError:
             raise
         except ApiError as error:
@@ -65,11 +81,12 @@ class NamespaceLoop:
             if made and not self._history.failure:
                 self._history.reload_later(each.group.workload for each in made.workloads if each.lacks_history)
                 self._services.totals.set(self._name, _amounts(made))
-                self.is_at_rest = made.is_at_rest(time.time())
+                self.is_at_rest = made.is_at_rest(time.time()) and not run.is_unreported
+        self._lacks_history = run.lacks_history
         if run.lacks_history:
             self.visit(with_pass=True)
-        for wait in run.applier.turn_in:
-            self._passes.request(self._name, after=wait)
+        for wait in run.applier.again_in:
+            self._queues.passes.request(self._name, after=wait)
 
 
 def _amounts(made: Plan) -> Amounts:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 
 from verticalsizer.cluster.api import ApiError
@@ -24,6 +24,7 @@ from verticalsizer.sizing.plan import Plan, WorkloadPlan, plan
 from verticalsizer.sizing.sharing.interest import nodes_of_interest
 
 log = logging.getLogger(__name__)
+_FILLING_RETRY = 0.5  # seconds
 
 
 class Pass:
@@ -31,17 +32,17 @@ class Pass:
         self._namespace, self._services, self._history, self._backoff = namespace, services, history, backoff
         self._writer, self._outage = services.writer(), history.failure
         self.applier = Applier(namespace, services, self._writer, backoff)
-        self.lacks_history = False
+        self.lacks_history = self.is_unreported = False
 
-    def run(self, sizers: tuple[Sizer, ...], *, new_round: bool) -> Plan | None:
-        """None where it waits for history. A plan is made in an outage too, as a replica may need room."""
+    def run(self, sizers: tuple[Sizer, ...], *, new_round: bool, may_wait: bool) -> Plan | None:
+        """None where it has to wait. A plan is made in an outage too, as a replica may need room."""
         has_webhook = self._services.webhook_serves(self._namespace, sizers[0])
         snapshot = replace(self._services.reader.snapshot(self._namespace, sizers), webhook_serving=has_webhook)
         selection = select(snapshot)
         usage = self._history.usage(snapshot, selection.lookbacks, selection.detailed)
         self.lacks_history = not self._outage and any(each.loading for each in usage.values())
         killed = (state.was_just_killed(snapshot.taken_at) for pod in snapshot.pods for state in pod.states.values())
-        if self.lacks_history and not any(killed):
+        if self.lacks_history and may_wait and not any(killed):
             return None
 
         def report(sizer: Sizer, workloads: Sequence[WorkloadPlan]) -> bool:
@@ -50,7 +51,12 @@ class Pass:
             return self._write_status(sizer, status, self._outage)
 
         fills = any(group.spec.fill_step_percent for group in selection.groups)
-        with self._services.filling if fills else nullcontext():
+        with ExitStack() as held:
+            if fills and not self._services.filling.acquire(blocking=False):  # to wait would tie up a worker
+                self.applier.again_in.append(_FILLING_RETRY)
+                return None
+            if fills:
+                held.callback(self._services.filling.release)
             made = self._plan(snapshot, selection, {} if self._outage else usage, fresh=fills, new_round=new_round)
             # What the guards have learnt is stored before it is acted on, so that no kill can lose or repeat it.
             learnt = {w.group.sizer.name for w in made.workloads if w.group.has_learnt}
@@ -105,5 +111,6 @@ class Pass:
         except ApiError as error:
             if error.status not in OVERTAKEN:
                 log.warning("%s/%s: could not write status: %s", self._namespace, sizer.name, error)
+            self.is_unreported = True
             return False
         return True

@@ -1,4 +1,4 @@
-"""The operator's own threads: the Lease, the sweep, and what wakes a namespace."""
+"""Starts the operator's threads, and turns changes in the cluster into work."""
 
 import logging
 import threading
@@ -15,21 +15,21 @@ from verticalsizer.controller.delegation import delegate
 from verticalsizer.controller.fleet import Fleet
 from verticalsizer.controller.queue import WorkQueue
 from verticalsizer.controller.services import Services
+from verticalsizer.controller.sweeper import Sweeper
 from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.container_state import container_states
 from verticalsizer.model.sizes import Json
-from verticalsizer.telemetry.metrics import SWEEPS
 from verticalsizer.webhook.pods import PodAdmission
 
 log = logging.getLogger(__name__)
-_STUCK_AFTER = 10  # intervals, and minutes at most
 
 
 class Operator:
     def __init__(self, services: Services) -> None:
         self._services, self._fleet, self._stopped = services, Fleet(services), threading.Event()
         self._delegation = WorkQueue(self._delegate, workers=1, rest=min(services.interval / 2, 2))
-        self._swept_at = time.monotonic()
+        self._crashes: dict[object, float] = {}  # those that have had their urgent pass, and when
+        self.sweeper = Sweeper(services, self._fleet, self._wake_delegation)
         self.admission = PodAdmission(services.mirror, services.reader, services.neighbourhood)
 
     def start(self) -> None:
@@ -42,7 +42,7 @@ class Operator:
             self._watch(resource.path(scope), partial(self._changed, resource), metadata_only=resource != PODS)
         for resource in () if install.only else (CLUSTER_SIZERS, NAMESPACES):
             self._watch(resource.path(), lambda *_: self._wake_delegation(), metadata_only=True)
-        threading.Thread(target=self._sweep_forever, daemon=True).start()
+        self.sweeper.start(self._stopped)
         services.leadership.start(self._lead)
 
     def stop(self) -> None:
@@ -59,15 +59,6 @@ class Operator:
             if resource == REPORTS:
                 self._wake_delegation()
 
-    def why_stuck(self) -> str | None:
-        interval = self._services.interval
-        allowed = interval + min(_STUCK_AFTER * interval, _STUCK_AFTER * MINUTE)
-        if (idle := time.monotonic() - self._swept_at) > allowed:
-            return f"no sweep has ended for {idle:.0f}s"
-        if (busy := self._fleet.longest_pass()) > allowed:
-            return f"a pass has run for {busy:.0f}s"
-        return None
-
     def _watch(self, path: str, on_change: Callable[[str, Json], None], *, metadata_only: bool) -> None:
         arguments = (self._services.api, path, self._stopped, on_change, self._fleet.wake_all)
         threading.Thread(target=watch, args=arguments, kwargs={"metadata_only": metadata_only}, daemon=True).start()
@@ -75,10 +66,18 @@ class Operator:
     def _changed(self, resource: ApiResource, kind: str, body: Json) -> None:
         if resource == PODS and kind == "ADDED":
             self.admission.note_created(body)
-        states = container_states(body.get("status", {})).values()
-        self._fleet.wake(
-            body["metadata"]["namespace"], urgent=any(each.was_just_killed(time.time()) for each in states)
-        )
+        self._fleet.wake(body["metadata"]["namespace"], urgent=resource == PODS and self._is_new_crash(body))
+
+    def _is_new_crash(self, pod: Json) -> bool:
+        """An OOM kill, or the start that follows one. Other changes to that pod take their turn."""
+        states, now = tuple(container_states(pod.get("status", {})).values()), time.time()
+        if (
+            not any(each.was_just_killed(now) for each in states)
+            or (key := (pod["metadata"]["uid"], states)) in self._crashes
+        ):
+            return False
+        self._crashes = {each: at for each, at in self._crashes.items() if at > now - MINUTE} | {key: now}
+        return True
 
     def _lead(self) -> None:
         if self._services.keeper:
@@ -95,19 +94,4 @@ class Operator:
             with suppress(DeposedError):
                 delegate(self._services)
         except ApiError as error:
-            log.warning("could not read the cluster sizers: %s", error)
-
-    def _sweep_forever(self) -> None:
-        while not self._stopped.wait(self._services.interval):
-            try:
-                for namespace in self._services.mirror.refresh():
-                    self._fleet.wake(namespace)
-                self._fleet.sweep()
-                self._wake_delegation()
-                SWEEPS.inc()
-            except ApiError as error:
-                log.warning("could not sweep: %s", error)
-            except Exception:
-                log.exception("the sweep failed")
-                continue
-            self._swept_at = time.monotonic()
+            log.warning("could not keep the cluster sizers: %s", error)

@@ -1,8 +1,10 @@
 """The Kopf process: login, watches, the health probe and shutdown. Its handlers decide nothing."""
 
 import asyncio
+import itertools
 import logging
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,9 +16,9 @@ from verticalsizer.cluster.mirror import Mirror
 from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader
 from verticalsizer.cluster.resources import ApiResource
-from verticalsizer.controller.admission import register_webhooks
+from verticalsizer.controller.admission import admission_server, register_webhooks
 from verticalsizer.controller.operator import Operator
-from verticalsizer.controller.options import Address, Options
+from verticalsizer.controller.options import Options
 from verticalsizer.controller.rates import Rate
 from verticalsizer.controller.services import Services
 from verticalsizer.history.prometheus import Prometheus
@@ -28,6 +30,13 @@ _POINTS_PER_SECOND = 250_000  # read from Prometheus at most, so that a cold sta
 _SWITCH_INTERVAL = 0.0005  # seconds that an admission may wait for another thread, each time it needs the interpreter
 
 
+class _Patience:
+    """Kopf exits once its back-offs run out, and all history would have to be read again."""
+
+    def __iter__(self) -> Iterator[float]:
+        return itertools.chain((1, 1, 2, 5, 10), itertools.repeat(30))
+
+
 def run_operator(api: Api, options: Options) -> None:
     """Returns after SIGTERM or SIGINT."""
     sys.setswitchinterval(_SWITCH_INTERVAL)
@@ -37,7 +46,7 @@ def run_operator(api: Api, options: Options) -> None:
         operator = Operator(services)
         _register_handlers(registry, services, operator)
         if options.webhook and services.keeper:
-            settings.admission.server = _admission_server(options.webhook.address, services.keeper)
+            settings.admission.server = admission_server(options.webhook.address, services.keeper)
             register_webhooks(registry, operator.admission)
         else:
             log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
@@ -75,11 +84,6 @@ def _services(api: Api, options: Options, directory: Path) -> Services:
     )
 
 
-def _admission_server(address: Address, keeper: Keeper) -> kopf.WebhookServer:
-    pem = keeper.first_pem
-    return kopf.WebhookServer(addr=address.host, port=address.port, context=keeper.context, certfile=pem, pkeyfile=pem)
-
-
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # or Kopf would watch every CRD and namespace
@@ -88,6 +92,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.queueing.idle_timeout = 0.1  # Kopf keeps a worker for each object this long
     settings.networking.connect_timeout = 5
     settings.networking.request_timeout = 30
+    settings.networking.error_backoffs = _Patience()
     return settings
 
 
@@ -119,7 +124,7 @@ def _register_handlers(registry: kopf.OperatorRegistry, services: Services, oper
 
     @kopf.on.probe(id="loop", registry=registry)
     async def probe(**_: object) -> str:
-        if cause := operator.why_stuck():
+        if cause := operator.sweeper.why_stuck():
             raise kopf.PermanentError(cause)
         return "running"
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 log = logging.getLogger(__name__)
+_URGENT, _DUE, _USUAL = range(3)  # only the last rests between passes
 
 
 class WorkQueue:
@@ -13,7 +14,7 @@ class WorkQueue:
         """`rest` is the least time between two passes over one namespace."""
         self._work, self._rest = work, rest
         self._changed = threading.Condition()
-        self._waiting: dict[str, bool] = {}  # in the order asked, with its urgency
+        self._waiting: dict[str, int] = {}  # in the order asked, with its rank
         self._running: dict[str, float] = {}  # since when
         self._later: dict[str, float] = {}
         self._resting_until: dict[str, float] = {}
@@ -29,10 +30,8 @@ class WorkQueue:
         with self._changed:
             if after:
                 self._later[namespace] = min(self._later.get(namespace, float("inf")), time.monotonic() + after)
-            elif urgent:  # it goes first, and does not rest
-                self._waiting = {namespace: True} | self._waiting | {namespace: True}
             else:
-                self._waiting.setdefault(namespace, False)
+                self._enqueue(namespace, _URGENT if urgent else _USUAL)
             self._changed.notify()
 
     def longest_running(self) -> float:
@@ -44,6 +43,9 @@ class WorkQueue:
             self._stopping = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._running, grace)
+
+    def _enqueue(self, namespace: str, rank: int) -> None:
+        self._waiting[namespace] = min(rank, self._waiting.get(namespace, _USUAL))
 
     def _serve(self) -> None:
         while (namespace := self._take()) is not None:
@@ -63,9 +65,9 @@ class WorkQueue:
                 self._resting_until = {name: until for name, until in self._resting_until.items() if until > now}
                 for namespace in [name for name, due in self._later.items() if due <= now]:
                     del self._later[namespace]
-                    self._waiting[namespace] = True  # its turn has come
-                for namespace, urgent in self._waiting.items():
-                    if namespace not in self._running and (urgent or namespace not in self._resting_until):
+                    self._enqueue(namespace, _DUE)
+                for namespace, rank in sorted(self._waiting.items(), key=lambda entry: entry[1]):
+                    if namespace not in self._running and (rank < _USUAL or namespace not in self._resting_until):
                         del self._waiting[namespace]
                         self._running[namespace] = now
                         return namespace

@@ -4,7 +4,7 @@ import threading
 
 from verticalsizer.model.clock import MINUTE
 
-_BURST, _TURN = 5, 2  # seconds' worth
+_BURST, _TURN, _LONGEST_DEBT = 5, 2, 30  # seconds' worth
 
 
 class Rate:
@@ -34,9 +34,10 @@ class Rate:
             return granted, 0
 
     def charge(self, count: int, now: float) -> None:
-        """For what cannot wait. The others wait the longer."""
+        """For what cannot wait. The others wait the longer, though not without end."""
         with self._lock:
-            self._booked_until = max(self._booked_until, now - self._burst) + count * self._each
+            charged = max(self._booked_until, now - self._burst) + count * self._each
+            self._booked_until = max(self._booked_until, min(charged, now + _LONGEST_DEBT))
 
     def _book(self, wanted: int, now: float) -> tuple[float, int]:
         count = min(wanted, max(int(_TURN / self._each), 1))

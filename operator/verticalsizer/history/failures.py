@@ -19,6 +19,10 @@ class TooLargeError(HistoryError):
     """A smaller query may succeed."""
 
 
+class TimedOutError(HistoryError):
+    """So may a shorter one, but not at once."""
+
+
 class Breaker:
     """While it is open, every query fails at once with the last cause."""
 

@@ -15,7 +15,7 @@ from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import Resource
 
 LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
-_MOST_STEPS, _FEWEST_STEPS = 10_000, 100  # of one query; Prometheus refuses more than 11,000
+MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
 _POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
 Query = Callable[[Sequence[str]], str]
 
@@ -26,6 +26,7 @@ class Loader:
     queries: Queries
     names: PodNames
     tracks: Mapping[Ref, Track]
+    most_steps: int
 
     def load(self, start: int, end: int, now: int) -> None:
         queries, step = self.queries, self.queries.step
@@ -51,7 +52,7 @@ class Loader:
 
     def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
         containers = sum(map(self.names.containers_of, self.tracks))
-        span = step * max(_FEWEST_STEPS, min(_POINTS_PER_ANSWER // max(containers, 1), _MOST_STEPS))
+        span = step * max(FEWEST_STEPS, min(_POINTS_PER_ANSWER // max(containers, 1), self.most_steps))
         for first in range(start, end + 1, span):
             for track, source, series in self._read(query, first, min(first + span - step, end), step):
                 track.add(resource, source, series, asked_from)

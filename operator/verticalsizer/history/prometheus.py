@@ -17,7 +17,7 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util import Retry
 
 from verticalsizer.history.credentials import Credentials
-from verticalsizer.history.failures import Breaker, HistoryError, TooLargeError
+from verticalsizer.history.failures import Breaker, HistoryError, TimedOutError, TooLargeError
 from verticalsizer.history.parsing import parse_answer
 from verticalsizer.history.settings import PrometheusSettings
 from verticalsizer.model.reasons import Cause, Reason
@@ -132,6 +132,7 @@ class Prometheus:
             cause = Cause(Reason.PROMETHEUS_UNREACHABLE, f"{self._name} {what}. Check the server and --prometheus-url.")
             if isinstance(error, requests.Timeout):
                 self._breaker.timed_out(cause)
+                raise TimedOutError(*cause) from None
             raise HistoryError(*cause) from None
         finally:
             QUERIES.labels(result).observe(time.monotonic() - began)

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from verticalsizer.history.failures import HistoryError
+from verticalsizer.history.failures import HistoryError, TimedOutError
 from verticalsizer.history.label_check import check_labels
-from verticalsizer.history.loader import LONGEST_MATCHER, Loader
+from verticalsizer.history.loader import FEWEST_STEPS, LONGEST_MATCHER, MOST_STEPS, Loader
 from verticalsizer.history.names import PodNames
 from verticalsizer.history.prometheus import Prometheus
 from verticalsizer.history.queries import Queries
@@ -48,7 +48,7 @@ class History:
         self._usage: Mapping[Ref, tuple[Track, WorkloadUsage]] = {}
         self._short: frozenset[Ref] = frozenset()
         self._reloads: dict[Ref, tuple[float, float]] = {}  # since when it falls short, and its next reload
-        self._asked_at = float("-inf")
+        self._asked_at, self._most_steps = float("-inf"), MOST_STEPS
         self.failure: Cause | None = None
 
     def usage(
@@ -81,6 +81,8 @@ class History:
             self.failure = None
         except HistoryError as error:
             self.failure = error.cause
+            if isinstance(error, TimedOutError):  # or a window that takes too long would never be read
+                self._most_steps = max(self._most_steps // 4, FEWEST_STEPS)
         except Exception:
             self.failure = Cause(Reason.INTERNAL_ERROR, "Reading the history failed. See the operator's log.")
             raise
@@ -107,7 +109,7 @@ class History:
         for start, refs in by_start.items():
             for batch in _batches(refs, wanted.names):
                 tracks = {ref: self._tracks[ref] for ref in batch}
-                Loader(self._prometheus, self._queries, wanted.names, tracks).load(start, end, now)
+                Loader(self._prometheus, self._queries, wanted.names, tracks, self._most_steps).load(start, end, now)
                 usage |= {ref: (track, track.usage(now - lookbehind)) for ref, track in tracks.items()}
         if wanted.some_pods and by_start and not any(each.containers for _, each in usage.values()):
             containers = [name for names in wanted.some_pods.values() for name in names]

@@ -1,5 +1,6 @@
 """Turns a VerticalPodAutoscaler into a VerticalSizer, and names whatever has no equivalent."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,8 +15,8 @@ _MODES = {"Off": Mode.RECOMMEND, "Initial": Mode.INITIAL, "InPlace": Mode.IN_PLA
     ("Auto", "Recreate", "InPlaceOrRecreate"), Mode.IN_PLACE_OR_RECREATE
 )
 _DEFAULTS = {
-    Resource.CPU: {"minAllowed": "10m", "managed": True, "limitPolicy": "Auto"},
-    Resource.MEMORY: {"minAllowed": "32Mi", "managed": True, "limitPolicy": "Auto"},
+    Resource.CPU: {"minAllowed": "10m", "maxAllowed": "10000", "managed": True, "limitPolicy": "Auto"},
+    Resource.MEMORY: {"minAllowed": "32Mi", "maxAllowed": "1Pi", "managed": True, "limitPolicy": "Auto"},
 }
 _LEAST = {Resource.CPU: "1m", Resource.MEMORY: "1M"}  # that the CRD takes
 _INSTEAD = {
@@ -26,6 +27,12 @@ _INSTEAD = {
     "oomBumpUpRatio": "A kill raises the limit by half",
     "oomMinBumpUp": "A kill raises the limit by 64Mi at least",
 }
+_INTEGER_CPU = re.compile(r"vpa-post-processor\.kubernetes\.io/(.+)_integerCPU")
+_FIELDS = re.findall(
+    r"\w+",
+    "updatepolicy updatemode mode resourcepolicy containerpolicies minallowed maxallowed controlledresources "
+    "controlledvalues cpu memory",
+)
 _PER_RUN = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _Policies = dict[Resource, dict[str, Any]]
 
@@ -54,9 +61,10 @@ def selector_of(workload: Json) -> Json | None:
 
 def imported(vpa: Json, selector: Json) -> Imported:
     try:
-        spec, remarks = _spec(as_json(vpa["spec"]))
-    except (AttributeError, KeyError, TypeError) as error:
-        raise NotImportedError(f"its spec is not written as a {VPA_KIND}'s is") from error
+        spec, remarks = _spec(as_json(vpa["spec"]), vpa["metadata"].get("annotations", {}))
+        remarks += _others("", vpa, "apiVersion", "kind", "metadata", "spec", "status")
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise NotImportedError(f"its updatePolicy or resourcePolicy is not written as a {VPA_KIND}'s is") from error
     metadata = {key: vpa["metadata"][key] for key in ("name", "namespace") if vpa["metadata"].get(key)}
     sizer = {
         "apiVersion": f"{GROUP}/{VERSION}",
@@ -69,7 +77,7 @@ def imported(vpa: Json, selector: Json) -> Imported:
     return Imported(sizer, list(dict.fromkeys(remarks)))
 
 
-def _spec(written: Json) -> tuple[Json, list[str]]:
+def _spec(written: Json, annotations: Json) -> tuple[Json, list[str]]:
     update, resources = dict(written.get("updatePolicy", {})), written.get("resourcePolicy", {})
     mode = _word(update.pop("updateMode", "Recreate"))
     if mode not in _MODES:
@@ -78,7 +86,7 @@ def _spec(written: Json) -> tuple[Json, list[str]]:
     if update.get("minReplicas") in (1, 2) and update.pop("minReplicas") == 1:
         spec["evictSoleReplica"] = True
     remarks = [
-        *_others("", written, "targetRef", "selector", "updatePolicy", "resourcePolicy"),
+        *_others("", written, "targetRef", "selector", "podLabelSelector", "updatePolicy", "resourcePolicy"),
         *_others("updatePolicy.", update),
         *_others("resourcePolicy.", resources, "containerPolicies"),
     ]
@@ -89,15 +97,22 @@ def _spec(written: Json) -> tuple[Json, list[str]]:
         by_name[name] = _policies(each, f"container {name}: ", remarks)
     shared = by_name.pop("*", {resource: {} for resource in Resource})
     spec |= {resource.value: policy for resource, policy in shared.items() if policy}
-    overrides = [_override(name, own, shared, remarks) for name, own in by_name.items()]
-    return spec | ({"containers": kept} if (kept := [each for each in overrides if len(each) > 1]) else {}), remarks
+    overrides = {name: _override(name, own, shared, remarks) for name, own in by_name.items()}
+    for key, value in annotations.items():
+        match = _INTEGER_CPU.fullmatch(key) if str(value).lower() == "true" else None
+        if match and "managed" not in (override := overrides.setdefault(match[1], {"name": match[1]})):
+            override.setdefault("cpu", {})["wholeCores"] = True
+    return spec | (
+        {"containers": kept} if (kept := [each for each in overrides.values() if len(each) > 1]) else {}
+    ), remarks
 
 
 def _policies(written: Json, subject: str, remarks: list[str]) -> _Policies:
     mode, values = _word(written.get("mode", "Auto")), written.get("controlledValues")
     if mode not in ("Auto", "Off") or values not in (None, "RequestsOnly", "RequestsAndLimits"):
         raise NotImportedError(f"{subject}mode is Auto or Off, and controlledValues RequestsOnly or RequestsAndLimits")
-    controlled = [*written.get("controlledResources", Resource)]
+    if not isinstance(controlled := written.get("controlledResources", list(Resource)), list):
+        raise NotImportedError(f"{subject}controlledResources is a list, such as [cpu, memory]")
     bounds = ("minAllowed", "maxAllowed")
     remarks += _others(subject, written, "containerName", "mode", "controlledResources", "controlledValues", *bounds)
     remarks += _others(f"{subject}controlledResources ", dict.fromkeys(controlled), *Resource)
@@ -142,7 +157,7 @@ def _bounds(written: Json, resource: Resource, subject: str) -> dict[str, Any]:
     return given
 
 
-def _override(name: str, own: _Policies, shared: _Policies, remarks: list[str]) -> Json:
+def _override(name: str, own: _Policies, shared: _Policies, remarks: list[str]) -> dict[str, Any]:
     """In VPA a container's policy replaces that of `*`. Ours inherits, so what it would inherit is set back."""
     if all(policy.get("managed") is False for policy in own.values()):
         return {"name": name, "managed": False}
@@ -150,16 +165,16 @@ def _override(name: str, own: _Policies, shared: _Policies, remarks: list[str]) 
     for resource, policy in own.items():
         if policy.get("managed") is not False:
             policy = {key: value for key, value in _DEFAULTS[resource].items() if key in shared[resource]} | policy
-            if "maxAllowed" in shared[resource].keys() - policy.keys():
-                remarks.append(
-                    f"container {name}: it now inherits maxAllowed.{resource} of *. Give it its own to lift that."
-                )
+            if policy.get("maxAllowed") == _DEFAULTS[resource]["maxAllowed"]:
+                remarks.append(f"container {name}: maxAllowed {policy['maxAllowed']} stands for none.")
         override |= {resource.value: policy} if policy else {}
     return override
 
 
 def _others(subject: str, written: Json, *known: str) -> Iterator[str]:
     for key in (key for key in written if key not in known):
+        if key not in _INSTEAD and str(key).lower() in _FIELDS:  # a misplaced Off must not become a mode that evicts
+            raise NotImportedError(f"{subject}{key} is misspelt or in the wrong place")
         yield f"{subject}{key} has no equivalent." + (f" {_INSTEAD[key]}." if key in _INSTEAD else "")
 
 

@@ -62,6 +62,7 @@ def _bounded(workloads: list[Json]) -> list[Json]:
     slim = [
         {**w, "containers": [{k: c[k] for k in c if k not in _EXPLAINING} for c in w["containers"]]} for w in workloads
     ]
+    slim.sort(key=lambda workload: "guards" not in workload)  # what the guards remember is kept longest
     return [
         w for w, size in zip(slim, accumulate(len(json.dumps(w)) for w in slim), strict=True) if size <= _LARGEST_STATUS
     ]

@@ -1,6 +1,6 @@
 """A ClusterVerticalSizer's status: a summary of its reports, whose size does not grow with the fleet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
@@ -19,14 +19,18 @@ _WELL = dict(
 )
 
 
-def summary_status(body: Json, reports: Mapping[str, Sizer | None], now: float) -> Json | None:
+def summary_status(body: Json, reports: Mapping[str, Sizer | None], refusals: Sequence[str], now: float) -> Json | None:
     """`reports` has each selected namespace, with None until its report is in step. None where the status stands."""
     generation, before = body["metadata"]["generation"], body.get("status", {})
     earlier = {condition["type"]: condition for condition in before.get("conditions", ())}
     workloads = [workload for report in reports.values() if report for workload in report.status.get("workloads", ())]
+    conditions = {type_: _summed(type_, reports) for type_ in TYPES}
+    if refusals:
+        message = f"Its report could not be written in {count(len(refusals), 'namespace')}, such as {refusals[0]}"
+        conditions[READY] = Condition(READY, False, Cause(Reason.CLUSTER_ERROR, message))
     status = {
         "observedGeneration": generation,
-        "conditions": [written_condition(_summed(t, reports), earlier.get(t, {}), generation, now) for t in TYPES],
+        "conditions": [written_condition(conditions[t], earlier.get(t, {}), generation, now) for t in TYPES],
         "namespaces": len(reports),
         "workloads": len(workloads),
         "pods": sum(workload.get("pods", 0) for workload in workloads),

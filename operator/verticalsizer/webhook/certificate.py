@@ -1,5 +1,6 @@
 """A self-signed certificate for each process, trusted through the bundle in our webhook configuration."""
 
+import hashlib
 import ipaddress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from verticalsizer.model.clock import HOUR
 
 _CLOCK_SKEW = HOUR
-_MOST_TRUSTED = 8  # a crash loop must not grow the bundle for ever
+_MOST_TRUSTED = 8  # replicas that are gone must not grow the bundle for ever
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +25,14 @@ class Identity:
     issued: float
 
     @classmethod
-    def issue(cls, host: str, lifetime: float, now: float) -> Self:
+    def issue(cls, host: str, holder: str, lifetime: float, now: float) -> Self:
+        """`holder` stays the same when a replica restarts."""
         key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
-        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"verticalsizer-{serial:x}")])
+        parts = {
+            NameOID.ORGANIZATIONAL_UNIT_NAME: hashlib.sha256(holder.encode()).hexdigest(),
+            NameOID.COMMON_NAME: f"verticalsizer-{serial:x}",
+        }
+        name = x509.Name([x509.NameAttribute(*part) for part in parts.items()])
         start, end = (datetime.fromtimestamp(time, UTC) for time in (now - _CLOCK_SKEW, now + lifetime))
         certificate = (
             x509.CertificateBuilder(
@@ -41,15 +47,19 @@ class Identity:
 
 
 def merged_bundle(bundle: bytes, own: list[Identity], now: float) -> bytes:
-    """Ours, and the newest of the other processes' that are still valid."""
+    """Ours, and the newest of the other replicas' that are still valid."""
     ours = [identity.certificate for identity in own]
-    valid = [each for each in _valid_in(bundle, now) if each not in ours]
+    valid = [each for each in _valid_in(bundle, now) if _holder(each) != _holder(ours[0])]
     newest = sorted(valid, key=lambda each: each.not_valid_before_utc)[len(ours) - _MOST_TRUSTED :]
     return b"".join(sorted(each.public_bytes(Encoding.PEM) for each in (*ours, *newest)))
 
 
 def has_valid_certificate(bundle: bytes, now: float) -> bool:
     return bool(_valid_in(bundle, now))
+
+
+def _holder(certificate: x509.Certificate) -> object:
+    return certificate.subject.get_attributes_for_oid(NameOID.ORGANIZATIONAL_UNIT_NAME)
 
 
 def _valid_in(bundle: bytes, now: float) -> list[x509.Certificate]:

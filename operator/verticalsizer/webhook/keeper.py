@@ -1,6 +1,7 @@
 """Keeps the webhook registered, renews its certificate, and knows whether the API server reaches it."""
 
 import logging
+import socket
 import ssl
 import threading
 import time
@@ -34,12 +35,13 @@ class Keeper:
         self._install, self._leadership, self._url = install, leadership, url
         self._lifetime, self._directory, self._period = lifetime, directory, min(interval, lifetime / 10)
         self._host = urlsplit(url or "").hostname or f"{install.name}.{install.own_namespace}.svc"
+        self._holder = f"{socket.gethostname()} {url}"
         self._registration = Registration(api, install, url)
         self._woken = threading.Event()
         self._probe: Cached[bool] = Cached(min(interval, _PROBE_AGE))
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
-        self._served = Identity.issue(self._host, lifetime, time.time())
+        self._served = Identity.issue(self._host, self._holder, lifetime, time.time())
         self._next: Identity | None = None
         self._trusted_since = float("inf")  # when the next one was published
         self.first_pem = directory / "first.pem"  # Kopf wants a file, and restarts its server if that changes
@@ -81,6 +83,8 @@ class Keeper:
                     log.warning("could not register the webhook: %s", error)
                 self._stopped.wait(1)
                 continue
+            except Exception:
+                log.exception("could not register the webhook")
             self._woken.wait(self._period)
             self._woken.clear()
 
@@ -91,7 +95,7 @@ class Keeper:
             self._served, self._next, self._trusted_since = self._next, None, float("inf")
             log.info("renewed the webhook's certificate")
         if not self._next and now - self._served.issued > self._lifetime / 2:
-            self._next = Identity.issue(self._host, self._lifetime, now)
+            self._next = Identity.issue(self._host, self._holder, self._lifetime, now)
         own = [self._served, *([self._next] if self._next else [])]
         self._registration.ensure(lambda bundle: merged_bundle(bundle, own, now), is_leader=self._leadership.is_leader)
         if self._next:

@@ -97,7 +97,7 @@ class PodAdmission:
             snapshot = replace(snapshot, owners={ref: owner})
         if is_scarce:
             snapshot = self._reader.with_quotas(snapshot)
-        snapshot = replace(snapshot, nodes=self._reader.nodes())
+        snapshot = replace(snapshot, nodes=self._reader.known_nodes())
         loads = {node: self._neighbourhood.load_of(node) for node in nodes_to_check(pod, tier, snapshot)}
         snapshot = replace(snapshot, neighbours=loads)
         return snapshot, owner if is_scarce else None

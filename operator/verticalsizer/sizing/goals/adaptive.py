@@ -33,8 +33,8 @@ class _Prices(NamedTuple):
 
 
 _PRICES = {
-    Resource.CPU: _Prices((1, 3, 24), 0.2, 4.5, 0.4, 0.23),
-    Resource.MEMORY: _Prices((3, 24), 2.0**30, 12, 0.5, 0.12),
+    Resource.CPU: _Prices((1, 3, 24), 0.2, 4.5, 0.33, 0.19),
+    Resource.MEMORY: _Prices((3, 24), 2.0**30, 10, 1.2, 0.18),
 }
 
 

@@ -116,7 +116,7 @@ def figures(samples: Samples, resource: Resource, policy: Policy, adapts: bool) 
     if resource is Resource.MEMORY:
         # Hours are counted back from now, so that none is cut short.
         hours = -((samples.end - times) // HOUR)
-        values = np.maximum.reduceat(values, np.unique(hours, return_index=True)[1])
+        values = np.maximum.reduceat(values, np.flatnonzero(np.diff(hours, prepend=1)))
     typical, peak = np.percentile(values, [policy.percentile, 100])
     # To the nearest millicore, or floating-point noise would turn a flat 200m into 201m.
     return Figures(round(typical * 1000), round(peak * 1000), adapt(samples, resource, policy) if adapts else None)
@@ -163,7 +163,7 @@ def _lack_of_history(
         # A rate needs two scrapes and a step must close, so the ends of the history never show.
         # Memory counts by the hour, and may have been read that way.
         grain = max(step, HOUR) if resource is Resource.MEMORY else step
-        span, covered = int(times[-1] - times[0]) + 2 * step + grain, len(np.unique(times // grain))
+        span, covered = int(times[-1] - times[0]) + 2 * step + grain, int((np.diff(times // grain) > 0).sum()) + 1
         history = span if group.is_batch else min(span, 2 * (covered + 2) * grain)
         if history < group.spec.min_history:
             return Cause(
