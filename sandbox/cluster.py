@@ -131,7 +131,11 @@ class Sandbox:
         return self._supervisor.spawn(name, argv, env)
 
     def start_prometheus(
-        self, *extra_flags: str, scrape_kubelet: bool = False, targets: Sequence[str] = ()
+        self,
+        *extra_flags: str,
+        scrape_kubelet: bool = False,
+        targets: Sequence[str] = (),
+        query_log: Path | None = None,
     ) -> Prometheus:
         """Start a new, empty Prometheus. `targets` are the HOST:PORT of operators to scrape."""
         if scrape_kubelet and not self.real_node:
@@ -141,7 +145,7 @@ class Sandbox:
         directory = Path(tempfile.mkdtemp(prefix="prometheus-", dir=self.directory))
         jobs += [{"job_name": "verticalsizer", "scrape_interval": "1s", "static_configs": [{"targets": list(targets)}]}]
         address = f"{network.NODE_IP if self.real_node else '127.0.0.1'}:{network.free_port()}"  # so that pods reach it
-        argv = [*prometheus_argv(self.bin_dir, directory, address, jobs), *extra_flags]
+        argv = [*prometheus_argv(self.bin_dir, directory, address, jobs, query_log), *extra_flags]
         prometheus = Prometheus(self._supervisor, argv, f"http://{address}")
         prometheus.start()
         return prometheus

@@ -35,8 +35,11 @@ class Prometheus:
                     raise RuntimeError(f"Prometheus refused the samples: {response.status_code} {response.text}")
 
 
-def prometheus_argv(bin_dir: Path, directory: Path, address: str, jobs: list[Json]) -> list[str]:
-    (directory / "config.json").write_text(json.dumps({"scrape_configs": jobs}))
+def prometheus_argv(
+    bin_dir: Path, directory: Path, address: str, jobs: list[Json], query_log: Path | None
+) -> list[str]:
+    settings = {"query_log_file": str(query_log)} if query_log else {}
+    (directory / "config.json").write_text(json.dumps({"global": settings, "scrape_configs": jobs}))
     return [
         str(bin_dir / "prometheus"),
         f"--config.file={directory / 'config.json'}",

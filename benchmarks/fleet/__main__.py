@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from benchmarks.fleet import trials
-from benchmarks.fleet.baselines import cpu_for_listing, prometheus_cpu_for_krr
+from benchmarks.fleet.baselines import cpu_for_listing, prometheus_cpu_for_krr, prometheus_cpu_for_replay
 from benchmarks.fleet.meters import Replica, resident_mib
 from benchmarks.fleet.workloads import CLUSTER_SIZER, Fleet
 from sandbox import Sandbox, wait_until
@@ -44,27 +44,29 @@ def measure(fleet: Fleet, small: trials.Cost) -> None:
     standby = Replica(fleet)
     settled = trials.settled_sweeps(fleet, leader)
     say(f"{trials.SWEEPS_PER_READING} settled sweeps: {settled}")
+    first_pass = prometheus_cpu_for_replay(fleet, cold.queries, 1)
+    later_pass = prometheus_cpu_for_replay(fleet, settled.queries, 5)
+    say(f"Our queries, sent again: {first_pass:.1f} s for the first pass, {later_pass:.2f} s for a later one")
     replanning = trials.replanning(fleet, leader)
     say(f"Replanning everything: {replanning}")
     trials.await_sweep(leader)
     rescues, peak = [trials.rescue_time(fleet)], resident_mib(leader.process, peak=True)
     failover = trials.failover_time(fleet, leader)
     rescues += [trials.rescue_time(fleet) for _ in range(_RESCUES)]
-    fleet.await_sized()
     sweep = settled.our_cpu / trials.SWEEPS_PER_READING
     rows = {
-        "Prometheus CPU for the first pass, below KRR's queries": f"{krr / cold.prometheus_cpu:.1f}x",
-        "Prometheus CPU for a later pass, below KRR's queries": f"{krr / settled.prometheus_cpu:.0f}x",
+        "Prometheus CPU for the first pass, below KRR's queries": f"{krr / first_pass:.1f}x",
+        "Prometheus CPU for a later pass, below KRR's queries": f"{krr / later_pass:.0f}x",
         "Our CPU for a settled sweep, over a bare listing": f"{sweep / listing:.1f}x",
         "Our CPU for planning everything anew, over a bare listing": f"{replanning.our_cpu / listing:.0f}x",
-        "Peak resident memory": f"{max(peak, resident_mib(standby.process, peak=True)):.0f} MiB",
+        "Peak resident memory": f"{peak:.0f} MiB",
         "Webhook p99, during a cold start": f"{p99:.0f} ms",
         "From an OOM kill in status to the resize, at worst": f"{max(rescues):.1f} s",
         "Failover after SIGKILL": f"{failover:.1f} s",
         "Our CPU for ten times the fleet": f"{cold.our_cpu / small.our_cpu:.1f}x",
     }
     print("\n".join(f"| {name} | {figure} |" for name, figure in rows.items()))
-    forget(fleet, standby)
+    standby.process.stop()
 
 
 def main() -> None:
@@ -72,7 +74,7 @@ def main() -> None:
     parser.add_argument("--pods", type=int, default=10_000, help="a multiple of 1000")
     namespaces = parser.parse_args().pods * 3 // 100
     with Sandbox(progress=say) as box:
-        fleet = Fleet(box, box.start_prometheus())
+        fleet = Fleet(box)
         say("Building a tenth of the fleet, with generated history")
         fleet.grow_to(namespaces // 10)
         small = small_cold_start(fleet)

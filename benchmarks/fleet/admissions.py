@@ -15,9 +15,10 @@ _PAUSE = 0.05  # seconds
 
 
 def review_of(pod: Json) -> Json:
-    """For the next replica of this pod's workload."""
+    """For the next replica of this pod's workload, too small so that it has to be patched."""
     metadata = {key: pod["metadata"][key] for key in ("generateName", "namespace", "labels", "ownerReferences")}
     spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
+    spec["containers"] = [each | {"resources": {"requests": {"cpu": "10m"}}} for each in spec["containers"]]
     request = {
         "uid": str(uuid.uuid4()),
         "resource": {"group": "", "version": "v1", "resource": "pods"},

@@ -37,6 +37,19 @@ def prometheus_cpu_for_krr(fleet: Fleet, namespaces: Sequence[str]) -> float:
     return cpu_seconds(fleet.prometheus.process) - before
 
 
+def prometheus_cpu_for_replay(fleet: Fleet, logged: Sequence[str], times: int) -> float:
+    """Our own queries, sent again back to back as KRR's are. So neither figure holds what the server does when idle."""
+    before = cpu_seconds(fleet.prometheus.process)
+    with direct_session() as session:
+        for asked in [json.loads(line)["params"] for line in logged] * times:
+            path, asked = ("query_range", asked) if asked["step"] else ("query", asked | {"time": asked["start"]})
+            headers = {"Accept-Encoding": "identity"}
+            session.get(
+                f"{fleet.prometheus.url}/api/v1/{path}", params=asked, headers=headers, timeout=120
+            ).raise_for_status()
+    return (cpu_seconds(fleet.prometheus.process) - before) / times
+
+
 def cpu_for_listing(fleet: Fleet) -> float:
     """Pages of 500 as plain JSON, parsed and dropped. The least of a few tries."""
 

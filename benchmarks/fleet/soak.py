@@ -27,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=30)
     with Sandbox() as box:
-        fleet = Fleet(box, box.start_prometheus())
+        fleet = Fleet(box)
         fleet.grow_to(9)
         soak(fleet, parser.parse_args().rounds)
 

@@ -22,19 +22,24 @@ _random = random.Random(1)
 class Cost(NamedTuple):
     seconds: float
     our_cpu: float
-    prometheus_cpu: float
+    prometheus_cpu: float  # with what it does when idle
+    queries: list[str]  # from its log
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, {self.our_cpu:.1f} s of our CPU, {self.prometheus_cpu:.1f} s of Prometheus's, {len(self.queries)} queries"
 
 
 class Meter:
     def __init__(self, fleet: Fleet, replica: Replica) -> None:
-        self._processes = (replica.process, fleet.prometheus.process)
-        self._began = self._read()
+        self._processes, self._log = (replica.process, fleet.prometheus.process), fleet.query_log
+        self._began, self._logged = self._read(), len(self._log.read_text())
 
-    def _read(self) -> Cost:
-        return Cost(time.monotonic(), *map(cpu_seconds, self._processes))
+    def _read(self) -> tuple[float, ...]:
+        return time.monotonic(), *map(cpu_seconds, self._processes)
 
     def cost(self) -> Cost:
-        return Cost(*(now - then for now, then in zip(self._read(), self._began, strict=True)))
+        seconds, ours, theirs = (now - then for now, then in zip(self._read(), self._began, strict=True))
+        return Cost(seconds, ours, theirs, self._log.read_text()[self._logged :].split("\n")[:-1])
 
 
 @contextmanager
@@ -65,14 +70,15 @@ def cold_start(fleet: Fleet, replica: Replica) -> Cost:
     return meter.cost()
 
 
-def await_sweep(replica: Replica, count: int = 1) -> None:
-    wanted = replica.metric("sweeps_total") + count
-    time.sleep(60 * (count - 1))
+def await_sweep(replica: Replica) -> None:
+    wanted = replica.metric("sweeps_total") + 1
     while replica.metric("sweeps_total") < wanted:
         time.sleep(0.25)
 
 
 def settled_sweeps(fleet: Fleet, replica: Replica) -> Cost:
+    await_sweep(replica)
+    time.sleep(30)  # so that the time holds whole sweeps
     resizes, meter = replica.metric("resizes_total"), Meter(fleet, replica)
     time.sleep(60 * SWEEPS_PER_READING)
     cost = meter.cost()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sandbox import IMAGE, Prometheus, Sandbox, Series, cadvisor_series, wait_until
+from sandbox import IMAGE, Sandbox, Series, cadvisor_series, wait_until
 from sandbox.api import Json
 
 ROOT = Path(__file__).parents[2]
@@ -27,12 +27,12 @@ def _usual(workload: str) -> tuple[int, int]:
 
 
 def _deployment(number: int) -> Json:
-    """One in ten has half the CPU that it needs. The others are within the dead band."""
+    """One in ten has half the CPU that it needs. The others are within the dead band. One in three has a CPU limit."""
     name = f"app-{number:04}"
     (millicores, mib), share = _usual(name), 0.5 if number % 10 == 0 else 1
     resources = {
         "requests": {"cpu": f"{round(1.52 * millicores * share)}m", "memory": f"{round(1.21 * mib)}Mi"},
-        "limits": {"memory": f"{round(2.2 * mib)}Mi"},
+        "limits": {"memory": f"{round(2.2 * mib)}Mi"} | ({"cpu": "1"} if number % 3 == 1 else {}),
     }
     template = {
         "metadata": {"labels": {"app": name}},
@@ -53,17 +53,20 @@ def _history(pod: Json, back: int, ahead: int) -> Iterator[Series]:
     cpu, working_set = cadvisor_series(metadata["namespace"], metadata["name"], "app", times, cores, memory)
     yield from (cpu, working_set)
     recent = times > now - 7200  # nobody reads more of these
-    for name, values in (
-        ("container_memory_usage_bytes", memory),
-        ("container_cpu_cfs_periods_total", times * 10.0),
-        ("container_cpu_cfs_throttled_periods_total", times * 0.0),
-    ):
+    extra = {"container_memory_usage_bytes": memory}
+    if "cpu" in pod["spec"]["containers"][0]["resources"]["limits"]:  # cAdvisor has these only under a limit
+        extra |= {
+            "container_cpu_cfs_periods_total": times * 10.0,
+            "container_cpu_cfs_throttled_periods_total": times * 0.0,
+        }
+    for name, values in extra.items():
         yield Series(working_set.labels | {"__name__": name}, times[recent], values[recent])
 
 
 class Fleet:
-    def __init__(self, box: Sandbox, prometheus: Prometheus) -> None:
-        self.box, self.prometheus = box, prometheus
+    def __init__(self, box: Sandbox) -> None:
+        self.box, self.query_log = box, box.directory / "queries"
+        self.prometheus = box.start_prometheus(query_log=self.query_log)
         self.namespaces: list[str] = []
         box.install(ROOT)
         for index in range(_NODES):
@@ -86,7 +89,10 @@ class Fleet:
             self.namespaces.append(name)
 
     def record_scrapes(self, pods: list[Json], back: int = 600, ahead: int = 120) -> None:
-        self.prometheus.write(series for pod in pods for series in _history(pod, back, ahead))
+        """Prometheus walks the samples of a series' last write on every read, so that write is one scrape."""
+        series = [each for pod in pods for each in _history(pod, back, ahead)]
+        for part in (slice(-1), slice(-1, None)):
+            self.prometheus.write(Series(labels, times[part], values[part]) for labels, times, values in series)
 
     def pods(self, name: str) -> list[Json]:
         return list(self.box.api.get(f"/api/v1/namespaces/{name}/pods")["items"])

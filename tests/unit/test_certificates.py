@@ -11,6 +11,7 @@ def bundle_after(holders):
     bundle, identities = b"", [Identity.issue("host", holder, DAY, NOW + n) for n, holder in enumerate(holders)]
     for identity in identities:
         bundle = merged_bundle(bundle, [identity], identity.issued)
+    assert b"PRIVATE" not in bundle
     return set(x509.load_pem_x509_certificates(bundle)), [identity.certificate for identity in identities]
 
 

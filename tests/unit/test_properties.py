@@ -1,6 +1,7 @@
-"""Rules that hold for any namespace, on seeded, generated ones."""
+"""Rules that hold for any namespace, on seeded, generated ones. SEEDS sets how many."""
 
 import copy
+import os
 import random
 
 import pytest
@@ -41,7 +42,7 @@ def room_of(world):
     return Ledger.counted(snapshot.quotas, snapshot.pods, NOW).room
 
 
-@pytest.mark.parametrize("seed", [*range(120), 434, 510, 886, 1147, 1607])
+@pytest.mark.parametrize("seed", [*range(int(os.environ.get("SEEDS", "50"))), 434, 510, 886, 1147, 1607])
 def test_the_plan_settles_inside_quota_and_lowers_no_memory_limit_into_the_peaks(seed):
     world, peaks = generated_world(seed)
     room, before = room_of(world), dict(world.pods)

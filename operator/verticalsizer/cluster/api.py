@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
@@ -43,6 +43,7 @@ class Api:
     def __init__(self, configuration: client.Configuration, namespace: str = "default") -> None:
         self._configuration, self.namespace = configuration, namespace  # the context's own
         self._client = client.ApiClient(configuration)
+        self.pause: Callable[[], None] = lambda: None  # called between pieces of work, to let others go first
 
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
@@ -81,7 +82,9 @@ class Api:
     ) -> Json:
         with self._explained():
             response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type}, timeout)
-            return _answer(response.status, response.headers, response.read(), f"{method} {path}")
+            content = response.read()
+            self.pause()
+            return _answer(response.status, response.headers, content, f"{method} {path}")
 
     def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
         token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
@@ -112,6 +115,7 @@ class Api:
         headers: dict[str, str],
         timeout: int = _TIMEOUT,
     ) -> Any:
+        self.pause()
         request = self._client.param_serialize(
             method,
             path,

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from verticalsizer.cluster.api import Api
@@ -26,8 +27,12 @@ def _entry(resource: ApiResource, body: Json) -> _Entry:
         value: Any = {key: body.get(key, {}) for key in ("spec", "status")} | {
             "metadata": {"name": body["metadata"]["name"]}
         }
-    else:
-        value = LimitRule.parse_rules(body) if resource == LIMIT_RANGES else Sizer.parse(body)
+    elif resource == LIMIT_RANGES:
+        value = LimitRule.parse_rules(body)
+    else:  # the rest of its workloads is in `published`, in far less memory
+        status = body.get("status", {})
+        counts = [{"pods": each.get("pods", 0)} for each in status.get("workloads", ())]
+        value = replace(Sizer.parse(body), status={**status, "workloads": counts})
     return _Entry(body["metadata"]["resourceVersion"], value)
 
 

@@ -13,6 +13,7 @@ from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.registration import POD_HOOK, PROBE_ANSWER, PROBE_HOOK, SIZER_HOOK, TIMEOUT
 from verticalsizer.cluster.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS
 from verticalsizer.controller.options import Address
+from verticalsizer.controller.right_of_way import RightOfWay
 from verticalsizer.telemetry.metrics import ADMISSIONS
 from verticalsizer.webhook.edits import quote_fractions, resize_pod
 from verticalsizer.webhook.keeper import Keeper
@@ -22,17 +23,16 @@ log = logging.getLogger(__name__)
 _LARGEST_REVIEW = 8 * 2**20  # bytes
 
 
-class _Server(kopf.WebhookServer):
-    """Kopf's takes 1 MiB, and the review of a large sizer holds it twice."""
+def admission_server(address: Address, keeper: Keeper, right_of_way: RightOfWay) -> kopf.WebhookServer:
+    class Server(kopf.WebhookServer):
+        @staticmethod
+        async def _serve(fn: Any, request: Any) -> Any:
+            with right_of_way.taken():
+                # Kopf takes 1 MiB, and the review of a large sizer holds it twice.
+                return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_LARGEST_REVIEW))
 
-    @staticmethod
-    async def _serve(fn: Any, request: Any) -> Any:
-        return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_LARGEST_REVIEW))
-
-
-def admission_server(address: Address, keeper: Keeper) -> kopf.WebhookServer:
     pem = keeper.first_pem
-    return _Server(addr=address.host, port=address.port, context=keeper.context, certfile=pem, pkeyfile=pem)
+    return Server(addr=address.host, port=address.port, context=keeper.context, certfile=pem, pkeyfile=pem)
 
 
 def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> None:

@@ -17,6 +17,7 @@ from verticalsizer.model.sizes import Json
 from verticalsizer.report.summary import summary_status
 
 log = logging.getLogger(__name__)
+_PAUSE = 0.1  # seconds after each report written. Its pass takes longer, and a burst would slow admission.
 
 
 def delegate(services: Services) -> None:
@@ -60,6 +61,7 @@ def _keep(parent: Json, reports: Mapping[str, Sizer | None], writer: Writer) -> 
         if not report or report.written_spec != spec or report.created != created:
             refusals += filter(None, [_attempt(namespace, partial(writer.report, namespace, parent, spec))])
             current[namespace] = None
+            time.sleep(_PAUSE)
         elif report.status.get("observedGeneration") != report.generation:
             current[namespace] = None
     if status := summary_status(parent, current, refusals, time.time()):

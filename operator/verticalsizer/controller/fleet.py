@@ -9,7 +9,7 @@ from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.lease import DeposedError
 from verticalsizer.cluster.resources import REPORTS, SIZERS
 from verticalsizer.controller.namespace import NamespaceLoop, Queues
-from verticalsizer.controller.queue import WorkQueue
+from verticalsizer.controller.queue import Budget, WorkQueue
 from verticalsizer.controller.services import Services
 from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.moment import Moment
@@ -17,6 +17,7 @@ from verticalsizer.telemetry.metrics import NAMESPACES
 
 log = logging.getLogger(__name__)
 _WORKERS = 4
+_FOR_PASSES, _FOR_TAILS = Budget(cores=0.25, usual_cost=0.08), Budget(cores=0.1, usual_cost=0.02)
 _STOP_GRACE = 3  # seconds
 # A namespace at rest has its history read, and gets a pass, at least once in so many sweeps.
 _SWEEPS_PER_READING, _SWEEPS_PER_PASS = 5, 15
@@ -27,8 +28,11 @@ class Fleet:
     def __init__(self, services: Services) -> None:
         self._services, self._lock = services, threading.Lock()
         self._loops: dict[str, NamespaceLoop] = {}
-        self._passes = WorkQueue(self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2))
-        self._queues = Queues(self._passes, *(WorkQueue(self._refresh_history, workers=2, rest=0) for _ in range(2)))
+        self._passes = WorkQueue(
+            self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2), budget=_FOR_PASSES
+        )
+        loads, tails = (WorkQueue(self._refresh_history, workers=2, budget=each) for each in (None, _FOR_TAILS))
+        self._queues = Queues(self._passes, loads, tails)
         self._urgent_at: dict[str, float] = {}  # noted on standby too, so that a rescue goes first after a failover
         self._overdue: set[str] = set()  # uids of pods that have waited long for a node
 
@@ -76,10 +80,11 @@ class Fleet:
         if not loops:
             return
         is_room_needed = self._has_new_overdue_pod()
-        passing = {loop for loop in loops if is_room_needed or not loop.is_at_rest}
-        passing.update(sorted(loops, key=lambda loop: loop.passed_at)[: _share(len(loops), _SWEEPS_PER_PASS)])
         sweeps = min(max(services.step // services.interval, 1), _SWEEPS_PER_READING)
-        for loop in passing.union(sorted(loops, key=lambda loop: loop.visited_at)[: _share(len(loops), sweeps)]):
+        reading = sorted(loops, key=lambda loop: loop.visited_at)[: _share(len(loops), sweeps)]
+        passing = {loop for loop in loops if is_room_needed or not loop.is_at_rest}
+        passing.update(sorted(reading, key=lambda loop: loop.passed_at)[: _share(len(loops), _SWEEPS_PER_PASS)])
+        for loop in passing.union(reading):
             loop.visit(with_pass=loop in passing)
 
     def _has_new_overdue_pod(self) -> bool:

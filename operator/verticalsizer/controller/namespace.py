@@ -52,7 +52,7 @@ class NamespaceLoop:
             return
         has_news, is_awaited = True, self._lacks_history
         try:
-            has_news = self._history.refresh(time.time())
+            has_news = self._history.refresh(time.time(), for_a_pass=self._wants_pass)
         finally:
             self._reading.release()
             self._has_waited |= is_awaited  # a pass waits once, or a stream of new workloads would stop them all

@@ -46,6 +46,7 @@ class Pass:
             return None
 
         def report(sizer: Sizer, workloads: Sequence[WorkloadPlan]) -> bool:
+            self._services.right_of_way.give_way()
             told = replace(made, workloads=workloads)
             status = planned_status(sizer, told, selection, time.time(), has_webhook=has_webhook, outage=self._outage)
             return self._write_status(sizer, status, self._outage)
@@ -89,6 +90,7 @@ class Pass:
         resting = self._backoff.resting(
             snapshot.pods, {(sizer.uid, sizer.generation) for sizer in snapshot.sizers}, now
         )
+        self._services.right_of_way.give_way()
         made = plan(snapshot, selection.groups, usage, Moment(now, self._services.interval, resting, new_round))
         neighbourhood.note_surplus(self._namespace, made.surplus)
         for group, error in made.failures:

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,17 +16,18 @@ from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader
 from verticalsizer.cluster.resources import ApiResource
 from verticalsizer.controller.admission import admission_server, register_webhooks
+from verticalsizer.controller.interpreter import tune_interpreter
 from verticalsizer.controller.operator import Operator
 from verticalsizer.controller.options import Options
 from verticalsizer.controller.rates import Rate
+from verticalsizer.controller.right_of_way import RightOfWay
 from verticalsizer.controller.services import Services
 from verticalsizer.history.prometheus import Prometheus
 from verticalsizer.telemetry.metrics import serve_metrics
 from verticalsizer.webhook.keeper import Keeper
 
 log = logging.getLogger(__name__)
-_POINTS_PER_SECOND = 250_000  # read from Prometheus at most, so that a cold start is no burst
-_SWITCH_INTERVAL = 0.0005  # seconds that an admission may wait for another thread, each time it needs the interpreter
+_POINTS_PER_SECOND = 100_000  # read from Prometheus at most, so that a cold start is no burst
 
 
 class _Patience:
@@ -39,14 +39,16 @@ class _Patience:
 
 def run_operator(api: Api, options: Options) -> None:
     """Returns after SIGTERM or SIGINT."""
-    sys.setswitchinterval(_SWITCH_INTERVAL)
+    tune_interpreter()
     registry, settings, install = kopf.OperatorRegistry(), _settings(), options.install
     with TemporaryDirectory() as directory:
         services = _services(api, options, Path(directory))
         operator = Operator(services)
         _register_handlers(registry, services, operator)
         if options.webhook and services.keeper:
-            settings.admission.server = admission_server(options.webhook.address, services.keeper)
+            settings.admission.server = admission_server(
+                options.webhook.address, services.keeper, services.right_of_way
+            )
             register_webhooks(registry, operator.admission)
         else:
             log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
@@ -65,7 +67,8 @@ def run_operator(api: Api, options: Options) -> None:
 
 def _services(api: Api, options: Options, directory: Path) -> Services:
     install, interval, webhook = options.install, options.interval, options.webhook
-    leadership = Leadership(api, install)
+    leadership, right_of_way = Leadership(api, install), RightOfWay()
+    api.pause = right_of_way.give_way
     return Services(
         api=api,
         install=install,
@@ -73,7 +76,8 @@ def _services(api: Api, options: Options, directory: Path) -> Services:
         reader=Reader(api, install, interval),
         mirror=Mirror(api, install),
         neighbourhood=Neighbourhood(api, install, interval),
-        prometheus=Prometheus(options.prometheus, interval, _POINTS_PER_SECOND),
+        prometheus=Prometheus(options.prometheus, interval, _POINTS_PER_SECOND, right_of_way.give_way),
+        right_of_way=right_of_way,
         keeper=Keeper(api, install, leadership, webhook.url, webhook.certificate_lifetime, interval, directory)
         if webhook
         else None,

@@ -11,6 +11,7 @@ from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader
 from verticalsizer.cluster.writer import Writer
 from verticalsizer.controller.rates import Rate
+from verticalsizer.controller.right_of_way import RightOfWay
 from verticalsizer.history.prometheus import Prometheus
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.telemetry.metrics import FleetTotals
@@ -29,6 +30,7 @@ class Services:
     keeper: Keeper | None
     resize_rate: Rate
     eviction_rate: Rate
+    right_of_way: RightOfWay
     interval: int
     step: int
     totals: FleetTotals = field(default_factory=FleetTotals)

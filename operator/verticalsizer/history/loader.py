@@ -28,7 +28,7 @@ class Loader:
     tracks: Mapping[Ref, Track]
     most_steps: int
 
-    def load(self, start: int, end: int, now: int) -> None:
+    def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
         queries, step = self.queries, self.queries.step
         self._load(Resource.CPU, queries.cpu, start, end, step, start)
         hours = (end - start + step) // HOUR
@@ -43,8 +43,12 @@ class Loader:
             queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now, step
         ):
             track.add_throttling(source, series, now)
-        for track, source, series in self._read(queries.live_memory, now, now, step):
-            track.add_live_memory(source, series)
+        if for_a_pass or is_first:  # it is never news
+            live = list(self._read(queries.live_memory, now, now, step))
+            for track in self.tracks.values():
+                track.forget_live_memory()
+            for track, source, series in live:
+                track.add_live_memory(source, series)
         for track in self.tracks.values():
             self._measure_starts(track)
             track.loaded_until = end

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 _SAMPLES = re.compile(rb'"values"\s*:\s*\[([^}]*)\]')
 
 
-def parse_answer(content: bytes) -> Any:
+def parse_answer(content: bytes, pause: Callable[[], None]) -> Any:
     """With each series' `values` as an array of [time, value] rows."""
     arrays = []
 
     def set_aside(match: re.Match[bytes]) -> bytes:
+        pause()
         arrays.append(np.fromstring(match[1].translate(None, b'[]"'), sep=",").reshape(-1, 2))
         return b'"values":%d' % (len(arrays) - 1)
 

@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -35,7 +35,15 @@ class Series(NamedTuple):
 
 
 class Prometheus:
-    def __init__(self, settings: PrometheusSettings, interval: float, points_per_second: int | None = None) -> None:
+    def __init__(
+        self,
+        settings: PrometheusSettings,
+        interval: float,
+        points_per_second: int | None = None,
+        pause: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`pause` is called between pieces of work, to let others go first."""
+        self._pause = pause
         self._points_per_second, self._busy_until, self._lock = points_per_second, 0.0, threading.Lock()
         self.settings, parts = settings, urlsplit(settings.url)
         host = parts.netloc.rpartition("@")[2]
@@ -81,7 +89,7 @@ class Prometheus:
             raise requests.TooManyRedirects
         if response.status_code != HTTPStatus.OK:
             raise self._refusal(response)
-        answer = parse_answer(response.content)
+        answer = parse_answer(response.content, self._pause)
         response.json = lambda **_: answer  # type: ignore[method-assign]
         warnings = [w for w in answer.get("warnings") or () if not str(w).startswith("PromQL ")]
         if warnings or answer.get("isPartial"):
@@ -113,6 +121,7 @@ class Prometheus:
     def _explained(self) -> Iterator[None]:
         """No cause is chained, since the text of one can hold a header."""
         self._breaker.check()
+        self._pause()
         began, result = time.monotonic(), "failed"
         try:
             yield

@@ -1,4 +1,8 @@
-"""The PromQL that we send. A query covers a batch of one namespace's workloads, known by their pods' prefixes."""
+"""The PromQL that we send. A query covers a batch of one namespace's workloads, known by their pods' prefixes.
+
+None aggregates, which would cost the server half as much again. A restart, or a second job that scrapes the same
+kubelet, gives several series for one container, and `Track` keeps the highest.
+"""
 
 import json
 import re
@@ -34,16 +38,16 @@ class Queries:
         return max(self.step, min(5 * self.step, 5 * MINUTE), MINUTE)
 
     def cpu(self, prefixes: Sequence[str]) -> str:
-        return self._per_container(f"rate({CPU_COUNTER}{self._containers(prefixes)}[{self.lookbehind}s])", RUN_LABEL)
+        return f"rate({CPU_COUNTER}{self._containers(prefixes)}[{self.lookbehind}s])"
 
     def memory(self, prefixes: Sequence[str], over: int = 0) -> str:
         series = f"container_memory_working_set_bytes{self._containers(prefixes)}"
         # Prometheus 2 includes both ends of a range, which would count a sample in two steps.
-        return self._per_container(f"max_over_time({series}[{max(over, self.step, MINUTE) * 1000 - 1}ms])")
+        return f"max_over_time({series}[{max(over, self.step, MINUTE) * 1000 - 1}ms])"
 
     def live_memory(self, prefixes: Sequence[str]) -> str:
         series = f"container_memory_usage_bytes{self._containers(prefixes)}"
-        return self._per_container(f"max_over_time({series}[{self.lookbehind}s])")
+        return f"max_over_time({series}[{self.lookbehind}s])"
 
     def throttled_share(self, prefixes: Sequence[str]) -> str:
         """Of containers that are past their start."""
@@ -51,17 +55,13 @@ class Queries:
             f"container_cpu_cfs_{n}_total{self._containers(prefixes)}" for n in ("throttled_periods", "periods")
         )
         share = f"rate({throttled}[{self.lookbehind}s]) / (rate({periods}[{self.lookbehind}s]) > 0)"
-        return self._per_container(f"{share} and {periods} offset {self.lookbehind + self.step}s")
+        return f"{share} and {periods} offset {self.lookbehind + self.step}s"
 
     def raw_cpu(self, pod: str, container: str, seconds: int) -> str:
         labels = self.labels
         own = [Matcher(labels.pod, "=", pod), Matcher(labels.container, "=", container)]
         own.append(Matcher(labels.namespace, "=", self.namespace))
         return f"{CPU_COUNTER}{selector([*own, *self.matchers])}[{seconds}s]"
-
-    def _per_container(self, expression: str, *more: str) -> str:
-        # Never a sum: a restart, or a second job that scrapes the same kubelet, gives two series for one container.
-        return f"max by ({', '.join([self.labels.pod, self.labels.container, self.labels.node, *more])}) ({expression})"
 
     def _containers(self, prefixes: Sequence[str]) -> str:
         labels = self.labels

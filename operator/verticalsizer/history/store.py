@@ -69,7 +69,7 @@ class History:
         """These have too little history. It may yet be restored or backfilled, so we look again, ever less often."""
         self._short = frozenset(short)
 
-    def refresh(self, now: float) -> bool:
+    def refresh(self, now: float, *, for_a_pass: bool = True) -> bool:
         """Whether there is news for a pass. Prometheus is asked at most once an interval, and for new workloads."""
         is_due = not 0 <= now - self._asked_at < 0.9 * self._interval
         if not self._wanted or (self.failure and not is_due):
@@ -77,7 +77,7 @@ class History:
         self._asked_at = now if is_due else self._asked_at
         before, had_failed = {ref: track for ref, (track, _) in self._usage.items()}, bool(self.failure)
         try:
-            self._refresh(self._wanted, is_due, int(now))
+            self._refresh(self._wanted, is_due, for_a_pass, int(now))
             self.failure = None
         except HistoryError as error:
             self.failure = error.cause
@@ -89,7 +89,7 @@ class History:
         changed = (track.has_news or track is not before.get(ref) for ref, track in self._tracks.items())
         return had_failed or bool(self.failure) or any(changed)
 
-    def _refresh(self, wanted: _Wanted, is_due: bool, now: int) -> None:
+    def _refresh(self, wanted: _Wanted, is_due: bool, for_a_pass: bool, now: int) -> None:
         step, lookbehind = self._queries.step, self._queries.lookbehind
         end = now // step * step
         again = self._due_for_reload(now) if is_due else set()
@@ -109,7 +109,9 @@ class History:
         for start, refs in by_start.items():
             for batch in _batches(refs, wanted.names):
                 tracks = {ref: self._tracks[ref] for ref in batch}
-                Loader(self._prometheus, self._queries, wanted.names, tracks, self._most_steps).load(start, end, now)
+                Loader(self._prometheus, self._queries, wanted.names, tracks, self._most_steps).load(
+                    start, end, now, for_a_pass
+                )
                 usage |= {ref: (track, track.usage(now - lookbehind)) for ref, track in tracks.items()}
         if wanted.some_pods and by_start and not any(each.containers for _, each in usage.values()):
             containers = [name for names in wanted.some_pods.values() for name in names]

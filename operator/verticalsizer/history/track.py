@@ -67,7 +67,7 @@ class Track:
         self.has_news = self.is_detailed and end // HOUR != self.end // HOUR
         self.end = max(end, self.end)
         for key, window in list(self._windows.items()):
-            window.throttled_now, window.live_memory = {}, 0.0
+            window.throttled_now = {}
             if shift:
                 blank = np.full(shift, np.nan, np.float32)
                 window.values = {r: np.concatenate((values[shift:], blank)) for r, values in window.values.items()}
@@ -100,8 +100,12 @@ class Track:
                 step = time // self.step * self.step
                 window.throttled[step] = max(window.throttled.get(step, 0), share)
                 if time == now:
-                    window.throttled_now[source.pod] = share
+                    window.throttled_now[source.pod] = max(window.throttled_now.get(source.pod, 0), share)
                     self.has_news |= share >= SEVERE_THROTTLING
+
+    def forget_live_memory(self) -> None:
+        for window in self._windows.values():
+            window.live_memory = 0.0
 
     def add_live_memory(self, source: Source, series: Series) -> None:
         for window in self._windows_of(source):

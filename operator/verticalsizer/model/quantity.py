@@ -8,6 +8,7 @@ import math
 import re
 from enum import StrEnum
 from fractions import Fraction
+from functools import lru_cache
 
 CORE = 1000
 BYTE = 1000
@@ -29,6 +30,7 @@ class Resource(StrEnum):
         return 1 if self is Resource.CPU else MI
 
 
+@lru_cache(maxsize=4096)
 def parse_quantity(written: str | float) -> int:
     match = _QUANTITY.fullmatch(str(written))
     if not match:

@@ -118,7 +118,8 @@ def _holds(plan: WorkloadPlan) -> Iterator[Cause]:
         by_reason.setdefault(hold.reason, []).append(pod)
     for reason, (first, *others) in by_reason.items():
         subject = f"pod {first}" + (f" and {len(others)} more" if others else "")
-        yield Cause(reason, f"{workload}, {subject}: {plan.holds[first].message}")
+        subject = str(workload) if workload.kind == "Pod" else f"{workload}, {subject}"
+        yield Cause(reason, f"{subject}: {plan.holds[first].message}")
 
 
 def _quota_limits(plan: WorkloadPlan) -> Iterator[Cause]:

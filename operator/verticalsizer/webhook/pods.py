@@ -2,6 +2,8 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -37,6 +39,7 @@ class PodAdmission:
     def __init__(self, mirror: Mirror, reader: Reader, neighbourhood: Neighbourhood) -> None:
         self._mirror, self._reader, self._neighbourhood = mirror, reader, neighbourhood
         self._recent, self._lock = RecentAdmissions(), threading.Lock()
+        self._beside = ThreadPoolExecutor()
         self._known_owner = lru_cache(_OWNERS_REMEMBERED)(lambda namespace, ref, _uids: reader.owner(namespace, ref))
 
     def size(self, namespace: str, body: Json, *, dry_run: bool) -> NewSize | None:
@@ -91,13 +94,12 @@ class PodAdmission:
         """Whatever is scarce is read afresh."""
         namespace, is_scarce = snapshot.namespace, bool(snapshot.quotas or snapshot.pod_counts)
         owner: Owner | None = None
+        quotas = self._beside.submit(copy_context().run, self._reader.with_quotas, snapshot) if is_scarce else None
         if (ref := pod.controller) and _is_built_in(ref, body):
             uids = tuple(reference["uid"] for reference in body["metadata"]["ownerReferences"])
             owner = self._reader.owner(namespace, ref) if is_scarce else self._known_owner(namespace, ref, uids)
-            snapshot = replace(snapshot, owners={ref: owner})
-        if is_scarce:
-            snapshot = self._reader.with_quotas(snapshot)
-        snapshot = replace(snapshot, nodes=self._reader.known_nodes())
+        owners = {owner.ref: owner} if owner else {}
+        snapshot = replace(quotas.result() if quotas else snapshot, owners=owners, nodes=self._reader.known_nodes())
         loads = {node: self._neighbourhood.load_of(node) for node in nodes_to_check(pod, tier, snapshot)}
         snapshot = replace(snapshot, neighbours=loads)
         return snapshot, owner if is_scarce else None

@@ -1,0 +1,16 @@
+"""Settings of the interpreter that keep admission quick and memory small beside many busy threads."""
+
+import ctypes
+import gc
+import sys
+
+_SWITCH_INTERVAL = 0.0001  # seconds that an admission may wait for another thread, each time it needs the interpreter
+_M_ARENA_MAX = -8
+
+
+def tune_interpreter() -> None:
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.freeze()
+    gc.set_threshold(700, 10, 500)  # a full collection stops every thread, so it is rare
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc would keep a heap for each thread
+        mallopt(_M_ARENA_MAX, 1)
