@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 3
 VENV := .venv
 BIN := $(VENV)/bin
 
@@ -8,10 +9,11 @@ demo: $(VENV)/.sandbox
 	@$(BIN)/python -m demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	@$(BIN)/python -m compileall -q operator
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 test-unit: $(VENV)/.dev
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest -n auto tests/unit
 
 test-image: $(VENV)/.dev
 	$(BIN)/pytest -s tests/image

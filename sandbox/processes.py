@@ -23,11 +23,13 @@ _PR_SET_PDEATHSIG = 1
 def wait_until(what: str, predicate: Callable[[], T | None], timeout: float = 60) -> T:
     """Return the predicate's first truthy value."""
     deadline = time.monotonic() + timeout
-    while not (value := predicate()):
+    while True:
+        began = time.thread_time()
+        if value := predicate():
+            return value
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        time.sleep(0.1)
-    return value
+        time.sleep(min(0.1 + 30 * (time.thread_time() - began), 2))  # a costly question is asked less often
 
 
 def run(argv: Argv, stdin: str | None = None, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:

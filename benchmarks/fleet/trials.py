@@ -26,7 +26,8 @@ class Cost(NamedTuple):
     queries: list[str]  # from its log
 
     def __str__(self) -> str:
-        return f"{self.seconds:.0f} s, {self.our_cpu:.1f} s of our CPU, {self.prometheus_cpu:.1f} s of Prometheus's, {len(self.queries)} queries"
+        cpu = f"{self.our_cpu:.1f} s of our CPU, {self.prometheus_cpu:.1f} s of Prometheus's"
+        return f"{self.seconds:.0f} s, {cpu}, {len(self.queries)} queries"
 
 
 class Meter:

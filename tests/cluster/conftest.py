@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -136,7 +135,8 @@ def either_server(request, stage, victoria_metrics):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    # These start sandboxes of their own, so they run before the shared one takes its share of the machine.
-    alone = ("test_sandbox.py", "test_demo.py")
+    # Workers take whole files, and end together if the longest come first.
+    longest = "guards loop fleet faults prometheus random_run history startup agreement webhook quota commands tiers"
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(longest.split())}
     items.sort(key=lambda item: "VictoriaMetrics" in item.name)  # each change of server restarts the operator
-    items.sort(key=lambda item: (Path(__file__).parent in item.path.parents, item.path.name not in alone))
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)) if item.path.parent.name == "cluster" else 99)

@@ -68,18 +68,23 @@ def test_each_role_grants_what_the_code_uses_and_no_more(box, role, used):
     assert granted == {(verb, resource.group, resource.plural) for verb, resource in used}
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_outside_the_checkout_sizes_a_pod(stage, tmp_path, source):
+def test_a_wheel_and_a_git_install_outside_the_checkout_size_a_pod(stage, tmp_path):
     def run(*argv):
-        subprocess.run(argv, cwd=tmp_path, check=True, capture_output=True)
+        with stage.box.host_network():
+            subprocess.run(argv, cwd=tmp_path, check=True, capture_output=True)
 
-    with stage.box.host_network():
-        run(sys.executable, "-m", "venv", "venv")
-        if source == "wheel":
-            run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
-        requirement = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")
-        run(tmp_path / "venv/bin/pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement)
-    stage.start(m.deployment("web", m.container("app", "500m", "256Mi")), 200, 100)
-    stage.operate(m.sizer(), command=["env", "--chdir", tmp_path, tmp_path / "venv/bin/verticalsizer"])
-    stage.await_sized()
-    assert stage.sizes() == [("230m", "115Mi")]
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+    install = (sys.executable, "-m", "pip", "--python", "venv", "install", "--no-compile")
+    command = ["env", "--chdir", tmp_path, "--unset=PYTHONDONTWRITEBYTECODE", tmp_path / "venv/bin/verticalsizer"]
+    stage.start(m.deployment("web", m.container("app", "50m", "115Mi")), 200, 100)
+    sources = {
+        50: ("--constraint", ROOT / "constraints.txt", *tmp_path.glob("*.whl")),
+        100: ("--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"),
+    }
+    for padding, source in sources.items():
+        stage.operators.stop()
+        run(*install, *source)
+        stage.operate(m.sizer(cpu={"paddingPercent": padding}), command=command)
+        stage.await_sized()
+        assert stage.cpu() == [f"{200 + 2 * padding}m"]

@@ -11,7 +11,7 @@ from sandbox import cadvisor_series, free_port, helm, wait_until
 from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
-from verticalsizer.cluster.resources import SIZERS
+from verticalsizer.cluster.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/chart"
@@ -61,11 +61,13 @@ class Stage:
         wait_until("the ServiceAccount", lambda: box.api.request("GET", f"{self.core}/serviceaccounts/default").ok)
 
     def close(self):
-        kinds = "vsz,deployments,replicasets,statefulsets,daemonsets,cronjobs,jobs"
-        self.kubectl("delete", kinds, "--all", "--wait=false")
-        self.box.api.delete(f"{self.core}/pods", {"gracePeriodSeconds": 1})
-        self.box.api.delete(self.core)
-        wait_until("the pods to free their node", lambda: not self.box.api.get(f"{self.core}/pods")["items"])
+        """The namespace stays, since deleting one costs more than most tests."""
+        for resource in (SIZERS, HORIZONTAL_SCALERS, OWNERS["CronJob"], *OWNERS.values()):
+            self.box.api.delete(resource.path(self.namespace), {"propagationPolicy": "Background"})
+        wait_until(
+            "the pods to free their node",
+            lambda: not self.box.api.delete(f"{self.core}/pods", {"gracePeriodSeconds": 1})["items"],
+        )
         assert "Traceback" not in self.operators.log(), self.operators.log()
 
     def kubectl(self, *args, **options):

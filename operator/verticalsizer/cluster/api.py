@@ -90,7 +90,9 @@ class Api:
         token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
         while True:
             page = self.call("GET", path, query={"limit": _PAGE, "continue": token, **query}, accept=accept)
-            yield from page["items"] or ()
+            for item in page["items"] or ():
+                yield item
+                self.pause()
             if not (token := page["metadata"].get("continue", "")):
                 return
 
@@ -104,6 +106,7 @@ class Api:
             rest = b""
             for chunk in response.response.stream(None):
                 *lines, rest = (rest + chunk).split(b"\n")
+                self.pause()
                 yield from map(json.loads, lines)
 
     def _send(

@@ -90,8 +90,8 @@ class Pass:
         resting = self._backoff.resting(
             snapshot.pods, {(sizer.uid, sizer.generation) for sizer in snapshot.sizers}, now
         )
-        self._services.right_of_way.give_way()
-        made = plan(snapshot, selection.groups, usage, Moment(now, self._services.interval, resting, new_round))
+        groups = self._services.right_of_way.between(selection.groups)
+        made = plan(snapshot, groups, usage, Moment(now, self._services.interval, resting, new_round))
         neighbourhood.note_surplus(self._namespace, made.surplus)
         for group, error in made.failures:
             log.error("%s: could not plan %s", self._namespace, group.workload, exc_info=error)

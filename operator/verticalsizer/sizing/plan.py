@@ -1,7 +1,7 @@
 """The plan for one namespace: a pure function of its snapshot, its history and the time."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from verticalsizer.model.moment import Moment
@@ -93,7 +93,7 @@ class Plan:
         )
 
 
-def plan(snapshot: Snapshot, groups: Sequence[Group], usage: Mapping[Ref, WorkloadUsage], moment: Moment) -> Plan:
+def plan(snapshot: Snapshot, groups: Iterable[Group], usage: Mapping[Ref, WorkloadUsage], moment: Moment) -> Plan:
     stuck = {pod.uid for pod in snapshot.pods if pod.uid in moment.resting or (pod.resize and pod.resize.reason)}
     requests, failures = [], []
     for group in groups:
