@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
@@ -115,12 +116,9 @@ def test_with_the_operator_hung_or_dead_pods_are_created_as_their_template_says(
 
 def test_a_renewal_under_a_stream_of_pods_fails_none(stage, next_pod):
     await_sizing(stage, next_pod, flags=["--certificate-lifetime=8s"])
-    sizes = []
-
-    def create_until_the_first_certificate_has_expired():
-        sizes.extend(size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(5))
-        return stage.operators.log().count("renewed the webhook's certificate") >= 3
-
-    wait_until("three renewals", create_until_the_first_certificate_has_expired)
+    sizes, deadline = [], time.monotonic() + 60
+    while stage.operators.log().count("renewed the webhook's certificate") < 3:  # the first has expired by then
+        sizes.append(size_in(stage.create_pod(next_pod, dryRun="All")))
+        assert time.monotonic() < deadline
     assert len(sizes) > 50
     assert set(sizes) == {SIZED}

@@ -40,7 +40,7 @@ def meddling(stage, patch_for, *, refusal=None):
         def log_message(self, *_):
             pass
 
-    identity, path = Identity.issue("127.0.0.1", 3600, time.time()), stage.box.directory / "meddler.pem"
+    identity, path = Identity.issue("127.0.0.1", "meddler", 3600, time.time()), stage.box.directory / "meddler.pem"
     path.write_bytes(identity.pem)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(path)

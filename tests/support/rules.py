@@ -3,6 +3,7 @@
 from kubernetes.utils import parse_quantity
 
 from sandbox import wait_until
+from verticalsizer.cluster.resources import SIZERS
 
 
 def amount(spec, line):
@@ -50,12 +51,17 @@ class Rules:
         }
 
     def no_replica_is_lost(self):
-        """A Deployment is complete, or would be just as stuck had we never raised a pod."""
+        """A Deployment is complete, or would be just as stuck had we given back all growth that we may."""
         pods, deployments, quotas = self.read()
+        sizers = self.stage.box.api.get(SIZERS.path(self.stage.namespace))["items"]
+        advised = {
+            each["spec"]["selector"]["matchLabels"]["app"] for each in sizers if each["spec"]["mode"] == "Recommend"
+        }
         templates = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in deployments}
 
         def without_growth(pod, line):
-            return min(amount(pod["spec"], line), amount(templates[pod["metadata"]["labels"]["app"]], line))
+            app, held = pod["metadata"]["labels"]["app"], amount(pod["spec"], line)
+            return held if app in advised else min(held, amount(templates[app], line))
 
         def fits_one_more(spec):
             return all(

@@ -246,3 +246,12 @@ def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
     recent.record("shop", pod, 0, Ledger.shown([quota]), cost([quota], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
     assert [recent.expected("shop", Ledger.shown([quota]), read_at).room[quota] for read_at in (0.5, 2)] == [700, 1000]
+
+
+def test_of_two_pods_that_saw_the_same_room_both_count_when_only_one_exists():
+    pod, recent = Pod.parse(m.pod("web", m.container("app", "300m"))), RecentAdmissions()
+    empty, with_one = Quota("q", "cpu", 1000), Quota("q", "cpu", 1000, 300)
+    for _ in range(2):
+        recent.record("shop", pod, 0, Ledger.shown([empty]), cost([empty], pod, pod.sizes), 0)
+    recent.note_created("shop", pod, 1)
+    assert recent.expected("shop", Ledger.shown([with_one]), 2).room[with_one] == 400

@@ -117,3 +117,13 @@ def test_giving_back_keeps_a_limit_ranges_ratio():
 def test_a_replacement_at_its_template_size_gets_its_room_back():
     world = world_of("2", {"a": 2000, "b": 2000}, app("a", replicas=2), app("b", replicas=2)).settle()
     assert world.create("a-1").settle().cpu("a-0", "a-1", "b-0") == ["500m"] * 3
+
+
+def test_a_missing_replica_gets_its_room_from_growth_while_a_shrink_is_still_on_trial():
+    workloads = app("grown"), app("shrunk", "300m", replicas=2), app("scaled", "200m")
+    world = world_of("1200m", {"grown": 340, "shrunk": 260, "scaled": 174}, *workloads).settle()
+    assert world.cpu("grown-0", "shrunk-0", "shrunk-1") == ["391m", "300m", "300m"]
+    world.uses("shrunk", 130, 100).scale("scaled", 2)
+    for _ in range(3):
+        world.run_pass()
+    assert world.cpu("grown-0", "shrunk-0", "shrunk-1") == ["350m", "150m", "300m"]

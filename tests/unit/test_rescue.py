@@ -116,9 +116,9 @@ def test_a_kill_on_one_node_raises_only_that_nodes_pod():
     assert [memory(world, pod) for pod in world.pods] == ["100Mi/200Mi", "200Mi/300Mi"]
 
 
-def throttled(world, millicores, share):
+def throttled(world, millicores, share, **history):
     signals = {"throttled_share": share, "throttled_now": {"web-0": share}, "throttled_since": world.now - 300}
-    return world.uses("web", millicores, 100, **signals).settle()
+    return world.uses("web", millicores, 100, **signals, **history).settle()
 
 
 THROTTLING = {
@@ -133,6 +133,11 @@ THROTTLING = {
 def test_throttling_raises_cpu_and_says_so(size, millicores, share, after):
     world = throttled(world_of(size=size), millicores, share)
     assert (world.size()[0], "cpu Throttled" in world.status().caps()) == (after, share > 0.25)
+
+
+def test_a_limit_raised_for_throttling_before_there_is_history_is_explained_and_published():
+    status = throttled(world_of(size=("58m/200m", "115Mi")), 50, 0.6, days=0.01).status()
+    assert (status.target(), status.caps()) == (("58m/320m", "115Mi"), {"cpu Throttled"})
 
 
 def test_throttling_raises_again_only_on_a_later_reading_and_not_for_ever():

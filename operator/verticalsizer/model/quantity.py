@@ -30,9 +30,13 @@ class Resource(StrEnum):
         return 1 if self is Resource.CPU else MI
 
 
-@lru_cache(maxsize=4096)
 def parse_quantity(written: str | float) -> int:
-    match = _QUANTITY.fullmatch(str(written))
+    return _parse_text(str(written))
+
+
+@lru_cache(maxsize=4096)
+def _parse_text(written: str) -> int:
+    match = _QUANTITY.fullmatch(written)
     if not match:
         raise ValueError(f"{written!r} is not a quantity such as 250m, 2 or 512Mi")
     number, binary, exponent, decimal = match.groups()

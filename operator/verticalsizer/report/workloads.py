@@ -107,9 +107,7 @@ def _usage(resource: Resource, figures: Figures) -> Json:
 
 def _raised_by_guards(goal: Goal, name: str, earlier: Json, caps: Sequence[Json]) -> Json:
     """With no history a guard may still have raised it, and new pods must get that too."""
-    raised = {
-        r for r in Resource if (each := goal.cohort.restraint(name, r)).request_floors or each.minimum or each.is_rescue
-    }
+    raised = {resource for resource in Resource if goal.cohort.restraint(name, resource).raises}
     if not raised:
         return {}
     before = parse_resources(name, earlier.get("target"))

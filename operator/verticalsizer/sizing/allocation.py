@@ -43,7 +43,9 @@ def allocate(requests: Sequence[Request], snapshot: Snapshot, moment: Moment) ->
     ledger = Ledger.counted(snapshot.quotas, (pod for pod in snapshot.pods if pod.live), moment.now)
     counted = {wish.resize: _charged(wish, snapshot) for wish in wishes if wish.resize}
     missing, surges = pods_to_come(snapshot)
-    resized = share_quota(counted, ledger, snapshot, missing, surges)
+    # Growth can wait for a trial to end, and a replica cannot.
+    at_hand = ledger.after(_held_by_trials(requests, snapshot)) if missing else ledger
+    resized = share_quota(counted, at_hand, snapshot, missing, surges)
     # Targets that no resize reaches get what is left, so that advice never takes room from a running pod.
     counted = {w.target: _counted_after(w, resized, snapshot) for w in wishes if w.target is not w.resize}
     advised = share_quota(counted, resized.ledger, snapshot)
@@ -81,6 +83,18 @@ def _move(pod: Pod, grant: Grant, request: Request, *, is_needed: bool) -> Move:
     held |= {slot.request: min(held[slot.request], n) for slot, n in held.items() if slot.side is Side.LIMIT}
     trial = request.group.notes.trial
     return Move(pod, goal, held, on_trial(trial.pod)) if trial and held != sizes else Move(pod, goal, sizes)
+
+
+def _held_by_trials(requests: Sequence[Request], snapshot: Snapshot) -> Cost:
+    """What pods keep above their goal, and under their template's size, until a trial has passed."""
+    terms = []
+    for request in requests:
+        for claim in filter(None, (wish.resize for wish in request.wishes)):
+            for pod in (pod for pod in claim.pods if pod.name in request.on_trial):
+                sizes = claim.sizes_of(pod, claim.goal.sizes)
+                held = largest([sizes, no_more_than(request.on_trial[pod.name], claim.goal.cohort.template)])
+                terms += [(1, cost(snapshot.quotas, pod, held)), (-1, cost(snapshot.quotas, pod, sizes))]
+    return combined(*terms)
 
 
 def _charged(wish: Wish, snapshot: Snapshot) -> Cost:

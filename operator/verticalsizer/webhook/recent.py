@@ -50,14 +50,19 @@ class RecentAdmissions:
         return sum((e.namespace, e.controller, e.counted) == (namespace, controller, counted) for e in self._entries)
 
     def expected(self, namespace: str, shown: Ledger, read_at: float) -> Ledger:
-        """The room that each of them saw, less itself and all since. So one that does show is not counted twice."""
+        """The room that each of them saw, less itself and all since. So one that does show is not counted twice.
+
+        They all count until the last exists, since one may have read the quota before an earlier one was charged.
+        """
         self._expire(read_at)
+        entries = [entry for entry in self._entries if entry.namespace == namespace]
+        if all(entry.created <= read_at for entry in entries):
+            return shown
         room, since = _by_line(shown.room), dict.fromkeys(_by_line(shown.room), 0)
-        for entry in reversed(self._entries):
-            for line in entry.room.keys() & room.keys() if entry.namespace == namespace else ():
+        for entry in reversed(entries):
+            for line in entry.room.keys() & room.keys():
                 since[line] += entry.cost.get(line, 0)
-                if entry.created > read_at:
-                    room[line] = min(room[line], entry.room[line] - since[line])
+                room[line] = min(room[line], entry.room[line] - since[line])
         return Ledger({quota: room[quota.name, quota.key] for quota in shown.room})
 
     def _expire(self, now: float) -> None:
