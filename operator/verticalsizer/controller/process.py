@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,6 +41,7 @@ class _Patience:
 def run_operator(api: Api, options: Options) -> None:
     """Returns after SIGTERM or SIGINT."""
     tune_interpreter()
+    os.environ.setdefault("POD_ID", options.install.name)  # or Kopf looks up the user's name, and a pod's user has none
     registry, settings, install = kopf.OperatorRegistry(), _settings(), options.install
     with TemporaryDirectory() as directory:
         services = _services(api, options, Path(directory))
