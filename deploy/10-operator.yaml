@@ -40,8 +40,11 @@ rules:
   verbs: [patch]
 # The pods, and the rules that a resize must meet. A change to one wakes its namespace.
 - apiGroups: [""]
-  resources: [pods, resourcequotas, limitranges]
+  resources: [pods, limitranges]
   verbs: [list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [get, list, watch]
 # This subresource changes CPU and memory, and nothing else of a pod.
 - apiGroups: [""]
   resources: [pods/resize]

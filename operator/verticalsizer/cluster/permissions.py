@@ -11,6 +11,7 @@ from verticalsizer.cluster.resources import (
     OWNERS,
     POD_CREATORS,
     PODS,
+    QUOTAS,
     REPORTS,
     SIZERS,
     VERTICAL_SCALERS,
@@ -24,7 +25,7 @@ Permission = tuple[str, ApiResource]
 IN_NAMESPACES = (
     *((verb, resource) for resource in (*MIRRORED, *WAKING) for verb in ("list", "watch")),
     *(("list", resource) for resource in (OWNERS["Deployment"], HORIZONTAL_SCALERS, VERTICAL_SCALERS)),
-    *(("get", resource) for resource in POD_CREATORS.values()),
+    *(("get", resource) for resource in (*POD_CREATORS.values(), QUOTAS)),
     ("patch", SIZERS.sub("status")),
     ("patch", PODS.sub("resize")),
     ("create", PODS.sub("eviction")),

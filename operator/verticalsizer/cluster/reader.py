@@ -83,10 +83,16 @@ class Reader:
             taken_at=time.time(),
             lowers_memory_limits=self._version.get(lambda: server_version(self._api)) >= LOWERS_MEMORY_LIMITS,
         )
-        return self.with_quotas(snapshot)
+        return with_quotas(snapshot, items(QUOTAS.path(namespace)))
 
-    def with_quotas(self, snapshot: Snapshot) -> Snapshot:
-        return with_quotas(snapshot, self._api.items(QUOTAS.path(snapshot.namespace)))
+    def quota(self, namespace: str, name: str) -> Json | None:
+        """For admission. A listing can wait a tenth of a second for the server's cache to catch up, and this cannot."""
+        try:
+            return self._api.call("GET", QUOTAS.path(namespace, name))
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
 
     def owner(self, namespace: str, ref: Ref) -> Owner:
         return Owner.parse(ref.kind, self._api.call("GET", OWNERS[ref.kind].path(namespace, ref.name)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from verticalsizer.cluster.mirror import Mirror
 from verticalsizer.cluster.neighbours import Neighbourhood
-from verticalsizer.cluster.reader import Reader
+from verticalsizer.cluster.reader import Reader, with_quotas
 from verticalsizer.cluster.resources import POD_CREATORS
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod, QosClass, Ref
@@ -26,7 +26,7 @@ from verticalsizer.sizing.rules.template import original_sizes
 from verticalsizer.webhook.recent import RecentAdmissions
 from verticalsizer.webhook.seating import nodes_to_check, seated
 
-_OWNERS_REMEMBERED = 1024
+_OWNERS_REMEMBERED, _READS_AT_ONCE = 1024, 16
 _PAUSES = (0.1, 0.2, 0.4)  # seconds
 
 
@@ -39,7 +39,7 @@ class PodAdmission:
     def __init__(self, mirror: Mirror, reader: Reader, neighbourhood: Neighbourhood) -> None:
         self._mirror, self._reader, self._neighbourhood = mirror, reader, neighbourhood
         self._recent, self._lock = RecentAdmissions(), threading.Lock()
-        self._beside = ThreadPoolExecutor()
+        self._beside = ThreadPoolExecutor(_READS_AT_ONCE)
         self._known_owner = lru_cache(_OWNERS_REMEMBERED)(lambda namespace, ref, _uids: reader.owner(namespace, ref))
 
     def size(self, namespace: str, body: Json, *, dry_run: bool) -> NewSize | None:
@@ -92,14 +92,16 @@ class PodAdmission:
         self, snapshot: Snapshot, pod: Pod, body: Json, tier: QosClass | None
     ) -> tuple[Snapshot, Owner | None]:
         """Whatever is scarce is read afresh."""
-        namespace, is_scarce = snapshot.namespace, bool(snapshot.quotas or snapshot.pod_counts)
+        namespace, names = snapshot.namespace, sorted({line.name for line in (*snapshot.quotas, *snapshot.pod_counts)})
+        quotas = [self._beside.submit(copy_context().run, self._reader.quota, namespace, name) for name in names]
+        is_scarce = bool(quotas)
         owner: Owner | None = None
-        quotas = self._beside.submit(copy_context().run, self._reader.with_quotas, snapshot) if is_scarce else None
         if (ref := pod.controller) and _is_built_in(ref, body):
             uids = tuple(reference["uid"] for reference in body["metadata"]["ownerReferences"])
             owner = self._reader.owner(namespace, ref) if is_scarce else self._known_owner(namespace, ref, uids)
         owners = {owner.ref: owner} if owner else {}
-        snapshot = replace(quotas.result() if quotas else snapshot, owners=owners, nodes=self._reader.known_nodes())
+        snapshot = with_quotas(snapshot, filter(None, (each.result() for each in quotas)))
+        snapshot = replace(snapshot, owners=owners, nodes=self._reader.known_nodes())
         loads = {node: self._neighbourhood.load_of(node) for node in nodes_to_check(pod, tier, snapshot)}
         snapshot = replace(snapshot, neighbours=loads)
         return snapshot, owner if is_scarce else None
