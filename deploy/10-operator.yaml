@@ -253,7 +253,7 @@ spec:
         - --resizes-per-minute=600
         - --step=5m
         ports:
-        - {name: webhook, containerPort: 9443}
+        - {name: webhook, containerPort: 10250}
         - {name: health, containerPort: 8080}
         - {name: metrics, containerPort: 8081}
         startupProbe:

@@ -50,7 +50,6 @@ class Faults:
     def restart_the_api_server(self):
         self.stir()
         self.stage.box.restart_api_server()
-        self.operate()  # as its Deployment would, had it given up
 
     def stop_prometheus(self):
         self.stage.prometheus.stop()

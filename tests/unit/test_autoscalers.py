@@ -88,3 +88,15 @@ def test_an_outage_does_not_let_throttling_raise_a_held_request():
     world.uses("web", 490, 100, throttled_now={"web-0": 0.6}, throttled_since=world.now - 300).settle()
     world.outage = True
     assert world.wait(60).settle().cpu("web-0") == ["200m/800m"]
+
+
+def test_an_autoscaler_of_the_custom_resource_that_owns_a_workload_counts_as_its_own():
+    web, database = m.deployment("web", m.container("app", "1", "1Gi"), replicas=3), {"kind": "Database", "name": "db"}
+    web["metadata"]["ownerReferences"] = [database | {"controller": True}]
+    hpa, vpa = (
+        m.hpa("web"),
+        {"kind": "VerticalPodAutoscaler", "metadata": {"name": "db"}, "spec": {"targetRef": database}},
+    )
+    hpa["spec"]["scaleTargetRef"], hpa["status"] = database, {"currentReplicas": 3}
+    assert World(web, m.sizer(), hpa).uses("web", 200, 100).settle().size() == ("1", "115Mi")
+    assert World(web, m.sizer(), vpa).uses("web", 200, 100).settle().status()["Sized"] == "False ManagedByVPA"

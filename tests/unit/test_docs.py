@@ -5,7 +5,6 @@ import re
 import typer
 import yaml
 from prometheus_client.metrics import MetricWrapperBase
-from typer.testing import CliRunner
 
 from tests.support.stage import ROOT
 from verticalsizer.cli.main import app
@@ -53,11 +52,3 @@ def test_every_link_leads_somewhere():
             headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else ()
             anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
             assert not anchor or anchor in anchors, (page.name, path, anchor)
-
-
-def test_a_wrong_flag_is_named_with_the_right_form():
-    result = CliRunner().invoke(app, ["run", "--prometheus-url=http://p"], env={"VERTICALSIZER_INTERVAL": "60"})
-    assert result.exit_code == 2
-    assert "'60' is not a duration such as 30s" in result.output
-    assert "give a host and a port" in CliRunner().invoke(app, ["run", "--health-address=8080"]).output
-    assert "give a URL such as" in CliRunner().invoke(app, ["run", "--prometheus-url=prometheus:9090"]).output

@@ -25,6 +25,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The API server refuses resizes. Events with the reason ResizeRefused say why.
+  - alert: VerticalSizerWebhookUnreachable
+    expr: max by (job) (verticalsizer_webhook_unreachable and verticalsizer_leader == 1) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The API server cannot reach the webhook on port 10250, so new pods may wait 2 seconds, and start unsized.
   - alert: VerticalSizerAdmissionsFailing
     expr: >-
       sum by (job) (rate(verticalsizer_admission_seconds_count{result="failed"}[10m]))

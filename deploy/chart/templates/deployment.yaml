@@ -58,7 +58,7 @@ spec:
         {{- end }}
         {{- end }}
         ports:
-        - {name: webhook, containerPort: 9443}
+        - {name: webhook, containerPort: 10250}
         - {name: health, containerPort: 8080}
         - {name: metrics, containerPort: 8081}
         startupProbe:

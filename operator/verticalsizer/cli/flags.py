@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -53,7 +54,8 @@ def webhook_url(written: str) -> str:
 
 
 def host_and_port(written: str) -> str:
-    written = f"0.0.0.0{written}" if written.startswith(":") else written
+    anywhere = "[::]" if ":" in os.environ.get("KUBERNETES_SERVICE_HOST", "") else "0.0.0.0"  # the cluster's family
+    written = f"{anywhere}{written}" if written.startswith(":") else written
     if (parts := _parts(f"//{written}")) and parts.port and not parts.path:
         return written
     raise typer.BadParameter("give a host and a port, such as 0.0.0.0:8080")

@@ -14,6 +14,7 @@ from verticalsizer.model.sizes import Json
 _CONNECT, _TIMEOUT = 5, 30  # seconds to connect, and to wait for the answer
 _WATCH = 25  # seconds
 _PAGE = 500
+_RETRY = urllib3.Retry(1, raise_on_status=False)  # for a connection that the server has closed, or one Retry-After
 _JSON = "application/json"
 _METADATA = f"{_JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
@@ -48,7 +49,7 @@ class Api:
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
         configuration, namespace = client.Configuration(), "default"
-        configuration.retries = 1  # for a kept-alive connection that the server has closed
+        configuration.retries = _RETRY
         configuration.connection_pool_maxsize = 32
         path = kubeconfig or os.environ.get("KUBECONFIG", "~/.kube/config")
         try:

@@ -25,6 +25,7 @@ class Neighbourhood:
     def __init__(self, api: Api, install: Install, max_age: float) -> None:
         """An install that is limited to some namespaces sees only their pods."""
         self._api, self._install, self._max_age = api, install, max_age
+        self.reads_per_node = len(install.scopes)
         self._waiting: Cached[list[tuple[str, Pod]]] = Cached(max_age)
         self._waiting_uids: set[str] = set()
         self._loads: dict[str, Cached[_Load]] = {}

@@ -79,7 +79,7 @@ class Reader:
             ),
             nodes=self.nodes(),
             horizontal_scalers=tuple(map(HorizontalScaler.parse, items(HORIZONTAL_SCALERS.path(namespace)))),
-            vertical_scalers=self._vertical_scalers.get(self._read_vertical_scalers).get(namespace, {}),
+            vertical_scalers=self.vertical_scalers().get(namespace, {}),
             taken_at=time.time(),
             lowers_memory_limits=self._version.get(lambda: server_version(self._api)) >= LOWERS_MEMORY_LIMITS,
         )
@@ -102,6 +102,10 @@ class Reader:
 
     def known_nodes(self) -> Mapping[str, Node]:
         return self._nodes.last or self.nodes()
+
+    def vertical_scalers(self, *, fresh: bool = False) -> Mapping[str, Mapping[Ref, str]]:
+        """The active ones, by namespace."""
+        return self._vertical_scalers.get(self._read_vertical_scalers, fresh=fresh)
 
     def _read_vertical_scalers(self) -> Mapping[str, Mapping[Ref, str]]:
         by_namespace: dict[str, list[Json]] = defaultdict(list)

@@ -53,13 +53,15 @@ class Applier:
             try:
                 self._writer.resize(self._namespace, pod, resize.sizes)
             except ApiError as error:
-                RESIZES.labels("overtaken" if error.status in OVERTAKEN else "refused").inc()
                 if error.status in OVERTAKEN:
+                    RESIZES.labels("overtaken").inc()
                     continue
                 if error.status in _BUSY:  # no fault of this pod's, so it gets no back-off
+                    RESIZES.labels("busy").inc()
                     log.warning("%s/%s: could not resize: %s", self._namespace, pod.name, error)
                     self.again_in.append(_BUSY_RETRY)
                     break
+                RESIZES.labels("refused").inc()
                 reason = Reason.RESIZE_INFEASIBLE if _NO_NODE_COULD & set(error.causes) else Reason.RESIZE_REFUSED
                 refusals[pod.name] = Cause(reason, f"the resize failed, and will be tried again: {error}")
                 self._announce(sizer, pod, Reason.RESIZE_REFUSED, str(error), warning=True)

@@ -10,7 +10,7 @@ from verticalsizer.cluster.api import in_cluster
 from verticalsizer.cluster.install import Install
 from verticalsizer.history.settings import PrometheusSettings
 
-_SERVICE_PORT = 9443  # the Service's target
+_SERVICE_PORT = 10250  # the Service's target. It is the kubelet's too, so a managed control plane's firewall is open
 
 
 class Address(NamedTuple):

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +29,7 @@ from verticalsizer.telemetry.metrics import serve_metrics
 from verticalsizer.webhook.keeper import Keeper
 
 log = logging.getLogger(__name__)
+_LONGEST_LOGIN_PAUSE = 3  # seconds
 _POINTS_PER_SECOND = 100_000  # read from Prometheus at most, so that a cold start is no burst
 
 
@@ -104,9 +106,12 @@ def _settings() -> kopf.OperatorSettings:
 
 def _register_handlers(registry: kopf.OperatorRegistry, services: Services, operator: Operator) -> None:
     # Only `on.event`, returning nothing: any other handler puts finalizers, annotations or status on objects.
+    logins = itertools.count()
 
     @kopf.on.login(registry=registry)
     def login(**_: object) -> kopf.ConnectionInfo:
+        # After one 401 Kopf logs in again, and exits if it gets the same answer. So each answer differs.
+        time.sleep(min(number := next(logins), _LONGEST_LOGIN_PAUSE))
         found = services.api.credentials()
         scheme, _space, token = (found.authorization or "").rpartition(" ")
         return kopf.ConnectionInfo(
@@ -117,6 +122,7 @@ def _register_handlers(registry: kopf.OperatorRegistry, services: Services, oper
             token=token or None,
             certificate_path=found.certificate_path,
             private_key_path=found.private_key_path,
+            priority=number,
         )
 
     @kopf.on.startup(registry=registry)

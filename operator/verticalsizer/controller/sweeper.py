@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from verticalsizer.cluster.api import ApiError
@@ -20,6 +20,7 @@ class Sweeper:
     def __init__(self, services: Services, fleet: Fleet, after_each: Callable[[], None]) -> None:
         self._services, self._fleet, self._after_each = services, fleet, after_each
         self._swept_at = time.monotonic()
+        self._vertical_scalers: Mapping[str, object] = {}
 
     def start(self, stopped: threading.Event) -> None:
         threading.Thread(target=self._sweep_until, args=(stopped,), daemon=True).start()
@@ -53,3 +54,13 @@ class Sweeper:
         self._fleet.sweep()
         self._after_each()
         SWEEPS.inc()
+        if self._services.leadership.is_leader:
+            self._notice_vertical_scalers()
+
+    def _notice_vertical_scalers(self) -> None:
+        """They are not watched, as their CRD may come and go."""
+        before, now = self._vertical_scalers, self._services.reader.vertical_scalers(fresh=True)
+        self._vertical_scalers = now
+        for namespace in before.keys() | now.keys():
+            if before.get(namespace) != now.get(namespace):
+                self._fleet.wake(namespace)

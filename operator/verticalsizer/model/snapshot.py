@@ -39,6 +39,11 @@ class Snapshot:
         owner = self.owners.get(ref)
         return owner.controller if owner and owner.controller and ref.kind in ("ReplicaSet", "Job") else ref
 
+    def scale_targets(self, workload: Ref) -> tuple[Ref, ...]:
+        """What another autoscaler may name to reach it: itself, or the custom resource that owns it."""
+        owner = self.owners.get(workload)
+        return (workload, owner.controller) if owner and owner.controller else (workload,)
+
     @cached_property
     def most_cores(self) -> int | None:
         return max((node.capacity.get(Resource.CPU, 0) for node in self.nodes.values()), default=None)

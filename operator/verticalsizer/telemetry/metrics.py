@@ -16,13 +16,16 @@ QUERIES = Histogram("verticalsizer_query_seconds", "Time of a query to Prometheu
 RESIZES = Counter("verticalsizer_resizes_total", "Resizes sent.", ["result"])
 EVICTIONS = Counter("verticalsizer_evictions_total", "Evictions sent.", ["result"])
 ADMISSIONS = Histogram("verticalsizer_admission_seconds", "Time to answer for a new pod.", ["result"], buckets=_SECONDS)
+UNREACHABLE = Gauge(
+    "verticalsizer_webhook_unreachable", "1 if the API server did not reach the webhook when last asked."
+)
 LEADER = Gauge("verticalsizer_leader", "1 on the replica that holds the Lease.")
 NAMESPACES = Gauge("verticalsizer_namespaces", "Namespaces that have a sizer.")
 RESERVED = Gauge("verticalsizer_reserved", "Requests of containers with a target, in cores or bytes.", ["resource"])
 NEEDED = Gauge("verticalsizer_needed", "What those containers need before any cap, in cores or bytes.", ["resource"])
 SHORTFALL = Gauge("verticalsizer_quota_shortfall", "What quotas lack, in cores or bytes.", ["resource"])
 
-for _result in ("accepted", "refused", "overtaken"):
+for _result in ("accepted", "refused", "overtaken", "busy"):
     RESIZES.labels(_result)
 for _result in ("accepted", "refused"):
     EVICTIONS.labels(_result)

@@ -15,6 +15,7 @@ from verticalsizer.cluster.install import Install
 from verticalsizer.cluster.lease import Leadership
 from verticalsizer.cluster.registration import Registration
 from verticalsizer.model.sizer import Sizer
+from verticalsizer.telemetry.metrics import UNREACHABLE
 from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 log = logging.getLogger(__name__)
@@ -70,19 +71,23 @@ class Keeper:
         if namespace in self._install.unseen:
             return False
         try:
-            return self._probe.get(lambda: self._registration.is_serving(namespace, sizer), fresh=fresh)
+            is_serving = self._probe.get(lambda: self._registration.is_serving(namespace, sizer), fresh=fresh)
         except ApiError:
             return False
+        UNREACHABLE.set(not is_serving)
+        return is_serving
 
     def _keep(self) -> None:
         while not self._stopped.is_set():
             try:
                 self._renew_and_register(time.time())
             except ApiError as error:
-                if error.status != HTTPStatus.CONFLICT:  # with the other replica
-                    log.warning("could not register the webhook: %s", error)
-                self._stopped.wait(1)
-                continue
+                if error.status != HTTPStatus.FORBIDDEN:
+                    if error.status != HTTPStatus.CONFLICT:  # with the other replica
+                        log.warning("could not register the webhook: %s", error)
+                    self._stopped.wait(1)
+                    continue
+                log.warning("could not register the webhook. Apply the chart or deploy/ again: %s", error)
             except Exception:
                 log.exception("could not register the webhook")
             self._woken.wait(self._period)

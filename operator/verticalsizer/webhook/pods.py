@@ -26,7 +26,7 @@ from verticalsizer.sizing.rules.template import original_sizes
 from verticalsizer.webhook.recent import RecentAdmissions
 from verticalsizer.webhook.seating import nodes_to_check, seated
 
-_OWNERS_REMEMBERED, _READS_AT_ONCE = 1024, 16
+_OWNERS_REMEMBERED, _READS_AT_ONCE = 1024, 20
 _PAUSES = (0.1, 0.2, 0.4)  # seconds
 
 
@@ -102,8 +102,10 @@ class PodAdmission:
         owners = {owner.ref: owner} if owner else {}
         snapshot = with_quotas(snapshot, filter(None, (each.result() for each in quotas)))
         snapshot = replace(snapshot, owners=owners, nodes=self._reader.known_nodes())
-        loads = {node: self._neighbourhood.load_of(node) for node in nodes_to_check(pod, tier, snapshot)}
-        snapshot = replace(snapshot, neighbours=loads)
+        nodes = nodes_to_check(pod, tier, snapshot)
+        nodes = nodes if len(nodes) * self._neighbourhood.reads_per_node <= _READS_AT_ONCE else []  # one will have room
+        loads = {node: self._beside.submit(copy_context().run, self._neighbourhood.load_of, node) for node in nodes}
+        snapshot = replace(snapshot, neighbours={node: load.result() for node, load in loads.items()})
         return snapshot, owner if is_scarce else None
 
 

@@ -8,16 +8,13 @@ from verticalsizer.sizing.rules.node_room import node_lines
 from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger, cost
 
-_MOST_NODES = 20  # among more, one is taken to have room
-
 
 def nodes_to_check(pod: Pod, tier: QosClass | None, snapshot: Snapshot) -> list[str]:
     if pod.node:
         return [pod.node] if pod.node in snapshot.nodes else []
     if not (pod.preempts and pod.priority > 0) and (tier or qos_class(pod, pod.sizes)) is not QosClass.GUARANTEED:
         return []
-    names = [node.name for node in snapshot.nodes.values() if pod.placement.allows_now(node)]
-    return names if len(names) <= _MOST_NODES else []
+    return [node.name for node in snapshot.nodes.values() if pod.placement.allows_now(node)]
 
 
 def seated(pod: Pod, ledger: Ledger, snapshot: Snapshot) -> Pod:

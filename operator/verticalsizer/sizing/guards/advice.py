@@ -16,7 +16,7 @@ def advice_only(spec: Spec, workload: Ref, pod: Pod, snapshot: Snapshot) -> Caus
     owner = snapshot.owners.get(pod.controller or workload)
     if any(key.startswith(_KUEUE_PREFIX) for key in (*pod.labels, *(owner.labels if owner else ()))):
         return Cause(Reason.MANAGED_BY_KUEUE, "Kueue admitted it at its present size. Put the target in its template")
-    if scaler := snapshot.vertical_scalers.get(workload):
+    if scaler := next(filter(None, map(snapshot.vertical_scalers.get, snapshot.scale_targets(workload))), None):
         return Cause(
             Reason.MANAGED_BY_VPA, f"VerticalPodAutoscaler {scaler} sizes it. Set that one's updateMode to Off"
         )

@@ -11,8 +11,9 @@ from verticalsizer.sizing.goals.estimate import padded
 def request_under_scaler(cohort: Cohort, container: str, resource: Resource, snapshot: Snapshot) -> Bound | None:
     """Held between its bounds. At its minimum it only shrinks, and at its maximum it only grows."""
     group, figures = cohort.group, cohort.estimates[container].figures
+    targets = snapshot.scale_targets(group.workload)
     for scaler in snapshot.horizontal_scalers:
-        percent = scaler.target_for(container, resource) if scaler.workload == group.workload else None
+        percent = scaler.target_for(container, resource) if scaler.workload in targets else None
         if not percent or scaler.least == scaler.most:
             continue
         held, cap = (
@@ -21,7 +22,7 @@ def request_under_scaler(cohort: Cohort, container: str, resource: Resource, sna
         )
         if not figures:
             return Bound(held, cap) if held else None
-        owner = snapshot.owners.get(group.workload)
+        owner = snapshot.owners.get(scaler.workload)
         replicas = owner.replicas if owner else scaler.replicas
         need = padded(figures[resource].typical, resource, group.spec.managed(container)[resource])
         # Were even the peak within the target, it would never have wanted more replicas than it had.
