@@ -4,6 +4,7 @@ import pytest
 
 from sandbox import wait_until
 from tests.support import manifests as m
+from tests.support.meddler import meddling
 from tests.support.stage import ON_LARGE_NODE
 
 NO_PADDING = {"cpu": {"paddingPercent": 0}, "memory": {"paddingPercent": 0}}
@@ -88,7 +89,24 @@ def test_a_rollout_and_a_scale_up_still_complete_after_growth(stage, webhook):
     stage.kubectl("rollout", "status", "deployment/web", "--timeout=120s")
     stage.kubectl("scale", "deployment/web", "--replicas=10")
     stage.running(count=10)
-    assert stage.cpu() == ["100m"] * 10
+    # Not all need be at 100m: in a burst the quota controller can recount too low, and the server then admits too much.
+    assert min(int(cpu.removesuffix("m")) for cpu in stage.cpu()) == 100
+
+
+def test_room_that_is_taken_during_a_resize_leads_to_a_new_plan_with_no_back_off(stage):
+    stage.apply(m.quota("cpu", {"requests.cpu": "1"}))
+    stage.start(app("web", surge=0, **ON_LARGE_NODE), 500, 100)
+    latecomers = [m.pod("late", m.container("app", "700m"), **ON_LARGE_NODE)]
+
+    def take_the_room(pod):
+        if pod["spec"].get("nodeName") and latecomers:
+            stage.create_pod(latecomers.pop())
+        return []
+
+    with meddling(stage, take_the_room, resizes=True):
+        stage.operate(m.sizer(app="web", **NO_PADDING))
+        stage.await_sized()
+    assert (latecomers, stage.cpu()) == ([], ["300m"])
 
 
 def test_a_higher_class_takes_a_lower_ones_padding_unless_it_never_preempts(stage):

@@ -15,12 +15,12 @@ from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 
 @contextmanager
-def meddling(stage, patch_for, *, refusal=None):
+def meddling(stage, patch_for, *, refusal=None, resizes=False):
     """It runs after ours, as webhooks go by name, and returns the JSON patch that `patch_for` makes of a pod.
 
-    With a `refusal`, which is a Status, it answers every resize with that.
+    With `resizes` it sees those too. With a `refusal`, which is a Status, it answers every resize with that.
     """
-    calls = []
+    calls, seen = [], [("pods", "CREATE"), *[("pods/resize", "UPDATE")] * bool(resizes or refusal)]
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -53,7 +53,7 @@ def meddling(stage, patch_for, *, refusal=None):
             "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": bundle},
             "rules": [
                 {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "operations": [operation]}
-                for resource, operation in [("pods", "CREATE"), *[("pods/resize", "UPDATE")] * bool(refusal)]
+                for resource, operation in seen
             ],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": stage.namespace}},
             "reinvocationPolicy": "IfNeeded",
@@ -62,7 +62,8 @@ def meddling(stage, patch_for, *, refusal=None):
         }
         stage.box.api.create(WEBHOOKS.path(), {"metadata": {"name": "zz-meddler"}, "webhooks": [webhook]})
         try:
-            wait_until("the meddler", lambda: stage.create_pod(m.pod("probe", m.container()), dryRun="All") and calls)
+            probe = m.pod("probe", m.container("app", "10m"))
+            wait_until("the meddler", lambda: stage.create_pod(probe, dryRun="All") and calls)
             yield
         finally:
             stage.box.api.delete(WEBHOOKS.path(None, "zz-meddler"))

@@ -37,7 +37,7 @@ class Rules:
             raise AssertionError(f"{error}\n{state}") from None
         for pod in self.read()[0]:
             assert pod["status"]["qosClass"] in allowed_classes[pod["metadata"]["labels"]["app"]]
-        assert not self.stage.events("ResizeRefused")
+        assert not (refused := [event["message"] for event in self.stage.events("ResizeRefused")]), refused
 
     def overdrawn(self):
         """By how much each quota line is."""

@@ -85,6 +85,9 @@ class Reader:
         )
         return with_quotas(snapshot, items(QUOTAS.path(namespace)))
 
+    def quotas(self, namespace: str) -> list[Quota]:
+        return [line for body in self._api.items(QUOTAS.path(namespace)) for line in Quota.parse_lines(body)]
+
     def quota(self, namespace: str, name: str) -> Json | None:
         """For admission. A listing can wait a tenth of a second for the server's cache to catch up, and this cannot."""
         try:

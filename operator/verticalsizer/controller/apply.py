@@ -10,6 +10,7 @@ from verticalsizer.cluster.writer import Writer
 from verticalsizer.controller.backoff import Backoff
 from verticalsizer.controller.rates import Rate
 from verticalsizer.controller.services import Services
+from verticalsizer.model.constraints import Quota
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
@@ -33,19 +34,20 @@ class Applier:
         self._namespace, self._services, self._writer, self._backoff = namespace, services, writer, backoff
         self.again_in: list[float] = []  # seconds until what had to wait is worth another pass
 
-    def resize(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
-        """Returns why some were not made, by pod name."""
+    def resize(self, resizes: Sequence[Resize], quotas: Sequence[Quota]) -> dict[str, Cause]:
+        """Returns why some were not made, by pod name. `quotas` are as the plan saw them."""
         rescues, others = ([each for each in resizes if each.is_rescue == urgent] for urgent in (True, False))
         self._services.resize_rate.charge(len(rescues), time.monotonic())
         allowed = self._take(self._services.resize_rate, len(others))
-        return {each.pod.name: _RATE_LIMITED for each in others[allowed:]} | self._send([*rescues, *others[:allowed]])
+        waiting = {each.pod.name: _RATE_LIMITED for each in others[allowed:]}
+        return waiting | self._send([*rescues, *others[:allowed]], quotas)
 
     def _take(self, rate: Rate, wanted: int) -> int:
         allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
         self.again_in += [wait] if wait else []
         return allowed
 
-    def _send(self, resizes: Sequence[Resize]) -> dict[str, Cause]:
+    def _send(self, resizes: Sequence[Resize], quotas: Sequence[Quota]) -> dict[str, Cause]:
         refusals: dict[str, Cause] = {}
         done: dict[tuple[str, Ref], list[Resize]] = {}
         for resize in resizes:
@@ -53,7 +55,7 @@ class Applier:
             try:
                 self._writer.resize(self._namespace, pod, resize.sizes)
             except ApiError as error:
-                if error.status in OVERTAKEN:
+                if error.status in OVERTAKEN or self._room_was_taken(error, quotas):
                     RESIZES.labels("overtaken").inc()
                     continue
                 if error.status in _BUSY:  # no fault of this pod's, so it gets no back-off
@@ -76,6 +78,10 @@ class Applier:
             self._writer.event(self._namespace, first.group.sizer, "Resized", message)
         return refusals
 
+    def _room_was_taken(self, error: ApiError, quotas: Sequence[Quota]) -> bool:
+        """By a new pod or an edit since the plan. Back-off would keep this pod from giving way, or from a rescue."""
+        return "exceeded quota" in str(error) and set(self._services.reader.quotas(self._namespace)) != set(quotas)
+
     def objection_to(self, disruption: Disruption) -> Cause | None:
         """A dry run of the eviction asks the disruption budget, for a restart too."""
         pod, _, restart_to = disruption.candidate
@@ -91,10 +97,10 @@ class Applier:
             return NO_WEBHOOK
         return None if self._take(self._services.eviction_rate, 1) else _RATE_LIMITED
 
-    def disrupt(self, disruption: Disruption) -> None:
+    def disrupt(self, disruption: Disruption, quotas: Sequence[Quota]) -> None:
         (pod, cause, restart_to), group = disruption.candidate, disruption.group
         if restart_to:
-            self._send([Resize(group, pod, restart_to)])
+            self._send([Resize(group, pod, restart_to)], quotas)
             return
         try:
             self._writer.evict(self._namespace, pod)

@@ -63,12 +63,13 @@ class Pass:
             learnt = {w.group.sizer.name for w in made.workloads if w.group.has_learnt}
             ahead = [replace(workload, disruption=None) for workload in made.workloads]
             unsaved = {sizer.name for sizer in sizers if sizer.name in learnt and not report(sizer, ahead)}
-            refusals = self.applier.resize([each for each in made.resizes if each.group.sizer.name not in unsaved])
+            due = [each for each in made.resizes if each.group.sizer.name not in unsaved]
+            refusals = self.applier.resize(due, snapshot.quotas)
         for sizer in (each for each in sizers if each.name not in learnt):  # the others' write wakes us again
             own = [self._as_it_went(each, refusals) for each in made.workloads if each.group.sizer is sizer]
             if report(sizer, own):  # which counts a disruption before it is made, too
                 for disruption in filter(None, (each.disruption for each in own)):
-                    self.applier.disrupt(disruption)
+                    self.applier.disrupt(disruption, snapshot.quotas)
         return made
 
     def report_failure(self, sizers: Sequence[Sizer], cause: Cause) -> None:
