@@ -160,9 +160,9 @@ class Sandbox:
         server.start()
         return server
 
-    def restart_api_server(self) -> None:
+    def restart_api_server(self, *extra_flags: str) -> None:
         self._api_server.stop(SIGKILL)
-        self._api_server = self._start_api_server()
+        self._api_server = self._start_api_server(*extra_flags)
 
     def host_network(self) -> AbstractContextManager[None]:
         """Put this thread back on the machine's own network for a while."""

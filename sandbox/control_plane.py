@@ -27,7 +27,13 @@ def start_etcd(supervisor: Supervisor, bin_dir: Path, directory: Path) -> str:
 
 
 def start_api_server(
-    supervisor: Supervisor, bin_dir: Path, api: Api, credentials: Credentials, etcd_url: str, serve_pods: bool
+    supervisor: Supervisor,
+    bin_dir: Path,
+    api: Api,
+    credentials: Credentials,
+    etcd_url: str,
+    serve_pods: bool,
+    *extra_flags: str,
 ) -> Process:
     private_network = [f"--advertise-address={NODE_IP}", "--bind-address=0.0.0.0"]
     private_network.append("--enable-aggregator-routing")  # with no kube-proxy, a webhook's Service has no address
@@ -48,7 +54,7 @@ def start_api_server(
         f"--kubelet-client-certificate={credentials.admin.certificate}",
         f"--kubelet-client-key={credentials.admin.key}",
     ]
-    server = supervisor.spawn("kube-apiserver", [bin_dir / "kube-apiserver", *flags])
+    server = supervisor.spawn("kube-apiserver", [bin_dir / "kube-apiserver", *flags, *extra_flags])
     server.wait_ready(lambda: api.request("GET", "/readyz").ok)
     return server
 

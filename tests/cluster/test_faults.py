@@ -51,6 +51,18 @@ class Faults:
         self.stir()
         self.stage.box.restart_api_server()
 
+    def refuse_the_token(self):
+        def refusals():
+            return self.stage.operators.log().count("refused our credentials")
+
+        before = refusals()
+        self.stir()
+        self.stage.box.restart_api_server("--api-audiences=another")
+        try:
+            wait_until("a fresh login to be refused too", lambda: refusals() >= before + 2)
+        finally:
+            self.stage.box.restart_api_server()
+
     def stop_prometheus(self):
         self.stage.prometheus.stop()
         self.stage.await_status(Ready="False PrometheusUnreachable")
@@ -87,6 +99,7 @@ KINDS = [
     Faults.kill_the_operator,
     Faults.stop_the_operator,
     Faults.restart_the_api_server,
+    Faults.refuse_the_token,
     Faults.stop_prometheus,
     Faults.cut_the_watches,
     Faults.delete_pods,

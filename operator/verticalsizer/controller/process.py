@@ -111,7 +111,9 @@ def _register_handlers(registry: kopf.OperatorRegistry, services: Services, oper
     @kopf.on.login(registry=registry)
     def login(**_: object) -> kopf.ConnectionInfo:
         # After one 401 Kopf logs in again, and exits if it gets the same answer. So each answer differs.
-        time.sleep(min(number := next(logins), _LONGEST_LOGIN_PAUSE))
+        if number := next(logins):
+            log.warning("the API server refused our credentials. Logging in again")
+            time.sleep(min(number, _LONGEST_LOGIN_PAUSE))
         found = services.api.credentials()
         scheme, _space, token = (found.authorization or "").rpartition(" ")
         return kopf.ConnectionInfo(
