@@ -89,7 +89,7 @@ def test_a_rollout_and_a_scale_up_still_complete_after_growth(stage, webhook):
     stage.kubectl("rollout", "status", "deployment/web", "--timeout=120s")
     stage.kubectl("scale", "deployment/web", "--replicas=10")
     stage.running(count=10)
-    # Not all need be at 100m: in a burst the quota controller can recount too low, and the server then admits too much.
+    # Not all need be at 100m: in a burst the server can admit more than the quota (kubernetes#123434).
     assert min(int(cpu.removesuffix("m")) for cpu in stage.cpu()) == 100
 
 
