@@ -26,6 +26,14 @@ class Prometheus:
     def stop(self) -> None:
         self.process.stop()
 
+    def reconfigure(self, **settings: str) -> None:
+        """Changes the `global` section of Prometheus's configuration."""
+        with direct_session() as session:
+            path = Path(session.get(f"{self.url}/api/v1/status/flags", timeout=5).json()["data"]["config.file"])
+            before = json.loads(path.read_text())
+            path.write_text(json.dumps(before | {"global": before["global"] | settings}))
+            session.post(f"{self.url}/-/reload", timeout=60).raise_for_status()
+
     def write(self, series: Iterable[Series]) -> None:
         """Store the samples. Series may come in any order, but each one only moves forward in time."""
         with direct_session() as session:
@@ -46,6 +54,7 @@ def prometheus_argv(
         f"--storage.tsdb.path={directory / 'data'}",
         f"--web.listen-address={address}",
         "--web.enable-remote-write-receiver",
+        "--web.enable-lifecycle",
         # A sample is accepted if it is less than half a block older than the newest one.
         "--storage.tsdb.min-block-duration=90d",
         "--storage.tsdb.max-block-duration=90d",

@@ -6,12 +6,12 @@ import time
 import numpy as np
 
 from benchmarks.fleet import trials
-from benchmarks.fleet.baselines import cpu_for_listing, prometheus_cpu_for_krr, prometheus_cpu_for_replay
+from benchmarks.fleet.baselines import cpu_for_listing, prometheus_cpu
 from benchmarks.fleet.meters import Replica, resident_mib
 from benchmarks.fleet.workloads import CLUSTER_SIZER, Fleet
 from sandbox import Sandbox, wait_until
 
-_KRR_NAMESPACES, _RESCUES = 15, 10
+_RESCUES = 10
 
 
 def say(text: str) -> None:
@@ -34,9 +34,6 @@ def small_cold_start(fleet: Fleet) -> trials.Cost:
 
 
 def measure(fleet: Fleet, small: trials.Cost) -> None:
-    listing, subset = cpu_for_listing(fleet), fleet.namespaces[:_KRR_NAMESPACES]
-    krr = prometheus_cpu_for_krr(fleet, subset) * len(fleet.namespaces) / len(subset)
-    say(f"Baselines: a listing takes {listing:.2f} s of CPU; KRR's queries {krr:.0f} s, from {len(subset)} namespaces")
     with trials.admission_times(fleet, leader := Replica(fleet)) as answers:
         cold = trials.cold_start(fleet, leader)
     median, p99 = np.percentile(answers, [50, 99]) * 1000
@@ -44,15 +41,17 @@ def measure(fleet: Fleet, small: trials.Cost) -> None:
     standby = Replica(fleet)
     settled = trials.settled_sweeps(fleet, leader)
     say(f"{trials.SWEEPS_PER_READING} settled sweeps: {settled}")
-    first_pass = prometheus_cpu_for_replay(fleet, cold.queries, 1)
-    later_pass = prometheus_cpu_for_replay(fleet, settled.queries, 5)
-    say(f"Our queries, sent again: {first_pass:.1f} s for the first pass, {later_pass:.2f} s for a later one")
+    listing = cpu_for_listing(fleet)
+    say(f"A listing takes {listing:.2f} s of CPU")
     replanning = trials.replanning(fleet, leader)
     say(f"Replanning everything: {replanning}")
     trials.await_sweep(leader)
     rescues, peak = [trials.rescue_time(fleet)], resident_mib(leader.process, peak=True)
     failover = trials.failover_time(fleet, leader)
     rescues += [trials.rescue_time(fleet) for _ in range(_RESCUES)]
+    standby.process.stop()
+    krr, first_pass, later_pass = prometheus_cpu(fleet, cold.queries, settled.queries)
+    say(f"Prometheus's CPU: {krr:.0f} s for KRR, {first_pass:.1f} s for our first pass, {later_pass:.2f} s for a later")
     sweep = settled.our_cpu / trials.SWEEPS_PER_READING
     rows = {
         "Prometheus CPU for the first pass, below KRR's queries": f"{krr / first_pass:.1f}x",
@@ -66,7 +65,6 @@ def measure(fleet: Fleet, small: trials.Cost) -> None:
         "Our CPU for ten times the fleet": f"{cold.our_cpu / small.our_cpu:.1f}x",
     }
     print("\n".join(f"| {name} | {figure} |" for name, figure in rows.items()))
-    standby.process.stop()
 
 
 def main() -> None:

@@ -4,12 +4,25 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from benchmarks.fleet.meters import cpu_seconds
 from benchmarks.fleet.workloads import DAYS, Fleet
+from sandbox.api import Json
 from sandbox.network import direct_session
 
-_LISTINGS = 3
+_LISTINGS, _KRR_NAMESPACES = 3, 15
+_Request = tuple[str, Json]
+
+
+class PrometheusCpu(NamedTuple):
+    """Seconds, for the whole fleet."""
+
+    krr: float
+    first_pass: float
+    later_pass: float
 
 
 def _krr_queries(namespace: str, pods: Sequence[str]) -> Iterator[str]:
@@ -24,30 +37,41 @@ def _krr_queries(namespace: str, pods: Sequence[str]) -> Iterator[str]:
         yield f"{function}max by (container, pod, job) ({inner})[{DAYS}d:75s])"
 
 
-def prometheus_cpu_for_krr(fleet: Fleet, namespaces: Sequence[str]) -> float:
+def _krr_requests(fleet: Fleet, namespace: str) -> list[_Request]:
+    workloads = defaultdict(list)
+    for pod in fleet.pods(namespace):
+        workloads[pod["metadata"]["labels"]["app"]].append(pod["metadata"]["name"])
+    return [("query", {"query": query}) for pods in workloads.values() for query in _krr_queries(namespace, pods)]
+
+
+def _logged_requests(lines: Sequence[str]) -> list[_Request]:
+    logged = (json.loads(line)["params"] for line in lines)
+    return [("query_range", each) if each["step"] else ("query", each | {"time": each["start"]}) for each in logged]
+
+
+def _cpu_to_answer(fleet: Fleet, requests: Sequence[_Request], *, expects_series: bool = False) -> float:
     before = cpu_seconds(fleet.prometheus.process)
     with direct_session() as session:
-        for namespace in namespaces:
-            workloads = defaultdict(list)
-            for pod in fleet.pods(namespace):
-                workloads[pod["metadata"]["labels"]["app"]].append(pod["metadata"]["name"])
-            for query in (query for pods in workloads.values() for query in _krr_queries(namespace, pods)):
-                answer = session.post(f"{fleet.prometheus.url}/api/v1/query", {"query": query}, timeout=120)
-                assert answer.json()["data"]["result"], query
+        session.headers["Accept-Encoding"] = "identity"
+        for path, parameters in requests:
+            answer = session.get(f"{fleet.prometheus.url}/api/v1/{path}", params=parameters, timeout=120)
+            answer.raise_for_status()
+            assert not expects_series or answer.json()["data"]["result"], parameters
     return cpu_seconds(fleet.prometheus.process) - before
 
 
-def prometheus_cpu_for_replay(fleet: Fleet, logged: Sequence[str], times: int) -> float:
-    """Our own queries, sent again back to back as KRR's are. So neither figure holds what the server does when idle."""
-    before = cpu_seconds(fleet.prometheus.process)
-    with direct_session() as session:
-        for asked in [json.loads(line)["params"] for line in logged] * times:
-            path, asked = ("query_range", asked) if asked["step"] else ("query", asked | {"time": asked["start"]})
-            headers = {"Accept-Encoding": "identity"}
-            session.get(
-                f"{fleet.prometheus.url}/api/v1/{path}", params=asked, headers=headers, timeout=120
-            ).raise_for_status()
-    return (cpu_seconds(fleet.prometheus.process) - before) / times
+def prometheus_cpu(fleet: Fleet, first_pass: Sequence[str], later_pass: Sequence[str]) -> PrometheusCpu:
+    """Ours are logged queries, sent again. The three take turns, as a machine's speed drifts."""
+    fleet.stop_query_log()
+    first, later = _logged_requests(first_pass), _logged_requests(later_pass)
+    subset, spent = fleet.namespaces[:_KRR_NAMESPACES], np.zeros(3)
+    for turn, namespace in enumerate(subset):
+        spent += (
+            _cpu_to_answer(fleet, _krr_requests(fleet, namespace), expects_series=True) * len(fleet.namespaces),
+            _cpu_to_answer(fleet, first[turn :: len(subset)]) * len(subset),
+            _cpu_to_answer(fleet, later),
+        )
+    return PrometheusCpu(*spent / len(subset))
 
 
 def cpu_for_listing(fleet: Fleet) -> float:

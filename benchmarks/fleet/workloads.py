@@ -72,6 +72,10 @@ class Fleet:
         for index in range(_NODES):
             box.add_simulated_node(f"node-{index}", cpu="256", memory="1Ti")
 
+    def stop_query_log(self) -> None:
+        """A server keeps none by default, and writing it adds a tenth to a small query's cost."""
+        self.prometheus.reconfigure(query_log_file="")
+
     def grow_to(self, namespaces: int) -> None:
         """Three namespaces hold 100 pods, and one of the three has a quota."""
         api, counts = self.box.api, {}

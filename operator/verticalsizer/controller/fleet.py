@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 from verticalsizer.cluster.api import ApiError
@@ -10,6 +11,7 @@ from verticalsizer.cluster.lease import DeposedError
 from verticalsizer.cluster.resources import REPORTS, SIZERS
 from verticalsizer.controller.namespace import NamespaceLoop, Queues
 from verticalsizer.controller.queue import Budget, WorkQueue
+from verticalsizer.controller.rota import Standing, visits
 from verticalsizer.controller.services import Services
 from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.moment import Moment
@@ -19,9 +21,6 @@ log = logging.getLogger(__name__)
 _WORKERS = 4
 _FOR_PASSES, _FOR_TAILS = Budget(cores=0.25, usual_cost=0.08), Budget(cores=0.1, usual_cost=0.02)
 _STOP_GRACE = 3  # seconds
-# A namespace at rest has its history read, and gets a pass, at least once in so many sweeps.
-_SWEEPS_PER_READING, _SWEEPS_PER_PASS = 5, 15
-_LEAST_PER_SWEEP = 5
 
 
 class Fleet:
@@ -71,21 +70,28 @@ class Fleet:
                 del self._loops[namespace]
                 services.neighbourhood.note_surplus(namespace, {})
                 services.totals.set(namespace, {})
-            loops, new = list(self._loops.values()), wanted - self._loops.keys()
+            loops, new = dict(self._loops), wanted - self._loops.keys()
         self._urgent_at = {name: at for name, at in list(self._urgent_at.items()) if at > time.monotonic() - MINUTE}
         NAMESPACES.set(len(wanted))
         services.neighbourhood.forget_loads()
         for namespace in new:
             self.wake(namespace)
-        if not loops:
-            return
-        is_room_needed = self._has_new_overdue_pod()
-        sweeps = min(max(services.step // services.interval, 1), _SWEEPS_PER_READING)
-        reading = sorted(loops, key=lambda loop: loop.visited_at)[: _share(len(loops), sweeps)]
-        passing = {loop for loop in loops if is_room_needed or not loop.is_at_rest}
-        passing.update(sorted(reading, key=lambda loop: loop.passed_at)[: _share(len(loops), _SWEEPS_PER_PASS)])
-        for loop in passing.union(reading):
-            loop.visit(with_pass=loop in passing)
+        if loops:
+            self._visit(loops)
+
+    def _visit(self, loops: Mapping[str, NamespaceLoop]) -> None:
+        now, interval, is_room_needed = time.monotonic(), self._services.interval, self._has_new_overdue_pod()
+        standings = {
+            name: Standing(
+                (now - loop.read_at) / interval,
+                (now - loop.passed_at) / interval,
+                is_room_needed or not loop.is_at_rest,
+            )
+            for name, loop in loops.items()
+        }
+        queued = self._passes.waiting() | self._queues.loads.waiting()
+        for name, with_pass in visits(standings, queued, self._services.step // interval).items():
+            loops[name].visit(with_pass=with_pass)
 
     def _has_new_overdue_pod(self) -> bool:
         moment, before = Moment(time.time(), self._services.interval), self._overdue
@@ -104,7 +110,3 @@ class Fleet:
                     loop.run_pass()
         except ApiError as error:
             log.warning("%s: could not list the sizers: %s", namespace, error)
-
-
-def _share(namespaces: int, sweeps: int) -> int:
-    return max(-(-namespaces // sweeps), _LEAST_PER_SWEEP)

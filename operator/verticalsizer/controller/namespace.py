@@ -37,20 +37,19 @@ class NamespaceLoop:
         )
         self._backoff = Backoff(services.interval)
         self._wants_pass = self._lacks_history = self._has_waited = False
-        self._round_began = self.passed_at = self.visited_at = float("-inf")
+        self._round_began = self.passed_at = self.read_at = float("-inf")
         self.is_at_rest = False
 
     def visit(self, *, with_pass: bool, after: float = 0) -> None:
         """Reads the history's tail. A pass follows if that has news, or one is asked for."""
         self._wants_pass |= with_pass
-        self.visited_at = time.monotonic()
         (self._queues.loads if self._lacks_history else self._queues.tails).request(self._name, after=after)
 
     def refresh_history(self) -> None:
         if not self._reading.acquire(blocking=False):
             self.visit(with_pass=False, after=1)
             return
-        has_news, is_awaited = True, self._lacks_history
+        has_news, is_awaited, self.read_at = True, self._lacks_history, time.monotonic()
         try:
             has_news = self._history.refresh(time.time(), for_a_pass=self._wants_pass)
         finally:

@@ -46,6 +46,10 @@ class WorkQueue:
                 self._enqueue(namespace, _URGENT if urgent else _USUAL)
             self._changed.notify()
 
+    def waiting(self) -> set[str]:
+        with self._changed:
+            return set(self._waiting)
+
     def longest_running(self) -> float:
         with self._changed:
             return time.monotonic() - min(self._running.values(), default=time.monotonic())

@@ -1,0 +1,46 @@
+"""Which namespaces a sweep visits."""
+
+from collections import Counter
+
+import pytest
+
+from verticalsizer.controller.rota import Standing, visits
+
+NAMES = [f"team-{index}" for index in range(300)]
+
+
+def after_sweeps(count, names, *, queued=(), busy=()):
+    """How often each was read, and planned."""
+    read_at, passed_at, readings, passes = dict.fromkeys(names, 0), dict.fromkeys(names, 0), Counter(), Counter()
+    for now in range(1, count + 1):
+        standings = {name: Standing(now - read_at[name], now - passed_at[name], name in busy) for name in names}
+        for name, with_pass in visits(standings, queued, sweeps_per_step=5).items():
+            read_at[name], passed_at[name] = now, now if with_pass else passed_at[name]
+            readings[name] += 1
+            passes[name] += with_pass
+    return {readings[name] for name in names}, {passes[name] for name in names}
+
+
+def test_namespaces_at_rest_are_read_every_five_sweeps_and_planned_every_fifteen():
+    assert after_sweeps(30, NAMES) == ({6}, {2})
+
+
+@pytest.mark.parametrize(("names", "busy"), [(NAMES[:5], ()), (NAMES, NAMES)], ids=["a small fleet", "work under way"])
+def test_some_are_visited_in_every_sweep(names, busy):
+    assert after_sweeps(10, names, queued=names[:5], busy=busy) == ({10}, {10})
+
+
+def test_a_backlog_gets_no_work_that_is_not_due():
+    assert after_sweeps(4, NAMES, queued=NAMES[:100], busy=NAMES[:100]) == ({0}, {0})
+
+
+@pytest.mark.parametrize(("busy", "passes"), [((), 2), (NAMES, 8)])
+def test_a_backlog_that_never_ends_starves_no_namespace(busy, passes):
+    readings, planned = after_sweeps(44, NAMES, queued=NAMES, busy=busy)
+    assert readings == {8}
+    assert min(planned) >= passes
+
+
+def test_work_under_way_goes_on_behind_the_backlog_of_others():
+    standings = {name: Standing(1, 1, needs_pass=True) for name in NAMES}
+    assert visits(standings, NAMES[1:], sweeps_per_step=5) == {NAMES[0]: True}
