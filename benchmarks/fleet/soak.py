@@ -8,7 +8,8 @@ from sandbox import Sandbox
 
 
 def soak(fleet: Fleet, rounds: int) -> None:
-    replica = Replica(fleet, "--interval=5s")
+    # A pod that is gone stays in the history's tail for some steps. Short ones let the run last far longer than that.
+    replica = Replica(fleet, "--interval=5s", "--step=30s")
     fleet.apply_sizer()
     fleet.await_sized()
     counts = {name: len(fleet.pods(name)) for name in fleet.namespaces}
@@ -25,7 +26,7 @@ def soak(fleet: Fleet, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=60)
     with Sandbox() as box:
         fleet = Fleet(box)
         fleet.grow_to(9)

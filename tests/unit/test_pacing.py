@@ -3,6 +3,7 @@
 import threading
 
 import numpy as np
+import pytest
 
 from verticalsizer.controller.backoff import Backoff
 from verticalsizer.controller.queue import WorkQueue
@@ -73,6 +74,17 @@ def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
     np.testing.assert_equal([samples.times, samples.values], [[80, 90, 100, 110], [5, 3, np.nan, np.nan]])
     track.advance(1000)
     assert not track.usage(0).containers
+
+
+@pytest.mark.parametrize(
+    ("is_present", "tail_from", "is_known"), [(True, 80, True), (False, 70, True), (False, 80, False)]
+)
+def test_a_run_is_forgotten_once_its_pod_is_gone_and_it_has_left_the_tail(is_present, tail_from, is_known):
+    track, source = Track(lookback=100, step=10, end=100, start_span=20), Source("a", "app")
+    track.add(Resource.CPU, source, Series({}, np.array([60, 70]), np.array([1, 1])), 60)
+    track.forget_past_pods(lambda _: is_present, tail_from)
+    track.add(Resource.CPU, source, Series({}, np.array([100]), np.array([5])), tail_from)
+    assert track.usage(0).containers["app"].first_minutes == ({} if is_known else {100: 5})
 
 
 def test_urgent_requests_go_first_and_in_the_order_asked():

@@ -31,13 +31,13 @@ class Loader:
     def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
         queries, step = self.queries, self.queries.step
         self._load(Resource.CPU, queries.cpu, start, end, step, start)
-        hours = (end - start + step) // HOUR
+        hours, detailed_from = (end - start + step) // HOUR, start
         if hours > 2 and HOUR % step == 0 and not any(track.is_detailed for track in self.tracks.values()):
             self._load(
                 Resource.MEMORY, partial(queries.memory, over=HOUR), end - (hours - 1) * HOUR, end - HOUR, HOUR, start
             )
-            start = end - HOUR + step
-        self._load(Resource.MEMORY, queries.memory, start, end, step, start)
+            detailed_from = end - HOUR + step
+        self._load(Resource.MEMORY, queries.memory, detailed_from, end, step, start)
         is_first = any(track.loaded_until is None for track in self.tracks.values())
         for track, source, series in self._read(
             queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now, step
@@ -52,7 +52,7 @@ class Loader:
         for track in self.tracks.values():
             self._measure_starts(track)
             track.loaded_until = end
-            track.last_seen = {pod: time for pod, time in track.last_seen.items() if self.names.is_present(pod)}
+            track.forget_past_pods(self.names.is_present, start)
 
     def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
         containers = sum(map(self.names.containers_of, self.tracks))

@@ -1,7 +1,7 @@
 """The rolling window of one workload."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -110,6 +110,11 @@ class Track:
     def add_live_memory(self, source: Source, series: Series) -> None:
         for window in self._windows_of(source):
             window.live_memory = float(series.values.max(initial=window.live_memory))
+
+    def forget_past_pods(self, is_present: Callable[[str], bool], before: int) -> None:
+        """No later tail begins before `before`, so none will show a run that had ended by then."""
+        self.last_seen = {pod: time for pod, time in self.last_seen.items() if is_present(pod)}
+        self._runs = {run: times for run, times in self._runs.items() if times[1] >= before or is_present(run.pod)}
 
     def note_confusion(self, other: Ref, time: int) -> None:
         self._confusion = max(self._confusion or (time, other), (time, other))
