@@ -77,9 +77,16 @@ class Sandbox:
         )
         self._api_server = self._start_api_server()
         self._progress("Starting the controller manager and the scheduler")
-        control_plane.start_controllers(
-            supervisor, self.bin_dir, self.directory, self.api, credentials, self.kubeconfig
+        self._start_controllers = partial(
+            control_plane.start_controllers,
+            supervisor,
+            self.bin_dir,
+            self.directory,
+            self.api,
+            credentials,
+            self.kubeconfig,
         )
+        self._controllers = self._start_controllers()
         if self.real_node:
             self._progress("Starting containerd and the kubelet")
             directory = self.directory / "node"
@@ -161,8 +168,11 @@ class Sandbox:
         return server
 
     def restart_api_server(self, *extra_flags: str) -> None:
-        self._api_server.stop(SIGKILL)
+        """With its controllers, which exit when they lose their Lease. Left running, they lag for minutes."""
+        for process in (self._api_server, *self._controllers):
+            process.stop(SIGKILL)
         self._api_server = self._start_api_server(*extra_flags)
+        self._controllers = self._start_controllers()
 
     def host_network(self) -> AbstractContextManager[None]:
         """Put this thread back on the machine's own network for a while."""

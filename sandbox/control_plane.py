@@ -61,7 +61,7 @@ def start_api_server(
 
 def start_controllers(
     supervisor: Supervisor, bin_dir: Path, directory: Path, api: Api, credentials: Credentials, kubeconfig: Path
-) -> None:
+) -> tuple[Process, Process]:
     common = [f"--kubeconfig={kubeconfig}", "--secure-port=0", "--leader-elect=false"]
     common += ["--kube-api-qps=200", "--kube-api-burst=400"]
     flags = [
@@ -74,3 +74,4 @@ def start_controllers(
     manager = supervisor.spawn("kube-controller-manager", [bin_dir / "kube-controller-manager", *common, *flags])
     manager.wait_ready(lambda: api.request("GET", "/api/v1/namespaces/default/serviceaccounts/default").ok)
     scheduler.wait_ready(lambda: True)  # it serves no port, so all we can tell is that it is still running
+    return manager, scheduler

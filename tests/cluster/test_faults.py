@@ -134,12 +134,13 @@ def test_the_rules_hold_after_each_fault(stage, own_prometheus, wire):
 
     before, series = templates(), [kind for _ in range(count) for kind in rng.sample(KINDS, len(KINDS))][:count]
     faults.operate()
-    for fault in series:
+    for number, fault in enumerate(series, 1):
         stage.await_sized(timeout=120)
+        print(time.strftime("%H:%M:%S"), number, fault.__name__)
         fault(faults)
 
         rules.check(CLASSES)
-        wait_until("every pod at one target", lambda: is_settled(stage), 120)
+        stage.await_sized(where=lambda status: is_settled(stage, status), timeout=120)
         stage.assert_quiet(seconds=2)
         assert not any(rules.overdrawn().values())
         pods = rules.read()[0]
@@ -150,7 +151,6 @@ def test_the_rules_hold_after_each_fault(stage, own_prometheus, wire):
     print(dict(Counter(fault.__name__ for fault in series)))
 
 
-def is_settled(stage):
-    status = stage.status()
-    is_sized = status and status["Sized"] == "True AtTarget" and all(w["pods"] == 2 for w in status.body["workloads"])
-    return is_sized and all(stage.sizes(app) == [status.target(app)] * 2 for app in APPS)
+def is_settled(stage, status):
+    is_counted = all(workload["pods"] == 2 for workload in status.body["workloads"])
+    return is_counted and all(stage.sizes(app) == [status.target(app)] * 2 for app in APPS)
