@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from verticalsizer.controller.rota import Standing, visits
+from verticalsizer.history.pool import companies
 
 NAMES = [f"team-{index}" for index in range(300)]
 
@@ -44,3 +45,17 @@ def test_a_backlog_that_never_ends_starves_no_namespace(busy, passes):
 def test_work_under_way_goes_on_behind_the_backlog_of_others():
     standings = {name: Standing(1, 1, needs_pass=True) for name in NAMES}
     assert visits(standings, NAMES[1:], sweeps_per_step=5) == {NAMES[0]: True}
+
+
+@pytest.mark.parametrize(
+    ("containers", "needs", "sizes"),
+    [
+        pytest.param([30] * 26, [0] * 26, [12, 12, 2], id="twelve namespaces at most"),
+        pytest.param([200] * 5, [0] * 5, [2, 2], id="450 containers at most, and one alone is no company"),
+        pytest.param([1, 226, 1], [0] * 3, [2], id="a large one stays alone"),
+        pytest.param([1] * 5, [0, 1, 0, 1, 0], [3, 2], id="only those that need the same queries"),
+    ],
+)
+def test_small_namespaces_are_read_in_company(containers, needs, sizes):
+    groups = companies(dict(zip(NAMES, containers, strict=False)), dict(zip(NAMES, needs, strict=False)))
+    assert list(map(len, groups)) == sizes

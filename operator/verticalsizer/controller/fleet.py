@@ -13,6 +13,7 @@ from verticalsizer.controller.namespace import NamespaceLoop, Queues
 from verticalsizer.controller.queue import Budget, WorkQueue
 from verticalsizer.controller.rota import Standing, visits
 from verticalsizer.controller.services import Services
+from verticalsizer.history.pool import Pool, companies
 from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.moment import Moment
 from verticalsizer.telemetry.metrics import NAMESPACES
@@ -90,8 +91,15 @@ class Fleet:
             for name, loop in loops.items()
         }
         queued = self._passes.waiting() | self._queues.loads.waiting()
-        for name, with_pass in visits(standings, queued, self._services.step // interval).items():
-            loops[name].visit(with_pass=with_pass)
+        due = visits(standings, queued, self._services.step // interval)
+        resting = {name: loops[name].history for name in due if loops[name].is_at_rest}
+        needs = {name: (history.read_until, due[name]) for name, history in resting.items()}
+        groups = companies({name: history.containers for name, history in resting.items()}, needs)
+        pools = {
+            name: pool for pool in (Pool(self._services.prometheus, g) for g in groups) for name in pool.namespaces
+        }
+        for name in (*(name for name in due if name not in pools), *pools):  # each pool's in a row
+            loops[name].visit(with_pass=due[name], pool=pools.get(name))
 
     def _has_new_overdue_pod(self) -> bool:
         moment, before = Moment(time.time(), self._services.interval), self._overdue

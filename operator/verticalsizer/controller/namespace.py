@@ -12,6 +12,7 @@ from verticalsizer.controller.backoff import Backoff
 from verticalsizer.controller.one_pass import Pass
 from verticalsizer.controller.queue import WorkQueue
 from verticalsizer.controller.services import Services
+from verticalsizer.history.pool import Pool
 from verticalsizer.history.store import History
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Side
@@ -31,18 +32,20 @@ class Queues(NamedTuple):
 class NamespaceLoop:
     def __init__(self, name: str, services: Services, queues: Queues) -> None:
         self._name, self._services, self._queues = name, services, queues
-        self._history, self._reading = (
+        self.history, self._reading = (
             History(services.prometheus, name, services.step, services.interval),
             threading.Lock(),
         )
         self._backoff = Backoff(services.interval)
         self._wants_pass = self._lacks_history = self._has_waited = False
         self._round_began = self.passed_at = self.read_at = float("-inf")
+        self._pool: Pool | None = None
         self.is_at_rest = False
 
-    def visit(self, *, with_pass: bool, after: float = 0) -> None:
+    def visit(self, *, with_pass: bool, after: float = 0, pool: Pool | None = None) -> None:
         """Reads the history's tail. A pass follows if that has news, or one is asked for."""
         self._wants_pass |= with_pass
+        self._pool = pool
         (self._queues.loads if self._lacks_history else self._queues.tails).request(self._name, after=after)
 
     def refresh_history(self) -> None:
@@ -50,8 +53,9 @@ class NamespaceLoop:
             self.visit(with_pass=False, after=1)
             return
         has_news, is_awaited, self.read_at = True, self._lacks_history, time.monotonic()
+        pool, self._pool = self._pool, None
         try:
-            has_news = self._history.refresh(time.time(), for_a_pass=self._wants_pass)
+            has_news = self.history.refresh(time.time(), for_a_pass=self._wants_pass, pool=pool)
         finally:
             self._reading.release()
             self._has_waited |= is_awaited  # a pass waits once, or a stream of new workloads would stop them all
@@ -63,7 +67,7 @@ class NamespaceLoop:
     def run_pass(self) -> None:
         self.is_at_rest, self.passed_at = False, time.monotonic()
         has_waited, self._has_waited = self._has_waited, False
-        run = Pass(self._name, self._services, self._history, self._backoff)
+        run = Pass(self._name, self._services, self.history, self._backoff)
         sizers = self._services.reader.sizers(self._name)
         new_round = self.passed_at - self._round_began >= 0.9 * self._services.interval
         self._round_began = self.passed_at if new_round else self._round_began
@@ -77,8 +81,8 @@ class NamespaceLoop:
             log.exception("%s: the pass failed", self._name)
             run.report_failure(sizers, internal_error("this namespace", error))
         else:
-            if made and not self._history.failure:
-                self._history.reload_later(each.group.workload for each in made.workloads if each.lacks_history)
+            if made and not self.history.failure:
+                self.history.reload_later(each.group.workload for each in made.workloads if each.lacks_history)
                 self._services.totals.set(self._name, _amounts(made))
                 self.is_at_rest = made.is_at_rest(time.time()) and not run.is_unreported
         self._lacks_history = run.lacks_history

@@ -1,11 +1,12 @@
 """Reads one batch of workloads from Prometheus into their tracks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from verticalsizer.history.failures import TooLargeError
 from verticalsizer.history.names import PodNames
+from verticalsizer.history.pool import Pool
 from verticalsizer.history.prometheus import Prometheus, Series
 from verticalsizer.history.queries import RUN_LABEL, Queries
 from verticalsizer.history.starts import busiest_moment
@@ -17,7 +18,7 @@ from verticalsizer.model.quantity import Resource
 LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
 MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
 _POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
-Query = Callable[[Sequence[str]], str]
+Query = Callable[[Queries, Sequence[str]], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,24 +28,25 @@ class Loader:
     names: PodNames
     tracks: Mapping[Ref, Track]
     most_steps: int
+    pool: Pool | None
 
     def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
-        queries, step = self.queries, self.queries.step
-        self._load(Resource.CPU, queries.cpu, start, end, step, start)
+        step = self.queries.step
+        self._load(Resource.CPU, Queries.cpu, start, end, step, start)
         hours, detailed_from = (end - start + step) // HOUR, start
         if hours > 2 and HOUR % step == 0 and not any(track.is_detailed for track in self.tracks.values()):
             self._load(
-                Resource.MEMORY, partial(queries.memory, over=HOUR), end - (hours - 1) * HOUR, end - HOUR, HOUR, start
+                Resource.MEMORY, partial(Queries.memory, over=HOUR), end - (hours - 1) * HOUR, end - HOUR, HOUR, start
             )
             detailed_from = end - HOUR + step
-        self._load(Resource.MEMORY, queries.memory, detailed_from, end, step, start)
+        self._load(Resource.MEMORY, Queries.memory, detailed_from, end, step, start)
         is_first = any(track.loaded_until is None for track in self.tracks.values())
         for track, source, series in self._read(
-            queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now, step
+            Queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now, step
         ):
             track.add_throttling(source, series, now)
         if for_a_pass or is_first:  # it is never news
-            live = list(self._read(queries.live_memory, now, now, step))
+            live = list(self._read(Queries.live_memory, now, now, step))
             for track in self.tracks.values():
                 track.forget_live_memory()
             for track, source, series in live:
@@ -74,7 +76,7 @@ class Loader:
         if self.names.is_most(self.tracks) or len("|".join(prefixes)) > LONGEST_MATCHER:
             prefixes = []
         labels = self.queries.labels
-        for series in self._split_as_needed(query, prefixes, start, end, step):
+        for series in self._answer(query, prefixes, start, end, step):
             pod, container, node, run = (series.labels.get(key, "") for key in (*labels[1:], RUN_LABEL))
             owners = self.names.workloads_of(pod) if len(series.times) else set()
             for ref in owners & self.tracks.keys():
@@ -84,6 +86,13 @@ class Loader:
                     home = self.names.node_of(pod) or node or None if ref.kind == "DaemonSet" else None
                     yield self.tracks[ref], Source(pod, container, home, run), series
 
+    def _answer(self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int) -> Iterable[Series]:
+        if self.pool and not prefixes:
+            shared = query(replace(self.queries, company=self.pool.namespaces), ())
+            if (part := self.pool.part_for(self.queries.namespace, shared, start, end, step)) is not None:
+                return part
+        return self._split_as_needed(query, prefixes, start, end, step)
+
     def _prefixes(self) -> list[str]:
         return [prefix for ref in self.tracks for prefix in self.names.prefixes_of(ref)]
 
@@ -91,7 +100,7 @@ class Loader:
         self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int
     ) -> Iterator[Series]:
         try:
-            yield from self.prometheus.over_range(query(prefixes), start, end, step)
+            yield from self.prometheus.over_range(query(self.queries, prefixes), start, end, step)
         except TooLargeError:
             half, middle = len(prefixes) // 2, start + (end - start) // step // 2 * step
             if half:

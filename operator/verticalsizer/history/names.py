@@ -73,8 +73,11 @@ class PodNames:
     def containers_of(self, workload: Ref) -> int:
         return self._containers[workload]
 
+    def containers(self) -> int:
+        return self._containers.total()
+
     def is_most(self, workloads: Iterable[Ref]) -> bool:
-        return 2 * sum(map(self.containers_of, workloads)) > self._containers.total()
+        return 2 * sum(map(self.containers_of, workloads)) > self.containers()
 
     def workloads_of(self, name: str) -> set[Ref]:
         """More than one means that the name cannot tell."""

@@ -31,6 +31,7 @@ class Queries:
     step: int
     labels: Labels
     matchers: Sequence[Matcher]
+    company: Sequence[str] = ()  # all the namespaces to cover, where they share their tails
 
     @property
     def lookbehind(self) -> int:
@@ -66,7 +67,7 @@ class Queries:
     def _containers(self, prefixes: Sequence[str]) -> str:
         labels = self.labels
         own = [
-            Matcher(labels.namespace, "=", self.namespace),
+            Matcher(labels.namespace, *(("=~", any_of(self.company)) if self.company else ("=", self.namespace))),
             *(Matcher(labels.container, "!=", no) for no in ("", "POD")),
         ]
         pods = [Matcher(labels.pod, "=~", f"({any_of(prefixes)}).*")] if prefixes else []

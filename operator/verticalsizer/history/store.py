@@ -11,6 +11,7 @@ from verticalsizer.history.failures import HistoryError, TimedOutError
 from verticalsizer.history.label_check import check_labels
 from verticalsizer.history.loader import FEWEST_STEPS, LONGEST_MATCHER, MOST_STEPS, Loader
 from verticalsizer.history.names import PodNames
+from verticalsizer.history.pool import Pool
 from verticalsizer.history.prometheus import Prometheus
 from verticalsizer.history.queries import Queries
 from verticalsizer.history.track import Track
@@ -50,6 +51,11 @@ class History:
         self._reloads: dict[Ref, tuple[float, float]] = {}  # since when it falls short, and its next reload
         self._asked_at, self._most_steps = float("-inf"), MOST_STEPS
         self.failure: Cause | None = None
+        self.read_until = 0
+
+    @property
+    def containers(self) -> int:
+        return self._wanted.names.containers() if self._wanted else 0
 
     def usage(
         self, snapshot: Snapshot, lookbacks: Mapping[Ref, int], detailed: Collection[Ref]
@@ -69,15 +75,17 @@ class History:
         """These have too little history. It may yet be restored or backfilled, so we look again, ever less often."""
         self._short = frozenset(short)
 
-    def refresh(self, now: float, *, for_a_pass: bool = True) -> bool:
+    def refresh(self, now: float, *, for_a_pass: bool = True, pool: Pool | None = None) -> bool:
         """Whether there is news for a pass. Prometheus is asked at most once an interval, and for new workloads."""
+        shared = pool.moment(now) if pool else None
+        now, pool = (shared, pool) if shared and shared > self._asked_at else (now, None)
         is_due = not 0 <= now - self._asked_at < 0.9 * self._interval
         if not self._wanted or (self.failure and not is_due):
             return False
         self._asked_at = now if is_due else self._asked_at
         before, had_failed = {ref: track for ref, (track, _) in self._usage.items()}, bool(self.failure)
         try:
-            self._refresh(self._wanted, is_due, for_a_pass, int(now))
+            self._refresh(self._wanted, is_due, for_a_pass, int(now), pool)
             self.failure = None
         except HistoryError as error:
             self.failure = error.cause
@@ -89,7 +97,7 @@ class History:
         changed = (track.has_news or track is not before.get(ref) for ref, track in self._tracks.items())
         return had_failed or bool(self.failure) or any(changed)
 
-    def _refresh(self, wanted: _Wanted, is_due: bool, for_a_pass: bool, now: int) -> None:
+    def _refresh(self, wanted: _Wanted, is_due: bool, for_a_pass: bool, now: int, pool: Pool | None) -> None:
         step, lookbehind = self._queries.step, self._queries.lookbehind
         end = now // step * step
         again = self._due_for_reload(now) if is_due else set()
@@ -109,14 +117,14 @@ class History:
         for start, refs in by_start.items():
             for batch in _batches(refs, wanted.names):
                 tracks = {ref: self._tracks[ref] for ref in batch}
-                Loader(self._prometheus, self._queries, wanted.names, tracks, self._most_steps).load(
-                    start, end, now, for_a_pass
-                )
+                shared = pool if all(track.loaded_until for track in tracks.values()) else None
+                loader = Loader(self._prometheus, self._queries, wanted.names, tracks, self._most_steps, shared)
+                loader.load(start, end, now, for_a_pass)
                 usage |= {ref: (track, track.usage(now - lookbehind)) for ref, track in tracks.items()}
         if wanted.some_pods and by_start and not any(each.containers for _, each in usage.values()):
             containers = [name for names in wanted.some_pods.values() for name in names]
             check_labels(self._prometheus, self._queries.namespace, list(wanted.some_pods), containers, now)
-        self._usage = usage
+        self._usage, self.read_until = usage, end if is_due else self.read_until
 
     def _due_for_reload(self, now: float) -> set[Ref]:
         self._reloads = {ref: self._reloads.get(ref, (now, now)) for ref in self._short}
