@@ -181,6 +181,22 @@ def test_bounds_that_cross_after_an_override_are_named_in_the_users_units():
     )
 
 
+@pytest.mark.parametrize(
+    ("override", "problem"),
+    [
+        ({"memory": {"maxAllowed": 512}}, "memory.maxAllowed: 512 is not a memory size"),
+        ({"memory": {"minAllowed": "512m"}}, "memory.minAllowed: '512m' is not a memory size"),
+        ({"cpu": {"minAllowed": "100Mi"}}, "cpu.minAllowed: '100Mi' is not a cpu size"),
+        ({"cpu": {"minAllowed": 0, "maxAllowed": "0m"}}, "cpu.maxAllowed: 0m must be above zero"),
+    ],
+)
+def test_a_wrong_bound_in_an_override_is_named_and_changes_no_pod(override, problem):
+    world = world_of(m.sizer(containers=[{"name": "app", **override}]))
+    assert not world.run_pass().resizes
+    assert world.status()["Ready"] == "False InvalidSpec"
+    assert f"spec.containers[app].{problem}" in world.status().message("Ready")
+
+
 def test_a_workload_that_breaks_the_plan_does_not_stop_the_others():
     world = world_of(m.deployment("broken", LARGE))
     good = world.usage["web"]["app"]

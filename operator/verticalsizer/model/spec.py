@@ -1,4 +1,4 @@
-"""The spec of a VerticalSizer. The CRD validates its form; what only shows once overrides are merged is caught here."""
+"""The spec of a VerticalSizer. The CRD validates its form, and the bounds of overrides are checked here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,6 +25,16 @@ def _span(written: str) -> int:
     if not 0 < (seconds := parse_duration(written)) <= 90 * DAY:
         raise ValueError(f"{written!r} must be at least 1s and at most 90d")
     return seconds
+
+
+def _bound(resource: Resource, written: Json, key: str, path: str) -> int:
+    try:
+        amount = parse_size(resource, written[key])
+    except ValueError as error:
+        raise ValueError(f"{path}.{key}: {error}") from None
+    if key == "maxAllowed" and not amount:
+        raise ValueError(f"{path}.{key}: {written[key]} must be above zero")
+    return amount
 
 
 class Mode(StrEnum):
@@ -67,8 +77,8 @@ class Policy:
             percentile=written["percentile"],
             padding_percent=written["paddingPercent"],
             window=_span(written["window"]),
-            min_allowed=parse_size(resource, written["minAllowed"]),
-            max_allowed=parse_size(resource, written["maxAllowed"]) if "maxAllowed" in written else None,
+            min_allowed=_bound(resource, written, "minAllowed", path),
+            max_allowed=_bound(resource, written, "maxAllowed", path) if "maxAllowed" in written else None,
             limit_policy=LimitPolicy(written["limitPolicy"]),
             limit_percent=written.get("limitPercent", 100),
             whole_cores=written.get("wholeCores", False),

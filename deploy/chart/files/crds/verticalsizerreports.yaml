@@ -119,6 +119,8 @@ spec:
                   a load test from the history. Write it as 2026-03-01T09:00:00Z.', type: string, format: date-time}
               suspend: {description: 'While true, targets are kept up to date and no pod is changed.', type: boolean, default: false}
               cpu:
+                description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
+                default: {}
                 type: object
                 x-kubernetes-validations:
                 - {rule: '!has(self.minAllowed) || !has(self.maxAllowed) || !isQuantity(string(self.minAllowed)) || !isQuantity(string(self.maxAllowed))
@@ -130,8 +132,6 @@ spec:
                     written in cores or millicores, such as 2 or 100m', fieldPath: .minAllowed}
                 - {rule: '!has(self.maxAllowed) || !string(self.maxAllowed).matches(''[kKMGTP]|Ei?$'')', message: 'CPU is
                     written in cores or millicores, such as 2 or 100m', fieldPath: .maxAllowed}
-                description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
-                default: {}
                 properties:
                   percentile: {description: The percentile of usage that the request covers., type: number, minimum: 1, maximum: 100,
                     default: 95}
@@ -175,6 +175,8 @@ spec:
                   wholeCores: {description: 'Rounds the request up to whole cores, so that a Guaranteed pod keeps pinned cores.',
                     type: boolean}
               memory:
+                description: How memory is sized. The request is a percentile of hourly working-set peaks, plus padding.
+                default: {}
                 type: object
                 x-kubernetes-validations:
                 - {rule: '!has(self.minAllowed) || !has(self.maxAllowed) || !isQuantity(string(self.minAllowed)) || !isQuantity(string(self.maxAllowed))
@@ -187,8 +189,6 @@ spec:
                     512Mi, since 512 means bytes and 512m thousandths of a byte', fieldPath: .minAllowed}
                 - {rule: '!has(self.maxAllowed) || !isQuantity(string(self.maxAllowed)) || !quantity(string(self.maxAllowed)).isLessThan(quantity(''1M''))',
                   message: 'is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte', fieldPath: .maxAllowed}
-                description: How memory is sized. The request is a percentile of hourly working-set peaks, plus padding.
-                default: {}
                 properties:
                   percentile: {description: The percentile of usage that the request covers., type: number, minimum: 1, maximum: 100,
                     default: 95}
@@ -245,19 +245,11 @@ spec:
                     name: {description: The container's name., type: string, maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
                     managed: {description: False leaves this container's requests and limits alone., type: boolean, default: true}
                     cpu:
+                      description: Overrides of spec.cpu.
                       type: object
                       x-kubernetes-validations:
-                      - {rule: '!has(self.minAllowed) || !has(self.maxAllowed) || !isQuantity(string(self.minAllowed)) ||
-                          !isQuantity(string(self.maxAllowed)) || !quantity(string(self.minAllowed)).isGreaterThan(quantity(string(self.maxAllowed)))',
-                        message: 'minAllowed must not be above maxAllowed (unless set, it is 10m for cpu and 32Mi for memory)',
-                        fieldPath: .minAllowed}
                       - {rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio'), message: limitPercent
                           and limitPolicy Ratio go together; set both or neither, fieldPath: .limitPercent}
-                      - {rule: '!has(self.minAllowed) || !string(self.minAllowed).matches(''[kKMGTP]|Ei?$'')', message: 'CPU
-                          is written in cores or millicores, such as 2 or 100m', fieldPath: .minAllowed}
-                      - {rule: '!has(self.maxAllowed) || !string(self.maxAllowed).matches(''[kKMGTP]|Ei?$'')', message: 'CPU
-                          is written in cores or millicores, such as 2 or 100m', fieldPath: .maxAllowed}
-                      description: Overrides of spec.cpu.
                       properties:
                         percentile: {description: The percentile of usage that the request covers., type: number, minimum: 1,
                           maximum: 100}
@@ -276,15 +268,8 @@ spec:
                           description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
                         minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
                           maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
-                        maxAllowed:
-                          description: The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                            peaks.
-                          x-kubernetes-int-or-string: true
-                          maxLength: 32
-                          pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                          x-kubernetes-validations:
-                          - {rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))', message: must
-                              be above zero}
+                        maxAllowed: {description: 'The largest request and limit, such as 4 or 2Gi. It never lowers a limit
+                            into the container''s peaks.', x-kubernetes-int-or-string: true, maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         limitPolicy:
                           description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds
                             a limit only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
@@ -298,21 +283,11 @@ spec:
                         wholeCores: {description: 'Rounds the request up to whole cores, so that a Guaranteed pod keeps pinned
                             cores.', type: boolean}
                     memory:
+                      description: Overrides of spec.memory.
                       type: object
                       x-kubernetes-validations:
-                      - {rule: '!has(self.minAllowed) || !has(self.maxAllowed) || !isQuantity(string(self.minAllowed)) ||
-                          !isQuantity(string(self.maxAllowed)) || !quantity(string(self.minAllowed)).isGreaterThan(quantity(string(self.maxAllowed)))',
-                        message: 'minAllowed must not be above maxAllowed (unless set, it is 10m for cpu and 32Mi for memory)',
-                        fieldPath: .minAllowed}
                       - {rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio'), message: limitPercent
                           and limitPolicy Ratio go together; set both or neither, fieldPath: .limitPercent}
-                      - {rule: '!has(self.minAllowed) || !isQuantity(string(self.minAllowed)) || string(self.minAllowed) ==
-                          ''0'' || !quantity(string(self.minAllowed)).isLessThan(quantity(''1M''))', message: 'is under a
-                          megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte', fieldPath: .minAllowed}
-                      - {rule: '!has(self.maxAllowed) || !isQuantity(string(self.maxAllowed)) || !quantity(string(self.maxAllowed)).isLessThan(quantity(''1M''))',
-                        message: 'is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte',
-                        fieldPath: .maxAllowed}
-                      description: Overrides of spec.memory.
                       properties:
                         percentile: {description: The percentile of usage that the request covers., type: number, minimum: 1,
                           maximum: 100}
@@ -331,15 +306,8 @@ spec:
                           description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
                         minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
                           maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
-                        maxAllowed:
-                          description: The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                            peaks.
-                          x-kubernetes-int-or-string: true
-                          maxLength: 32
-                          pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                          x-kubernetes-validations:
-                          - {rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))', message: must
-                              be above zero}
+                        maxAllowed: {description: 'The largest request and limit, such as 4 or 2Gi. It never lowers a limit
+                            into the container''s peaks.', x-kubernetes-int-or-string: true, maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         limitPolicy:
                           description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds
                             a limit only where a quota or LimitRange demands one. Keep leaves the limit and holds the request

@@ -157,26 +157,25 @@ spec:
               cpu:
                 description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
                 default: {}
-                <<: &cpuPolicy
-                  type: object
-                  x-kubernetes-validations:
-                  - &boundsInOrder
-                    rule: >-
-                      !has(self.minAllowed) || !has(self.maxAllowed) ||
-                      !isQuantity(string(self.minAllowed)) || !isQuantity(string(self.maxAllowed)) ||
-                      !quantity(string(self.minAllowed)).isGreaterThan(quantity(string(self.maxAllowed)))
-                    message: minAllowed must not be above maxAllowed (unless set, it is 10m for cpu and 32Mi for memory)
-                    fieldPath: .minAllowed
-                  - &percentWithRatio
-                    rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio')
-                    message: limitPercent and limitPolicy Ratio go together; set both or neither
-                    fieldPath: .limitPercent
-                  - rule: "!has(self.minAllowed) || !string(self.minAllowed).matches('[kKMGTP]|Ei?$')"
-                    message: CPU is written in cores or millicores, such as 2 or 100m
-                    fieldPath: .minAllowed
-                  - rule: "!has(self.maxAllowed) || !string(self.maxAllowed).matches('[kKMGTP]|Ei?$')"
-                    message: CPU is written in cores or millicores, such as 2 or 100m
-                    fieldPath: .maxAllowed
+                type: object
+                x-kubernetes-validations:
+                - &boundsInOrder
+                  rule: >-
+                    !has(self.minAllowed) || !has(self.maxAllowed) ||
+                    !isQuantity(string(self.minAllowed)) || !isQuantity(string(self.maxAllowed)) ||
+                    !quantity(string(self.minAllowed)).isGreaterThan(quantity(string(self.maxAllowed)))
+                  message: minAllowed must not be above maxAllowed (unless set, it is 10m for cpu and 32Mi for memory)
+                  fieldPath: .minAllowed
+                - &percentWithRatio
+                  rule: has(self.limitPercent) == (has(self.limitPolicy) && self.limitPolicy == 'Ratio')
+                  message: limitPercent and limitPolicy Ratio go together; set both or neither
+                  fieldPath: .limitPercent
+                - rule: "!has(self.minAllowed) || !string(self.minAllowed).matches('[kKMGTP]|Ei?$')"
+                  message: CPU is written in cores or millicores, such as 2 or 100m
+                  fieldPath: .minAllowed
+                - rule: "!has(self.maxAllowed) || !string(self.maxAllowed).matches('[kKMGTP]|Ei?$')"
+                  message: CPU is written in cores or millicores, such as 2 or 100m
+                  fieldPath: .maxAllowed
                 properties:
                   percentile:
                     default: 95
@@ -205,13 +204,14 @@ spec:
                       maxLength: 32
                       minimum: 0
                       pattern: &quantity ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
-                  maxAllowed: &maxAllowed
-                    description: >-
-                      The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                      peaks.
-                    x-kubernetes-int-or-string: true
-                    maxLength: 32
-                    pattern: *quantity
+                  maxAllowed: &checkedMaxAllowed
+                    <<: &maxAllowed
+                      description: >-
+                        The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
+                        peaks.
+                      x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: *quantity
                     x-kubernetes-validations:
                     - rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))'
                       message: must be above zero
@@ -241,27 +241,26 @@ spec:
               memory:
                 description: How memory is sized. The request is a percentile of hourly working-set peaks, plus padding.
                 default: {}
-                <<: &memoryPolicy
-                  type: object
-                  x-kubernetes-validations:
-                  - *boundsInOrder
-                  - *percentWithRatio
-                  - rule: >-
-                      !has(self.minAllowed) || !isQuantity(string(self.minAllowed)) || string(self.minAllowed) == '0' ||
-                      !quantity(string(self.minAllowed)).isLessThan(quantity('1M'))
-                    message: is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte
-                    fieldPath: .minAllowed
-                  - rule: >-
-                      !has(self.maxAllowed) || !isQuantity(string(self.maxAllowed)) ||
-                      !quantity(string(self.maxAllowed)).isLessThan(quantity('1M'))
-                    message: is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte
-                    fieldPath: .maxAllowed
+                type: object
+                x-kubernetes-validations:
+                - *boundsInOrder
+                - *percentWithRatio
+                - rule: >-
+                    !has(self.minAllowed) || !isQuantity(string(self.minAllowed)) || string(self.minAllowed) == '0' ||
+                    !quantity(string(self.minAllowed)).isLessThan(quantity('1M'))
+                  message: is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte
+                  fieldPath: .minAllowed
+                - rule: >-
+                    !has(self.maxAllowed) || !isQuantity(string(self.maxAllowed)) ||
+                    !quantity(string(self.maxAllowed)).isLessThan(quantity('1M'))
+                  message: is under a megabyte; write 512Mi, since 512 means bytes and 512m thousandths of a byte
+                  fieldPath: .maxAllowed
                 properties:
                   percentile: {default: 95, <<: *percentile}
                   paddingPercent: {default: 15, <<: *paddingPercent}
                   window: {default: 8d, <<: *window}
                   minAllowed: {default: 32Mi, <<: *minAllowed}
-                  maxAllowed: *maxAllowed
+                  maxAllowed: *checkedMaxAllowed
                   limitPolicy: {default: Auto, <<: *limitPolicy}
                   limitPercent: *limitPercent
                   shrink: *shrink
@@ -289,9 +288,12 @@ spec:
                       description: False leaves this container's requests and limits alone.
                       type: boolean
                       default: true
+                    # The operator checks these bounds. Kubernetes 1.33 refuses a CRD with a rule on a quantity in a
+                    # list, as it ignores maxLength when it estimates the rule's cost.
                     cpu:
                       description: Overrides of spec.cpu.
-                      <<: *cpuPolicy
+                      type: object
+                      x-kubernetes-validations: [*percentWithRatio]
                       properties:
                         <<: &overrides
                           percentile: *percentile
@@ -306,7 +308,8 @@ spec:
                         wholeCores: *wholeCores
                     memory:
                       description: Overrides of spec.memory.
-                      <<: *memoryPolicy
+                      type: object
+                      x-kubernetes-validations: [*percentWithRatio]
                       properties: *overrides
           status:
             description: What the operator found and decided.
