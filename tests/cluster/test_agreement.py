@@ -12,6 +12,7 @@ from tests.support import generated
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE
 from tests.support.usage import flat_usage
+from tests.support.versions import LOWERS_MEMORY_LIMITS
 from verticalsizer.cluster.resources import LIMIT_RANGES, PODS, QUOTAS
 from verticalsizer.cluster.writer import resize_patch
 from verticalsizer.model.constraints import LimitRule, Quota
@@ -100,6 +101,7 @@ class Case:
         return Snapshot(
             self.namespace,
             pods=pods,
+            lowers_memory_limits=LOWERS_MEMORY_LIMITS,
             quotas=tuple(line for body in items(QUOTAS) for line in Quota.parse_lines(body)),
             limit_rules=tuple(rule for body in items(LIMIT_RANGES) for rule in LimitRule.parse_rules(body)),
         )
@@ -153,6 +155,8 @@ def test_our_verdict_and_class_agree_with_a_dry_run(cases):
             sizes = case.any_resize(pod, ledger)
             ours = refusal_of_resize(pod, sizes, snapshot.limit_rules, ledger)
             theirs = case.resize(pod, sizes, dryRun="All")
+            if not LOWERS_MEMORY_LIMITS and "memory limits cannot be" in theirs.text:
+                continue  # no plan asks for that, as the next test shows
             verdicts[ours.reason.value if ours else "Admitted"] += 1
             if theirs.ok == bool(ours):
                 disagreements.append((case.namespace, pod.name, ours, theirs.json().get("message")))

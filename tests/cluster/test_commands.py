@@ -14,6 +14,7 @@ from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.autoscalers import CASES, vpa
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
+from tests.support.versions import LARGE_MEMORY
 from verticalsizer.model.selector import parse_selector_text
 
 
@@ -37,9 +38,9 @@ def run(stage):
 
 def test_plan_prints_exactly_what_the_operator_then_does(stage, run, tmp_path):
     stage.apply(m.quota("cpu", {"requests.cpu": "2"}))
-    stage.start(app("high", "100m", replicas=2, priorityClassName="high"), 500, 100)
-    stage.start(app("low", "100m", replicas=2, priorityClassName="low"), 500, 300)
-    stage.start(app("web", "600m"), 100, 100)
+    stage.start(app("high", "100m", LARGE_MEMORY, replicas=2, priorityClassName="high"), 500, 100)
+    stage.start(app("low", "100m", LARGE_MEMORY, replicas=2, priorityClassName="low"), 500, 300)
+    stage.start(app("web", "600m", LARGE_MEMORY), 100, 100)
     sizers = [m.sizer("a", app="web", strategy="Adaptive"), m.sizer("b", app="high"), m.sizer("c", app="low")]
     (file := tmp_path / "sizers.yaml").write_text(yaml.safe_dump_all(sizers))
     before = stage.versions()

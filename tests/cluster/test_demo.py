@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 from tests.support.stage import ROOT
+from tests.support.versions import lowers_a_memory_limit
 
 
+@lowers_a_memory_limit
 def test_the_demo_ends_by_itself_with_no_terminal():
     result = subprocess.run([sys.executable, "-m", "demo"], cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr

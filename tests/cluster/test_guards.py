@@ -9,6 +9,7 @@ from tests.support.autoscalers import vpa
 from tests.support.meddler import meddling
 from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE
+from tests.support.versions import lowers_a_memory_limit
 from verticalsizer.model.quantity import parse_quantity
 
 
@@ -57,6 +58,7 @@ def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
     assert (stage.classes(), restarts(stage)) == (["Guaranteed"], [0])
 
 
+@lowers_a_memory_limit
 def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_sees_it(stage, real_kubelet):
     # It needs 150Mi at the worst moment, just after a shrink, which its history does not show.
     burst = (
@@ -79,6 +81,7 @@ def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_see
     assert len({pod["metadata"]["name"] for pod in stage.pod_changes(before) if pod["metadata"]["generation"] > 1}) == 1
 
 
+@lowers_a_memory_limit
 def test_a_limit_under_live_usage_is_withdrawn_and_growth_goes_on(stage, real_kubelet):
     (pod,) = stage.start(m.deployment("web", m.container("app", "230m", "256Mi/512Mi", load=(0, 150))), 200, 30)
     stage.operate(m.sizer())

@@ -9,10 +9,11 @@ from sandbox import Series, cadvisor_series, wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.usage import DAY, MIB
+from tests.support.versions import LARGE_MEMORY, lowers_a_memory_limit
 from verticalsizer.model.clock import format_time
 from verticalsizer.model.quantity import parse_quantity
 
-LARGE = m.container("app", "500m", "256Mi/512Mi")
+LARGE = m.container("app", "500m", LARGE_MEMORY)
 SIZED = ("230m", "115Mi/200Mi")
 ADVISE = m.sizer(mode="Recommend")
 ENOUGH = {"RecommendationAvailable": "True EnoughHistory"}
@@ -95,7 +96,7 @@ def test_names_cut_to_the_same_text_share_no_samples_and_status_says_so(stage, e
     stage.operate(m.sizer(app=first))
     status = stage.await_status(RecommendationAvailable="False AmbiguousHistory")
     assert second in status.message("RecommendationAvailable")
-    assert (status.container(first)["usage"]["cpu"]["peak"], status.target(first)) == ("200m", ("500m", "256Mi/512Mi"))
+    assert (status.container(first)["usage"]["cpu"]["peak"], status.target(first)) == ("200m", ("500m", LARGE_MEMORY))
 
 
 def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage, either_server):
@@ -118,6 +119,7 @@ def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage, e
     assert [container["name"] for container in status.body["workloads"][0]["containers"]] == ["app"]
 
 
+@lowers_a_memory_limit
 def test_throttling_and_page_cache_keep_limits_from_being_lowered(stage, either_server):
     (pod,) = stage.start(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi")), 200, 100)
     labels, times = {"namespace": stage.namespace, "pod": pod["metadata"]["name"], "container": "app"}, minutes(0.1)

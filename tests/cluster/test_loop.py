@@ -8,8 +8,9 @@ import pytest
 from sandbox import FROZEN, wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE
+from tests.support.versions import LARGE_MEMORY, LOWERS_MEMORY_LIMITS
 
-LARGE = m.container("app", "500m", "256Mi/512Mi")
+LARGE = m.container("app", "500m", LARGE_MEMORY)
 SIZED = ("230m", "115Mi/200Mi")
 
 
@@ -19,7 +20,7 @@ def test_real_usage_grows_one_pod_and_shrinks_another_with_no_restart(stage, rea
     idle = m.deployment("idle", m.container("app", "800m/800m", "512Mi/512Mi", load=(20, 40)))
     stage.apply(busy, idle)
     before = [stage.running(app)[0] for app in ("busy", "idle")]
-    stage.operate(m.sizer(minHistory="75s"), flags=["--step=5s"])
+    stage.operate(m.sizer(minHistory="75s", memory={"shrink": LOWERS_MEMORY_LIMITS}), flags=["--step=5s"])
 
     stage.await_sized(timeout=180)
 
@@ -27,7 +28,7 @@ def test_real_usage_grows_one_pod_and_shrinks_another_with_no_restart(stage, rea
     assert 180 <= int(busy_cpu.removesuffix("m")) <= 280
     assert 92 <= int(busy_memory.split("Mi")[0]) <= 100
     assert idle_cpu == "100m/100m"
-    assert 46 <= int(idle_memory.split("Mi")[0]) <= 55
+    assert int(idle_memory.split("Mi")[0]) in (range(46, 56) if LOWERS_MEMORY_LIMITS else [512])
     for old, qos in zip(before, ("Burstable", "Guaranteed"), strict=True):
         (new,) = stage.pods(old["metadata"]["labels"]["app"])
         (was,), (now,) = old["status"]["containerStatuses"], new["status"]["containerStatuses"]
@@ -64,6 +65,16 @@ def test_recommend_then_suspend_then_resize(stage):
         "False",
     ]
     stage.assert_quiet()
+
+
+def test_a_memory_limit_is_lowered_in_place_only_where_the_server_allows_it(stage):
+    stage.start(m.deployment("web", m.container("app", "500m", "256Mi/512Mi")), 200, 100)
+    stage.operate(m.sizer())
+    sized, memory = (
+        ("True AtTarget", "115Mi/200Mi") if LOWERS_MEMORY_LIMITS else ("False NewPodRequired", "115Mi/512Mi")
+    )
+    stage.await_status(Sized=sized, where=lambda _: stage.sizes() == [("230m", memory)])
+    assert not stage.events("ResizeRefused")
 
 
 def test_a_restart_touches_nothing_and_deletion_needs_no_operator(stage):

@@ -12,8 +12,9 @@ from tests.support import manifests as m
 from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.usage import DAY, MIB
+from tests.support.versions import LARGE_MEMORY
 
-LARGE = m.container("app", "500m", "256Mi/512Mi")
+LARGE = m.container("app", "500m", LARGE_MEMORY)
 SIZED = ("230m", "115Mi/200Mi")
 ADVISE = m.sizer(mode="Recommend")
 ENOUGH = {"RecommendationAvailable": "True EnoughHistory"}

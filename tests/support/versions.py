@@ -1,0 +1,11 @@
+"""What depends on the sandbox's version of Kubernetes: 1.33 lowers no memory limit in place."""
+
+import pytest
+
+from sandbox.programs import kubernetes_version
+
+LOWERS_MEMORY_LIMITS = not kubernetes_version().startswith("1.33.")
+lowers_a_memory_limit = pytest.mark.skipif(not LOWERS_MEMORY_LIMITS, reason="1.33 lowers no memory limit in place")
+
+# For a container that uses 100Mi: too large, in every way that a resize can correct.
+LARGE_MEMORY = "256Mi/512Mi" if LOWERS_MEMORY_LIMITS else "200Mi/200Mi"
