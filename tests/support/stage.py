@@ -11,7 +11,7 @@ from sandbox import cadvisor_series, free_port, helm, wait_until
 from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
-from verticalsizer.cluster.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS
+from verticalsizer.cluster.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS, WEBHOOKS
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/chart"
@@ -50,6 +50,11 @@ class Operators:
         if self.process:
             self.process.stop()
 
+    def clear_up(self):
+        """One that was killed leaves its webhook registered, which the next test must not inherit."""
+        if self.process and self.process.poll() is not None:
+            self._box.kubectl("patch", WEBHOOKS.plural, "verticalsizer", "--type=merge", '-p={"webhooks": []}')
+
 
 class Stage:
     def __init__(self, box, prometheus, operators, prefix):
@@ -68,6 +73,7 @@ class Stage:
             "the pods to free their node",
             lambda: not self.box.api.delete(f"{self.core}/pods", {"gracePeriodSeconds": 1})["items"],
         )
+        self.operators.clear_up()
         assert "Traceback" not in self.operators.log(), self.operators.log()
 
     def kubectl(self, *args, **options):
