@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import socket
 import sys
@@ -84,6 +85,8 @@ def settled_sweeps(fleet: Fleet, replica: Replica) -> Cost:
     time.sleep(60 * SWEEPS_PER_READING)
     cost = meter.cost()
     assert replica.metric("resizes_total") == resizes, "the settled fleet was written to"
+    words = set(re.findall(r"[\w-]+", " ".join(query for query in cost.queries if "cpu_usage" in query)))
+    assert words.issuperset(fleet.namespaces), "some namespaces were not read"
     return cost
 
 
