@@ -153,10 +153,8 @@ def test_our_verdict_and_class_agree_with_a_dry_run(cases):
         ledger = Ledger.counted(snapshot.quotas, snapshot.pods, time.time())
         for pod in snapshot.pods * RESIZES_EACH:
             sizes = case.any_resize(pod, ledger)
-            ours = refusal_of_resize(pod, sizes, snapshot.limit_rules, ledger)
+            ours = refusal_of_resize(pod, sizes, snapshot, ledger)
             theirs = case.resize(pod, sizes, dryRun="All")
-            if not LOWERS_MEMORY_LIMITS and "memory limits cannot be" in theirs.text:
-                continue  # no plan asks for that, as the next test shows
             verdicts[ours.reason.value if ours else "Admitted"] += 1
             if theirs.ok == bool(ours):
                 disagreements.append((case.namespace, pod.name, ours, theirs.json().get("message")))
@@ -164,7 +162,8 @@ def test_our_verdict_and_class_agree_with_a_dry_run(cases):
                 assert Pod.parse(theirs.json()).sizes == with_defaults(pod, sizes, snapshot.limit_rules)
     print(dict(verdicts))
     assert not disagreements
-    assert len(verdicts) == 6
+    has_pod_level = any(pod.pod_level for case in cases for pod in case.snapshot().pods)  # 1.33 drops the field
+    assert len(verdicts) == 5 + has_pod_level
     assert min(verdicts.values()) >= 50
 
 

@@ -3,6 +3,7 @@
 from kubernetes.utils import parse_quantity
 
 from sandbox import wait_until
+from tests.support.versions import LOWERS_MEMORY_LIMITS
 from verticalsizer.cluster.resources import SIZERS
 
 
@@ -61,7 +62,8 @@ class Rules:
 
         def without_growth(pod, line):
             app, held = pod["metadata"]["labels"]["app"], amount(pod["spec"], line)
-            return held if app in advised else min(held, amount(templates[app], line))
+            stays = app in advised or (line == "limits.memory" and not LOWERS_MEMORY_LIMITS)
+            return held if stays else min(held, amount(templates[app], line))
 
         def fits_one_more(spec):
             return all(

@@ -58,3 +58,13 @@ def test_the_plan_settles_inside_quota_and_lowers_no_memory_limit_into_the_peaks
         for slot, amount in changes(before[name].sizes, pod.sizes).items():
             if slot.dimension == (Side.LIMIT, Resource.MEMORY):
                 assert amount >= min(peaks[name[0], slot.container] * 0.999, before[name].sizes.get(slot, float("inf")))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "25"))))
+def test_on_kubernetes_1_33_the_plan_settles_with_no_memory_limit_lowered_or_added(seed):
+    world, _ = generated_world(seed)
+    world.fields["lowers_memory_limits"], before = False, dict(world.pods)
+    for name, pod in world.settle().pods.items():
+        for slot, amount in changes(before[name].sizes, pod.sizes).items():
+            if slot.dimension == (Side.LIMIT, Resource.MEMORY) and not pod.restarts_on(slot):
+                assert amount > before[name].sizes.get(slot, float("inf"))

@@ -350,6 +350,14 @@ def test_kubernetes_1_33_gets_no_lower_memory_limit_in_place(before, after):
     assert "1.33" in world.status().message("Sized")
 
 
+def test_kubernetes_1_33_gets_no_first_memory_limit_in_place():
+    world = World(m.deployment("web", m.container("app", "1", "1Gi")), m.sizer(memory=ratio(200)))
+    world.fields["lowers_memory_limits"] = False
+    status = world.uses("web", 200, 100).settle().status()
+    assert (world.size(), status.target()) == (("230m", "115Mi"), ("230m", "115Mi/230Mi"))
+    assert (status["Sized"], "1.33" in status.message("Sized")) == ("False NewPodRequired", True)
+
+
 def test_page_cache_does_not_move_advice():
     world = World(m.deployment("web", m.container("app", "1", "1Gi/2Gi")), m.sizer(mode="Recommend"))
     assert world.uses("web", 200, 100, live_memory=600 * MIB).settle().status().target() == ("230m", "115Mi/200Mi")

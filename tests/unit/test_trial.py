@@ -119,6 +119,18 @@ def test_a_stuck_resize_is_withdrawn_and_tried_again_later(reason, usage):
     assert world.wait(600).settle().status()["Sized"] == "True AtTarget"
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(("500m", "100Mi/200Mi"), ("500m", "100Mi/2000Mi")), (("1/1", "200Mi/200Mi"), ("1/1", "1150Mi/1150Mi"))],
+)
+def test_on_kubernetes_1_33_a_withdrawal_leaves_the_memory_limit(before, after):
+    world = World(m.deployment("web", m.container("app", *before)), m.sizer())
+    world.fields["lowers_memory_limits"] = False
+    world.uses("web", 2000, 1000).run_pass(kubelet=False)
+    world.change("web-0", resize=ResizeState("Infeasible", "no", NOW)).settle()
+    assert (world.size(), world.status()["Sized"]) == (after, "False ResizeInfeasible")
+
+
 def test_an_error_over_a_memory_limit_does_not_block_growth():
     assert stuck("Error", 430, 100).settle().uses("web", 2000, 100).settle().size() == ("2300m/2300m", "500Mi/500Mi")
 

@@ -27,7 +27,7 @@ _CAPS = {
     CapReason.HEAP: "held for its heap",
     CapReason.ANNOTATION: "raised to its annotation's minimum",
     CapReason.HORIZONTAL_SCALER: "held for HorizontalPodAutoscaler",
-    CapReason.KUBERNETES_VERSION: "not lowered, as Kubernetes 1.33 cannot in place",
+    CapReason.KUBERNETES_VERSION: "not lowered or added, as Kubernetes 1.33 cannot in place",
     CapReason.QOS_CLASS: "moved to be in its QoS class",
     CapReason.LIMIT_RANGE: "bounded by LimitRange",
     CapReason.NODE: "cut to fit node",

@@ -24,6 +24,7 @@ from verticalsizer.sizing.guards.advice import advice_only
 from verticalsizer.sizing.guards.raises import with_raises
 from verticalsizer.sizing.guards.restraints import restrained
 from verticalsizer.sizing.guards.trial import with_trial, with_verdict
+from verticalsizer.sizing.rules.admission import NO_TIGHTER_LIMIT
 from verticalsizer.sizing.sharing.claim import Claim
 
 _INITIAL = Cause(Reason.INITIAL_ONLY, "mode is Initial, so only its replacement gets the target. Restart the workload")
@@ -141,7 +142,7 @@ def _beyond_a_resize(cohort: Cohort, target: Claim, resize: Claim) -> Cause:
     for slot in sorted(reached.keys() - wanted.keys()):
         return Cause(Reason.NEW_POD_REQUIRED, f"a running pod cannot lose the {slot.dimension} of {slot.container}")
     if any(cap.reason is CapReason.KUBERNETES_VERSION for _, cap, _ in resize.goal.caps):
-        return Cause(Reason.NEW_POD_REQUIRED, "Kubernetes 1.33 lowers no memory limit of a running pod")
+        return NO_TIGHTER_LIMIT
     return restart_required(cohort.shape, reached, wanted) or Cause(
         Reason.NEW_POD_REQUIRED, "only a new pod can take the whole target"
     )

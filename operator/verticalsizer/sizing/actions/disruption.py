@@ -73,7 +73,7 @@ def next_disruption(
     holds = []
     for candidate in candidates:
         if candidate.restart_to:
-            hold = refusal_of_resize(candidate.pod, candidate.restart_to, snapshot.limit_rules, ledger)
+            hold = refusal_of_resize(candidate.pod, candidate.restart_to, snapshot, ledger)
         else:
             hold = _replacement_obstacle(candidate.pod, target, ledger, snapshot)
         if not hold:

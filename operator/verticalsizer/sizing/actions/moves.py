@@ -7,7 +7,13 @@ from verticalsizer.model.pod import Pod
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes
 from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.sizing.actions.steps import kubelet_hold, next_steps, restart_required, without_restart
+from verticalsizer.sizing.actions.steps import (
+    kubelet_hold,
+    next_steps,
+    restart_required,
+    without_refused_limits,
+    without_restart,
+)
 from verticalsizer.sizing.goals.dead_band import is_close
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.rules.qos import qos_class
@@ -32,7 +38,7 @@ def outcomes(
     if not wish.resize:
         yield from (Outcome(pod, hold=kubelet_hold(pod) if _is_at(pod, target) else wish.hold) for pod in pods)
         return
-    quiet = [(pod, without_restart(pod, moves[pod.name].sizes)) for pod in pods]
+    quiet = [(pod, without_refused_limits(pod, without_restart(pod, moves[pod.name].sizes), snapshot)) for pod in pods]
     for pod, step in zip(pods, next_steps(quiet, wish.resize.least, ledger, snapshot), strict=True):
         move = moves[pod.name]
         if step.hold and step.hold.reason is Reason.WAITING_FOR_QUOTA and not grants[wish.resize].affordable:

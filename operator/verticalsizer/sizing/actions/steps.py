@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from verticalsizer.model.moment import Moment
-from verticalsizer.model.pod import Pod
+from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.quantity import BYTE, Resource, round_up
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes, changes, no_more_than
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.pod_bounds import fits_on
-from verticalsizer.sizing.rules.admission import refusal_of_cost, refusal_of_resize
+from verticalsizer.sizing.rules.admission import refusal_of_cost, refusal_of_resize, too_tight_limits
 from verticalsizer.sizing.rules.limit_range import with_defaults
+from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger, combined, increase
 
 _KUBELET_REASONS = {
@@ -99,6 +100,14 @@ def without_restart(pod: Pod, sizes: Sizes) -> Sizes:
     return {**pod.sizes, **{slot: amount for slot, amount in sizes.items() if not pod.restarts_on(slot)}}
 
 
+def without_refused_limits(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Sizes:
+    """On 1.33, growth is withdrawn but for its memory limit, and a request that has to equal that."""
+    kept = [slot for slot in too_tight_limits(pod, sizes, snapshot) if slot in pod.sizes]
+    if kept and qos_class(pod, pod.sizes) is QosClass.GUARANTEED:
+        kept += [slot.request for slot in kept]
+    return {**sizes, **{slot: pod.sizes[slot] for slot in kept}}
+
+
 def unwanted_default(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None:
     """The server adds LimitRange defaults to any resize. A limit that nobody sized could kill its container."""
     for slot in changes(sizes, with_defaults(pod, sizes, snapshot.limit_rules)):
@@ -123,5 +132,5 @@ def _obstacle(pod: Pod, sizes: Sizes, ledger: Ledger, snapshot: Snapshot) -> Cau
     return (
         node_too_small(pod, sizes, snapshot)
         or unwanted_default(pod, sizes, snapshot)
-        or refusal_of_resize(pod, sizes, snapshot.limit_rules, ledger)
+        or refusal_of_resize(pod, sizes, snapshot, ledger)
     )

@@ -61,6 +61,9 @@ def choose(case: Situation) -> Choice:
         return Range(min(floor, amount), high, unit, spared=ANY_SIZE if case.no_shrink else 0)
 
     wanted = case.current.limit if case.keeps_limit else limits.wanted_limit(case, request.amount)
+    if wanted is not None and case.limit_stuck and case.current.limit is None:
+        caps.append((Side.LIMIT, Bound(wanted, Cap(CapReason.KUBERNETES_VERSION))))
+        wanted = None
     if wanted is None:
         size = Pair(request.amount, None)
         return Choice(Pair(need), size, within(low.amount, request.amount, case.unit), None, tuple(caps))

@@ -12,7 +12,7 @@ from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.cohort import Cohort
 from verticalsizer.sizing.goals.container import choose
 from verticalsizer.sizing.goals.situation import Pair, Range, Situation
-from verticalsizer.sizing.rules.admission import refusal_of_shape
+from verticalsizer.sizing.rules.admission import can_tighten, refusal_of_shape
 from verticalsizer.sizing.rules.quota import covering
 
 
@@ -88,7 +88,7 @@ def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_pl
                     [rule for rule in snapshot.limit_rules if rule.resource is resource and not rule.per_pod],
                     limit_demand(cohort.shape, tier, resource, snapshot),
                     in_place,
-                    in_place and resource is Resource.MEMORY and not restarts and not snapshot.lowers_memory_limits,
+                    in_place and not can_tighten(cohort.shape, slots[1], snapshot),
                 )
             )
             need |= {slot: amount for slot, amount in zip(slots, choice.need, strict=True) if amount is not None}

@@ -44,7 +44,7 @@ class Situation:
     rules: Sequence[LimitRule] = ()  # those on containers, for this resource
     limit_demanded: Cap | None = None  # by what
     in_place: bool = True
-    limit_stuck: bool = False  # the server refuses to lower it
+    limit_stuck: bool = False  # the server refuses to lower or add it
 
     @property
     def unit(self) -> int:
