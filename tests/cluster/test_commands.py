@@ -15,6 +15,7 @@ from tests.support import manifests as m
 from tests.support.autoscalers import CASES, vpa
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
 from tests.support.versions import LARGE_MEMORY
+from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.selector import parse_selector_text
 
 
@@ -61,6 +62,25 @@ def test_plan_prints_exactly_what_the_operator_then_does(stage, run, tmp_path):
     assert [(each["name"], each["after"]) for each in planned["quotas"][0]["priorityClasses"]][1] == ("high", "1150m")
     assert planned["requests"]["cpu"] == {"before": "1", "after": stage.quota("cpu")["status"]["used"]["requests.cpu"]}
     assert "->" not in run("plan").stdout
+
+
+@pytest.mark.parametrize(("mode", "cpu"), {"InPlace": "230m", "Recommend": "100m"}.items())
+def test_a_class_that_quota_cannot_hold_is_neither_planned_nor_exported(stage, run, tmp_path, mode, cpu):
+    stage.apply(m.quota("memory", {"requests.memory": "300Mi"}))
+    stage.start(app("web", "100m", "100Mi", replicas=2), 200, 400)
+    sizer = m.sizer(mode=mode, qosClass="Guaranteed", containers=[{"name": "ap", "managed": False}])
+    (file := tmp_path / "sizer.yaml").write_text(yaml.safe_dump(sizer))
+
+    planned, exported = run("plan", "-f", file, "-o=json"), run("export", "-f", file, "--all")
+
+    (workload,), (quota,) = (json.loads(planned.stdout)[key] for key in ("workloads", "quotas"))
+    target = workload["containers"][0]["target"]
+    assert (workload["targetQosClass"], target["requests"]["cpu"]) == ("Burstable", cpu)
+    assert parse_quantity(quota["priorityClasses"][0]["after"]) <= parse_quantity("300Mi")
+    (container,) = yaml.safe_load(exported.stdout)["spec"]["template"]["spec"]["containers"]
+    assert container["resources"]["requests"] == target["requests"]
+    assert "It cannot be Guaranteed: ResourceQuota memory" in exported.stderr
+    assert "no selected pod has a container named ap" in planned.stderr.lower()
 
 
 def test_it_works_as_a_kubectl_plugin_with_no_crd_and_only_the_view_role(stage, run):

@@ -172,6 +172,7 @@ def test_the_older_sizer_owns_a_pod_and_the_other_says_so():
     assert not world.run_pass().resizes
     assert (world.status()["Ready"], world.status("zebra")["Ready"]) == ("False SelectorOverlap", "True Reconciled")
     assert "older VerticalSizer zebra" in world.status().message("Ready")
+    assert world.status()["Sized"] == "False SelectorOverlap"
 
 
 def test_bounds_that_cross_after_an_override_are_named_in_the_users_units():

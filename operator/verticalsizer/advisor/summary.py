@@ -40,15 +40,18 @@ def workload_summary(survey: Survey, workload: WorkloadPlan) -> Json:
     """Its entry in a sizer's status, and what the conditions would add."""
     (entry,), goal = workload_entries([workload], ()), workload.target.goal
     notes = [estimate.doubt.message for estimate in goal.cohort.estimates.values() if estimate.doubt]
-    notes += [f"It cannot be {workload.group.spec.qos_class}: {workload.class_obstacle}"] * bool(
-        workload.class_obstacle
-    )
+    notes += filter(None, [obstacle_note(workload)])
     notes += {
         hold.reason: hold.message for hold in workload.holds.values() if hold.reason not in _OF_THE_MOMENT
     }.values()
     head = {"namespace": survey.snapshot.namespace, "sizer": workload.group.sizer.name}
     known = {key: value for key, value in entry.items() if key not in ("guards", "recreation")}
     return head | known | {"targetQosClass": qos_class(goal.pod, goal.sizes).value, "notes": notes}
+
+
+def obstacle_note(workload: WorkloadPlan) -> str | None:
+    tier = workload.group.spec.qos_class or "sized"
+    return workload.class_obstacle and f"It cannot be {tier}: {workload.class_obstacle}"
 
 
 def export_targets(surveys: Sequence[Survey]) -> Iterator[Target]:

@@ -23,6 +23,7 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
+from verticalsizer.report.conditions import unused_overrides
 from verticalsizer.report.workloads import workload_entries
 from verticalsizer.sizing.groups import select
 from verticalsizer.sizing.plan import Plan, WorkloadPlan, plan
@@ -86,6 +87,8 @@ class Surveyor:
         if groups and snapshot.quotas and self._has_webhook:  # once targets are published, a rollout needs less room
             snapshot = replace(snapshot, sizers=tuple(_having_published(sizer, made) for sizer in sizers))
             made = plan(snapshot, select(snapshot).groups, usage, moment)
+        made = replace(made, workloads=[workload.within_quota() for workload in made.workloads])
+        shown = [workload for workload in made.workloads if self._scope.shows(namespace, workload.group)]
         remarks = [f"VerticalSizer {name} is not usable: {cause.message}" for name, cause in selection.refused.items()]
         remarks += [f"Planning {group.workload} failed: {error!r}" for group, error in made.failures]
         remarks += [
@@ -94,9 +97,13 @@ class Surveyor:
             if any(body["metadata"]["name"] == loser for body in self._scope.from_files)
             for workload, winner in lost.items()
         ]
-        return Survey(
-            snapshot, usage, made, [w for w in made.workloads if self._scope.shows(namespace, w.group)], remarks
-        )
+        remarks += [
+            f"VerticalSizer {sizer.name}: {note}"
+            for sizer in snapshot.sizers
+            if any(workload.group.sizer is sizer for workload in shown)
+            if (note := unused_overrides(sizer, [each for each in made.workloads if each.group.sizer is sizer]))
+        ]
+        return Survey(snapshot, usage, made, shown, remarks)
 
     def _usage(self, snapshot: Snapshot, lookbacks: Mapping[Ref, int]) -> Mapping[Ref, WorkloadUsage]:
         if not lookbacks:

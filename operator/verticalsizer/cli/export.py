@@ -42,12 +42,15 @@ def export(
     output: Annotated[Format, typer.Option("--output", "-o", help="Of the patch.", metavar="yaml|json")] = Format.YAML,
 ) -> None:
     """Put the targets into Git: print a Kustomize patch, or edit the given manifests."""
-    from verticalsizer.advisor.summary import export_targets
+    from verticalsizer.advisor.summary import export_targets, obstacle_note
     from verticalsizer.manifests.workloads import patch_for
 
     found = surveys(cluster, choice, prometheus)
     require_history(found)
     targets = list(export_targets(found))
+    for workload in (workload for survey in found for workload in survey.shown):
+        if note := obstacle_note(workload):
+            remark(f"{workload.group.workload}: {note}")
     if paths:
         with errors_in_one_line():
             _edit(paths, targets)

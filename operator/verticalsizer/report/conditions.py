@@ -29,6 +29,9 @@ class Condition(NamedTuple):
     cause: Cause
 
 
+_WITHIN_QUOTA = Condition(QUOTA, False, Cause(Reason.WITHIN_QUOTA, "No ResourceQuota holds a target back."))
+
+
 def when_failed(cause: Cause) -> list[Condition]:
     """For a pass that made no plan."""
     return [Condition(type_, False if type_ in (READY, RECOMMENDATION) else None, cause) for type_ in TYPES]
@@ -49,8 +52,17 @@ def when_planned(
     holds = sorted((cause for plan in running for cause in _holds(plan)), key=lambda c: c.reason in _PASSING)
     kills = [cause for plan in plans for cause in failed_rescues(plan, now)]
     pods = count(sum(len(plan.group.pods) for plan in plans), "pod")
+    overlaps = [
+        Cause(
+            Reason.SELECTOR_OVERLAP,
+            f"Pods of {workload} belong to the older VerticalSizer {winner}. Narrow a selector.",
+        )
+        for workload, winner in sorted(lost.items())
+    ]
+    if overlaps and not plans and not failures:
+        return [Condition(type_, False, summary(overlaps)) for type_ in TYPES if type_ != QUOTA] + [_WITHIN_QUOTA]
     return [
-        _ready(sizer, plans, lost, failures),
+        _ready(sizer, plans, [*failures, *overlaps]),
         _all_well(
             RECOMMENDATION, doubts, plans, Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."
         ),
@@ -62,9 +74,7 @@ def when_planned(
             f"{pods} at the target size.",
         ),
         _qos(running, pods, has_webhook),
-        Condition(QUOTA, True, summary(limits))
-        if limits
-        else Condition(QUOTA, False, Cause(Reason.WITHIN_QUOTA, "No ResourceQuota holds a target back.")),
+        Condition(QUOTA, True, summary(limits)) if limits else _WITHIN_QUOTA,
     ]
 
 
@@ -74,24 +84,19 @@ def _all_well(type_: str, causes: Sequence[Cause], plans: Sequence[object], reas
     return Condition(type_, True, Cause(reason, message))
 
 
-def _ready(
-    sizer: Sizer, plans: Sequence[WorkloadPlan], lost: Mapping[Ref, str], failures: Sequence[Cause]
-) -> Condition:
-    overlaps = [
-        Cause(
-            Reason.SELECTOR_OVERLAP,
-            f"Pods of {workload} belong to the older VerticalSizer {winner}. Narrow a selector.",
-        )
-        for workload, winner in sorted(lost.items())
-    ]
-    if failures or overlaps:
-        return Condition(READY, False, summary([*failures, *overlaps]))
+def _ready(sizer: Sizer, plans: Sequence[WorkloadPlan], problems: Sequence[Cause]) -> Condition:
+    if problems:
+        return Condition(READY, False, summary(problems))
     if sizer.spec and sizer.spec.suspend:
         return Condition(READY, True, Cause(Reason.SUSPENDED, "Targets are kept up to date, and no pod is changed."))
+    message = f"The spec is usable and the loop is running. {unused_overrides(sizer, plans)}"
+    return Condition(READY, True, Cause(Reason.RECONCILED, message.strip()))
+
+
+def unused_overrides(sizer: Sizer, plans: Sequence[WorkloadPlan]) -> str:
     present = {c.name for plan in plans for pod in (plan.group.newest, *plan.group.pods) for c in pod.containers}
     unused = sorted(sizer.spec.overrides.keys() - present) if sizer.spec and plans else []
-    note = f" No selected pod has a container named {' or '.join(unused)}; check spec.containers." if unused else ""
-    return Condition(READY, True, Cause(Reason.RECONCILED, f"The spec is usable and the loop is running.{note}"))
+    return f"No selected pod has a container named {' or '.join(unused)}; check spec.containers." if unused else ""
 
 
 def _qos(plans: Sequence[WorkloadPlan], pods: str, has_webhook: bool) -> Condition:

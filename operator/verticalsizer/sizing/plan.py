@@ -61,6 +61,7 @@ class WorkloadPlan:
     class_obstacle: str | None  # what keeps even a new pod out of the target class
     by_node: Mapping[str, Grant] = field(default_factory=dict)  # for a DaemonSet
     advice_only: Cause | None = None
+    resize: Grant | None = None  # what those pods get meanwhile, where no resize reaches the target
     recreation: Recreation | None = None  # to keep in status
     disruption: Disruption | None = None
     disruption_hold: Cause | None = None  # where the pods that need one stand
@@ -69,6 +70,14 @@ class WorkloadPlan:
         """As it stands when its disruption is not allowed after all."""
         holds = {pod: cause if hold.reason is Reason.RECREATING else hold for pod, hold in self.holds.items()}
         return replace(self, holds=holds, disruption=None, disruption_hold=cause)
+
+    def within_quota(self) -> "WorkloadPlan":
+        """A target that quota cannot hold is replaced by what the pods will run at."""
+        target, cohort = self.target, self.target.goal.cohort
+        if not target.affordable:
+            present = replace(target, goal=replace(target.goal, tier=cohort.tier, sizes=cohort.shape.sizes))
+            target = self.resize if self.resize and self.resize.affordable else present
+        return replace(self, target=target, by_node={n: g for n, g in self.by_node.items() if g.affordable})
 
     @property
     def lacks_history(self) -> bool:
@@ -134,6 +143,7 @@ def plan(snapshot: Snapshot, groups: Iterable[Group], usage: Mapping[Ref, Worklo
             first.class_obstacle or _lack_of_quota(grant),
             by_node={w.cohort.node: allocation.grants[w.target] for w in request.wishes if w.cohort.node},
             advice_only=advice_only(group.spec, group.workload, group.newest, snapshot),
+            resize=allocation.grants[first.resize] if first.resize else None,
         )
         is_taken = any(other.disruption and _compete(other, made, snapshot) for other in workloads)
         workloads.append(_with_disruption(made, own, is_taken, ledger, snapshot, moment))
@@ -152,10 +162,8 @@ def _is_new_kill(pod: Pod, moment: Moment) -> bool:
 
 
 def _lack_of_quota(grant: Grant) -> str | None:
-    if grant.affordable or not grant.shortfalls:
-        return None
-    quota = grant.shortfalls[0].quota
-    return f"ResourceQuota {quota.name} has too little room in {quota.key}"
+    lacks = (f"ResourceQuota {quota.name} has too little room in {quota.key}" for quota, _ in grant.shortfalls[:3])
+    return None if grant.affordable else ", and ".join(lacks) or None
 
 
 def _compete(one: WorkloadPlan, other: WorkloadPlan, snapshot: Snapshot) -> bool:
