@@ -173,6 +173,9 @@ spec:
                 - rule: "!has(self.minAllowed) || !string(self.minAllowed).matches('[kKMGTP]|Ei?$')"
                   message: CPU is written in cores or millicores, such as 2 or 100m
                   fieldPath: .minAllowed
+                - rule: "!has(self.minAllowed) || !string(self.minAllowed).matches('^([5-9][0-9]|[1-9][0-9]{2,})$')"
+                  message: a bare figure means cores; write 500m, or 500000m if you mean 500 cores
+                  fieldPath: .minAllowed
                 - rule: "!has(self.maxAllowed) || !string(self.maxAllowed).matches('[kKMGTP]|Ei?$')"
                   message: CPU is written in cores or millicores, such as 2 or 100m
                   fieldPath: .maxAllowed

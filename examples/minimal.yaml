@@ -5,4 +5,4 @@ metadata:
   name: web
 spec:
   selector:
-    matchLabels: {tier: web}
+    matchLabels: {app: web}

@@ -20,6 +20,7 @@ WRONG = {
     "CPU in Mi": ({"cpu": {"maxAllowed": "100Mi"}}, "spec.cpu.maxAllowed"),
     "fillNode with Initial": ({"mode": "Initial", "fillNode": {}}, "spec.fillNode"),
     "Remove in Guaranteed": ({"qosClass": "Guaranteed", "cpu": {"limitPolicy": "Remove"}}, "spec.qosClass"),
+    "millicores with no m": ({"cpu": {"minAllowed": 500}}, "spec.cpu.minAllowed"),
     "1K": ({"memory": {"minAllowed": "1K"}}, "spec.memory.minAllowed"),
     "1GB": ({"memory": {"maxAllowed": "1GB"}}, "spec.memory.maxAllowed"),
     "a negative minimum": ({"cpu": {"minAllowed": -1}}, "spec.cpu.minAllowed"),

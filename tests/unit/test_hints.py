@@ -91,7 +91,8 @@ def test_running_and_new_pods_follow_the_setting(options, after):
 
 
 @pytest.mark.parametrize(
-    ("key", "value"), [("min-memory", "512m"), ("min-cpu", "1Gi"), ("min-gpu", "1"), ("ignore", "yes")]
+    ("key", "value"),
+    [("min-memory", "512m"), ("min-cpu", "1Gi"), ("min-cpu", "250"), ("min-gpu", "1"), ("ignore", "yes")],
 )
 def test_a_wrong_annotation_is_named_and_changes_nothing(key, value):
     world = world_of(annotations={f"verticalsizer.io/{key}": value}).settle()

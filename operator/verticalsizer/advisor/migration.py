@@ -22,6 +22,10 @@ class Sources:
         for body in _read(paths):
             self._objects.setdefault((str(body.get("kind")), body["metadata"]["name"]), []).append(body)
 
+    @property
+    def namespace(self) -> str:
+        return self._namespace or self._api().namespace
+
     def autoscalers(self, *, everywhere: bool) -> list[Json]:
         if self._has_files:
             found = [body for (kind, _), bodies in self._objects.items() if kind == VPA_KIND for body in bodies]
@@ -29,11 +33,7 @@ class Sources:
             found = [{**body, "metadata": given | body["metadata"]} for body in found]
             return [body for body in found if given.items() <= body["metadata"].items()]
         try:
-            return list(
-                self._api().items(
-                    VERTICAL_SCALERS.path(None if everywhere else self._namespace or self._api().namespace)
-                )
-            )
+            return list(self._api().items(VERTICAL_SCALERS.path(None if everywhere else self.namespace)))
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
@@ -72,7 +72,12 @@ class Sources:
         namespace, resource = namespace or api.namespace, OWNERS.get(target["kind"])
         group, _, version = str(target.get("apiVersion", "")).rpartition("/")
         if resource and group in ("", "extensions", resource.group):
-            return selector_of(api.call("GET", resource.path(namespace, name)))
+            try:
+                return selector_of(api.call("GET", resource.path(namespace, name)))
+            except ApiError as error:
+                if error.status != HTTPStatus.NOT_FOUND:
+                    raise
+                raise ApiError(error.status, f"namespace {namespace} has none. Name another with -n") from error
         served = api.call("GET", ApiResource(group, version or "v1", "").path().rstrip("/"))["resources"]
         plural = next(
             (each["name"] for each in served if each["kind"] == target["kind"] and "/" not in each["name"]), None

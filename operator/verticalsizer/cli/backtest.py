@@ -51,6 +51,7 @@ def backtest(
             html.write_text(page(results), encoding="utf-8")
         except OSError as error:
             fail(f"{html}: {error.strerror}")
+        remark(f"Wrote {html}")
     if output is not Format.TABLE:
         show_data([{"containers": scores, "total": totals(scores)}], output)
         return

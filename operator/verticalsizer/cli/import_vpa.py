@@ -27,9 +27,8 @@ def import_vpa(
         sources = Sources(files or [], cluster.connect, cluster.namespace)
         autoscalers = sources.autoscalers(everywhere=everywhere)
     if not autoscalers:
-        fail(
-            f"found no {VPA_KIND} in {'these files' if files else 'any namespace' if everywhere else 'this namespace'}"
-        )
+        where = "these files" if files else "any namespace" if everywhere else f"namespace {sources.namespace}"
+        fail(f"found no {VPA_KIND} in {where}")
     names = [
         "/".join(str(v["metadata"][key]) for key in ("namespace", "name") if key in v["metadata"]) for v in autoscalers
     ]

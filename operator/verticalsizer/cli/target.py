@@ -92,7 +92,9 @@ def surveys(cluster: Cluster, choice: Choice, settings: PrometheusSettings, furt
     remarks = [text for survey in found for text in survey.remarks]
     if not any(survey.shown for survey in found):
         where = f"namespace {namespaces[0]}" if len(namespaces) == 1 else "any namespace"
-        fail(remarks[0] if remarks else f"no pod matches {choice.selector or 'the sizers'} in {where}")
+        has_pods = any(survey.snapshot.pods for survey in found)
+        what = choice.selector or ("the sizers" if has_pods else None)
+        fail(remarks[0] if remarks else f"no pod matches {what} in {where}" if what else f"there is no pod in {where}")
     if surveyor.unseen:
         remarks.append(f"You may not list {' or '.join(sorted(surveyor.unseen))}, so this takes no account of them.")
     for text in remarks:

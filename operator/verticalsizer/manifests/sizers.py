@@ -49,7 +49,8 @@ def _checked(path: Path, body: dict[str, Any]) -> Json:
 def problem_of(body: Json) -> str:
     if error := best_match(_validator().iter_errors({"spec": body.get("spec", {})})):
         problem = f"{error.json_path.removeprefix('$.')}: {error.message.partition(' does not match ')[0]}"
-        return problem + (" is not written as that field must be" if error.validator == "pattern" else "")
+        about = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
+        return f"{problem} is not in this field's form. {about}".strip() if error.validator == "pattern" else problem
     return Sizer.parse({"metadata": {"name": body["metadata"]["name"]}, "spec": body["spec"]}).problem
 
 

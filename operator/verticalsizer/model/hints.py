@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from verticalsizer.model.quantity import BYTE, MI, Resource, parse_size, percent_of, round_up
+from verticalsizer.model.quantity import BYTE, MI, Resource, parse_minimum, percent_of, round_up
 from verticalsizer.model.sizes import Json, Side, Slot
 
 IGNORE_ANNOTATION = "verticalsizer.io/ignore"
@@ -56,7 +56,7 @@ def _minimum(key: str, value: str, containers: list[str]) -> tuple[Slot, int]:
     if not (match := _MINIMUM.fullmatch(key)):
         raise ValueError("it must be min-cpu or min-memory, with .CONTAINER for any container but the first")
     resource = Resource(match[1])
-    amount = parse_size(resource, value[:40])
+    amount = parse_minimum(resource, value[:40])
     return Slot(match[2] or containers[0], Side.REQUEST, resource), amount
 
 

@@ -57,6 +57,13 @@ def parse_size(resource: Resource, written: str | float) -> int:
     return amount
 
 
+def parse_minimum(resource: Resource, written: str | float) -> int:
+    """A forgotten `m` here would fill every node."""
+    if resource is Resource.CPU and re.fullmatch("[5-9][0-9]|[1-9][0-9]{2,}", str(written)):
+        raise ValueError(f"{written} means {written} cores. Write {written}m, or {written}000m if you mean that")
+    return parse_size(resource, written)
+
+
 def format_quantity(resource: Resource, amount: int) -> str:
     """The shortest usual spelling that parses back to exactly this amount."""
     if resource is Resource.MEMORY and amount:

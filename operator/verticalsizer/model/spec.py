@@ -1,13 +1,14 @@
 """The spec of a VerticalSizer. The CRD validates its form, and the bounds of overrides are checked here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from verticalsizer.model.clock import DAY, HOUR, parse_duration, parse_time
 from verticalsizer.model.pod import QosClass
-from verticalsizer.model.quantity import Resource, parse_size
+from verticalsizer.model.quantity import Resource, parse_minimum, parse_size
 from verticalsizer.model.sizes import Json
 
 _SHARED_DEFAULTS = {"percentile": 95, "paddingPercent": 15, "window": "8d", "limitPolicy": "Auto"}
@@ -21,19 +22,25 @@ DEFAULTS: dict[str, Any] = {
 }
 
 
+_Parsed = TypeVar("_Parsed")
+
+
+def _field(written: Json, path: str, key: str, parse: Callable[[Any], _Parsed]) -> _Parsed:
+    try:
+        return parse(written.get(key))
+    except ValueError as error:
+        raise ValueError(f"{path}.{key}: {error}") from None
+
+
 def _span(written: str) -> int:
     if not 0 < (seconds := parse_duration(written)) <= 90 * DAY:
         raise ValueError(f"{written!r} must be at least 1s and at most 90d")
     return seconds
 
 
-def _bound(resource: Resource, written: Json, key: str, path: str) -> int:
-    try:
-        amount = parse_size(resource, written[key])
-    except ValueError as error:
-        raise ValueError(f"{path}.{key}: {error}") from None
-    if key == "maxAllowed" and not amount:
-        raise ValueError(f"{path}.{key}: {written[key]} must be above zero")
+def _maximum(resource: Resource, written: str | float | None) -> int | None:
+    if (amount := None if written is None else parse_size(resource, written)) == 0:
+        raise ValueError(f"{written} must be above zero")
     return amount
 
 
@@ -76,9 +83,9 @@ class Policy:
         policy = cls(
             percentile=written["percentile"],
             padding_percent=written["paddingPercent"],
-            window=_span(written["window"]),
-            min_allowed=_bound(resource, written, "minAllowed", path),
-            max_allowed=_bound(resource, written, "maxAllowed", path) if "maxAllowed" in written else None,
+            window=_field(written, path, "window", _span),
+            min_allowed=_field(written, path, "minAllowed", partial(parse_minimum, resource)),
+            max_allowed=_field(written, path, "maxAllowed", partial(_maximum, resource)),
             limit_policy=LimitPolicy(written["limitPolicy"]),
             limit_percent=written.get("limitPercent", 100),
             whole_cores=written.get("wholeCores", False),
@@ -88,7 +95,7 @@ class Policy:
         if policy.max_allowed is not None and policy.min_allowed > policy.max_allowed:
             raise ValueError(
                 f"{path}: minAllowed {written['minAllowed']} is above maxAllowed {written['maxAllowed']}. "
-                "Set both there, since the one left out is inherited"
+                "If one is left out there, it is inherited"
             )
         if (policy.limit_policy is LimitPolicy.RATIO) and "limitPercent" not in written:
             raise ValueError(f"{path}: limitPolicy Ratio needs limitPercent")
@@ -122,8 +129,8 @@ class Spec:
             mode=Mode(written["mode"]),
             strategy=Strategy(written["strategy"]),
             qos_class=QosClass(written["qosClass"]) if "qosClass" in written else None,
-            min_history=_span(written["minHistory"]),
-            ignore_before=parse_time(written.get("ignoreBefore")),
+            min_history=_field(written, "spec", "minHistory", _span),
+            ignore_before=_field(written, "spec", "ignoreBefore", parse_time),
             suspend=written["suspend"],
             disrupts_sole_replica=written.get("evictSoleReplica", False),
             fill_step_percent=written["fillNode"].get("stepPercent", 10) if "fillNode" in written else None,

@@ -54,5 +54,8 @@ def _summed(type_: str, reports: Mapping[str, Sizer | None]) -> Condition:
         message = f"In {count(len(amiss), 'namespace')}, such as {named}. See: kubectl describe vszr -n NAMESPACE"
         return Condition(type_, not is_well, Cause(next(iter(amiss.values())), message))
     if not counted and type_ not in (READY, QUOTA):
-        return Condition(type_, False, Cause(Reason.NO_PODS, "This sizer owns no pod. Check both of its selectors."))
-    return Condition(type_, is_well, Cause(_WELL[type_], f"So it is in {count(counted, 'namespace')}."))
+        message = "This sizer owns no pod. Check both of its selectors. A namespace's own sizers come first."
+        return Condition(type_, False, Cause(Reason.NO_PODS, message))
+    return Condition(
+        type_, is_well, Cause(_WELL[type_], f"Nothing is amiss in {count(counted, 'namespace')} with pods.")
+    )

@@ -149,7 +149,8 @@ def _lack_of_history(
             return Cause(
                 Reason.NO_METRICS,
                 f"Prometheus has no {resource} series for {subject}. Unless it is new, check that the kubelets' "
-                "/metrics/cadvisor is scraped, with the labels namespace, pod and container.",
+                "/metrics/cadvisor is scraped, with the labels namespace, pod and container, "
+                "and passes any --prometheus-matcher.",
             )
         end, step = samples[resource].end, samples[resource].step
         # A batch workload is silent between its runs, so only a pod that has run for a while owes samples.
