@@ -91,6 +91,25 @@ def test_each_round_adds_one_step_to_requests_and_limits():
     assert seen == [("253m/440m", "127Mi/220Mi"), ("279m/485m", "140Mi/243Mi")]
 
 
+@pytest.mark.parametrize(
+    ("reason", "seconds", "after"), [("", 1, "230m"), ("", 180, "253m"), ("Deferred", 1, "253m"), ("Error", 1, "253m")]
+)
+def test_a_pod_loses_its_turn_only_if_its_resize_is_refused_or_hangs(reason, seconds, after):
+    world = World(app("web", "230m", replicas=2), m.sizer(**FILL), SMALL).uses("web", 200, 100)
+    world.change("web-1", resize=ResizeState(reason, "", NOW - seconds)).run_pass()
+    assert world.cpu("web-0", "web-1") == [after, "230m"]
+
+
+@pytest.mark.parametrize(("step", "rounds"), [(100, 0), (100, 1), (10, 0), (10, 7)])
+def test_a_pod_whose_write_was_lost_makes_up_its_step(step, rounds):
+    world = World(app("web", "230m", replicas=2), m.sizer(fillNode={"stepPercent": step}), SMALL).uses("web", 200, 100)
+    for _ in range(rounds + 1):
+        before = world.pods["web-1"]
+        world.run_pass()
+    world.pods["web-1"] = before
+    assert [world.settle(60).size(pod) for pod in world.pods] == [("1", "512Mi")] * 2
+
+
 def test_filling_ends_with_a_full_node_shared_evenly_and_an_ordinary_target():
     world = filled(replicas=2)
     assert [world.size(pod) for pod in world.pods] == [("1/1739m", "512Mi/890Mi")] * 2

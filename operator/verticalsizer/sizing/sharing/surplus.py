@@ -1,10 +1,11 @@
 """`fillNode`: room that nobody else wants goes to these pods, a step each round. It is the first to be taken back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from fractions import Fraction
 
 from verticalsizer.model.moment import Moment
-from verticalsizer.model.pod import QosClass
+from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.quantity import Resource, percent_of, round_down, round_up
 from verticalsizer.model.sizes import Dimension, Side, Sizes, no_more_than
 from verticalsizer.model.snapshot import Snapshot
@@ -15,6 +16,7 @@ from verticalsizer.sizing.goals.situation import ANY_SIZE
 from verticalsizer.sizing.goals.tier import kept_burstable
 from verticalsizer.sizing.rules.node_room import node_lines
 from verticalsizer.sizing.rules.quota import Ledger, cost
+from verticalsizer.sizing.rules.totals import pod_total
 from verticalsizer.sizing.sharing.claim import Claim
 from verticalsizer.sizing.sharing.division import Division
 from verticalsizer.sizing.sharing.nodes import Move
@@ -47,10 +49,12 @@ def with_surplus(moves: Mapping[str, Move], ledger: Ledger, snapshot: Snapshot, 
     def with_limits(claim: Claim) -> Sizes:
         return _with_limits_in_step(claims[claim].goal, division.levels[claim])
 
-    fill(Side.REQUEST, lambda claim: _requests(claim, 0))
+    fill(Side.REQUEST, lambda claim: _requests(claim, claim.goal.pod.sizes, ()))
     fill(Side.LIMIT, lambda claim: no_more_than(with_limits(claim), claim.goal.pod.sizes))
-    if moment.new_round and not any(kubelet_hold(move.pod) for move in claims.values() if not move.pod.resize):
-        fill(Side.REQUEST, lambda claim: _requests(claim, 0 if claim.goal.pod.resize else _step(claim)))
+    if moment.new_round and not any(_is_awaited(move.pod, moment) for move in claims.values()):
+        behind = {resource: _a_step_behind(claims, resource) for resource in Resource}
+        fill(Side.REQUEST, lambda c: _requests(c, division.levels[c], [r for r in Resource if c in behind[r]]))
+        fill(Side.REQUEST, lambda c: _requests(c, division.levels[c], list(Resource)))
         fill(Side.LIMIT, with_limits)
     goals = {claim: kept_burstable(replace(claim.goal, sizes=division.levels[claim]), snapshot) for claim in claims}
     return {m.pod.name: m._replace(sizes=c.sizes_of(m.pod, goals[c].sizes)) for c, m in claims.items()}
@@ -61,19 +65,41 @@ def _fills(move: Move) -> bool:
     return bool(cohort.group.spec.fill_step_percent) and not any(each.doubt for each in cohort.estimates.values())
 
 
+def _is_awaited(pod: Pod, moment: Moment) -> bool:
+    """Nobody takes a step while a kubelet is at work on the last one, unless that hangs."""
+    if pod.resize:
+        return not pod.resize.reason and not moment.has_waited(pod.resize.since)
+    return bool(kubelet_hold(pod))
+
+
 def _step(claim: Claim) -> int:
     """A pod that is under its ordinary target goes there first."""
     pod, percent = claim.goal.pod, claim.goal.cohort.group.spec.fill_step_percent or 0
-    return percent if all(pod.sizes.get(slot, 0) >= amount for slot, amount in claim.goal.sizes.items()) else 0
+    is_ready = not pod.resize and all(pod.sizes.get(slot, 0) >= amount for slot, amount in claim.goal.sizes.items())
+    return percent if is_ready else 0
 
 
-def _requests(claim: Claim, percent: int) -> Sizes:
-    """The pod's own requests, raised by so much."""
-    goal, sizes = claim.goal, dict(claim.goal.sizes)
+def _a_step_behind(claims: Collection[Claim], resource: Resource) -> set[Claim]:
+    """They joined late, or a write of theirs was lost. Steps are in proportion, so the gap would only widen."""
+    dimension = Dimension(Side.REQUEST, resource)
+    multiples = {
+        claim: Fraction(pod_total(claim.goal.pod, claim.goal.pod.sizes, dimension), ordinary)
+        for claim in claims
+        if _step(claim) and (ordinary := pod_total(claim.goal.pod, claim.goal.sizes, dimension))
+    }
+    race = {claim: (claim.goal.pod.node, _step(claim)) for claim in multiples}
+    leads = {race[claim]: multiples[claim] for claim in sorted(multiples, key=multiples.__getitem__)}
+    return {claim for claim in multiples if multiples[claim] * (100 + _step(claim)) <= 100 * leads[race[claim]]}
+
+
+def _requests(claim: Claim, start: Sizes, stepping: Collection[Resource]) -> Sizes:
+    """The requests of `start`, with those resources a step higher."""
+    goal, sizes, percent = claim.goal, dict(claim.goal.sizes), _step(claim)
     for slot, allowed in goal.ranges.items():
         if slot.side is Side.REQUEST and not goal.pod.restarts_on(slot):
-            own = goal.pod.sizes.get(slot, 0)
-            raised = round_up(percent_of(own, 100 + percent), allowed.unit) if percent else own
+            own = start.get(slot, 0)
+            steps = percent and slot.resource in stepping
+            raised = round_up(percent_of(own, 100 + percent), allowed.unit) if steps else own
             highs = [goal.ranges[each].high or ANY_SIZE for each in (slot, slot.limit) if each in goal.ranges]
             sizes[slot] = max(sizes[slot], min(raised, *highs))
     return sizes
