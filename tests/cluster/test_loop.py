@@ -106,6 +106,8 @@ def test_sized_waits_for_the_kubelet(stage):
     stage.kubectl("annotate", "pod", pod["metadata"]["name"], f"{FROZEN}=true")
     stage.operate(m.sizer())
     stage.await_status(Sized="False Resizing")
+    # Status stores a trial before its resize is sent.
+    wait_until("the resize", lambda: stage.pods()[0]["metadata"]["generation"] > pod["metadata"]["generation"])
     stage.assert_quiet()
     stage.kubectl("annotate", "pod", pod["metadata"]["name"], f"{FROZEN}-")
     stage.await_sized()
