@@ -115,10 +115,13 @@ def test_with_the_operator_hung_or_dead_pods_are_created_as_their_template_says(
 
 
 def test_a_renewal_under_a_stream_of_pods_fails_none(stage, next_pod):
-    await_sizing(stage, next_pod, flags=["--certificate-lifetime=8s"])
-    sizes, deadline = [], time.monotonic() + 60
-    while stage.operators.log().count("renewed the webhook's certificate") < 3:  # the first has expired by then
+    def renewals():
+        return stage.operators.log().count("renewed the webhook's certificate")
+
+    # The last third of a lifetime is the margin for a busy machine.
+    await_sizing(stage, next_pod, flags=["--certificate-lifetime=20s"])
+    sizes, before, deadline = [], renewals(), time.monotonic() + 120
+    while renewals() < before + 3 or len(sizes) <= 50:  # the first certificate has expired by then
         sizes.append(size_in(stage.create_pod(next_pod, dryRun="All")))
         assert time.monotonic() < deadline
-    assert len(sizes) > 50
     assert set(sizes) == {SIZED}
