@@ -58,18 +58,23 @@ def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(
     def create(name):
         stage.create_pod(m.pod(name, APP, labels={"app": "web"}, nodeName="large"))
 
+    def resizes():
+        return stage.operators.log().count(" Resized: ")
+
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(create, names))
     for name in names:
         stage.write_usage(name, 200, 100, times=times)
     other_stage.start(m.deployment("web", APP), 200, 100)
     stage.operate(m.sizer(minHistory="1h"), flags=[f"--resizes-per-minute={60 * per_second}"], webhook=True)
-    wait_until("the first resize", lambda: " Resized: " in stage.operators.log())
+    wait_until("the first resize", resizes)
 
     other_stage.apply(m.sizer())
     other_stage.await_sized()
-    assert stage.operators.log().count(" Resized: ") < len(names)
+    assert resizes() < len(names)
 
+    for count in range(100, len(names) + 1, 100):  # a stall fails, and a slow machine does not
+        wait_until(f"{count} resizes", lambda count=count: resizes() >= count, 120)
     status = stage.await_sized(timeout=180)
     assert (len(status.body["workloads"]), stage.cpu()) == (len(names), ["230m"] * len(names))
     lines = [line for line in stage.operators.log().splitlines() if " Resized: " in line]
