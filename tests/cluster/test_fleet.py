@@ -82,10 +82,11 @@ def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(
     assert all(done <= per_second * (at - seconds[0] + 1 + 5) for done, at in enumerate(seconds))  # with a burst of 5 s
     stage.assert_quiet()
 
-    probe = stage.kubectl(
-        "patch", "vsz/sizer", "--subresource=status", "--type=merge", "-p={}", "--dry-run=server", "-o=json"
+    probe = ("patch", "vsz/sizer", "--subresource=status", "--type=merge", "-p={}", "--dry-run=server", "-o=json")
+    wait_until(
+        "the webhook to answer for so large a sizer",
+        lambda: json.loads(stage.kubectl(*probe).stdout)["status"]["observedGeneration"] == PROBE_ANSWER,
     )
-    assert json.loads(probe.stdout)["status"]["observedGeneration"] == PROBE_ANSWER
 
     create("one-more")
     assert "Split its selector" in stage.await_status(Ready="False TooManyWorkloads").message("Ready")
