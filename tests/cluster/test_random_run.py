@@ -45,6 +45,7 @@ class Run:
         self.patch(
             QUOTAS, name, {"hard": {line: self.rng.choice(HARD[line] if name == "all" else ["800m", "1500m", "3"])}}
         )
+        self.stage.await_quota(name)
 
     def shift_usage(self, app):
         """Usage goes up through a busier replica, and down through less padding."""
@@ -73,12 +74,12 @@ def test_the_rules_hold_after_each_step_and_the_run_ends_settled(stage):
 
     for _ in range(STEPS):
         step = run.rng.choice([run.scale, run.roll_out, run.edit_quota, run.shift_usage, run.add_or_edit_sizer])
-        before = run.rules.overdrawn()
+        pods, before = stage.box.api.get(f"{stage.core}/pods"), run.rules.overdrawn()
         step(run.rng.choice(list(APPS)))
         time.sleep(0.3)
         run.rules.check(run.classes)
-        if step != run.edit_quota:
-            assert all(amount <= before[line] for line, amount in run.rules.overdrawn().items())
+        if step != run.edit_quota and any(amount > before[line] for line, amount in run.rules.overdrawn().items()):
+            assert not run.rules.grown_past_quota(pods)
 
     def is_settled():
         before = stage.versions()

@@ -17,6 +17,21 @@ def covers(quota, spec):
     return all(spec.get("priorityClassName") in expression["values"] for expression in expressions)
 
 
+def overdrafts(quotas, specs):
+    """By how much each quota line is overdrawn."""
+    return {
+        (quota["metadata"]["name"], line): max(
+            sum(amount(spec, line) for spec in specs if covers(quota, spec)) - parse_quantity(hard), 0
+        )
+        for quota in quotas
+        for line, hard in quota["spec"]["hard"].items()
+    }
+
+
+def templates_of(deployments):
+    return {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in deployments}
+
+
 class Rules:
     """For Deployments with plain containers, under quotas that are unscoped or name their classes."""
 
@@ -41,15 +56,28 @@ class Rules:
         assert not (refused := [event["message"] for event in self.stage.events("ResizeRefused")]), refused
 
     def overdrawn(self):
-        """By how much each quota line is."""
         pods, _, quotas = self.read()
-        return {
-            (quota["metadata"]["name"], line): max(
-                sum(amount(pod["spec"], line) for pod in pods if covers(quota, pod["spec"])) - parse_quantity(hard), 0
-            )
-            for quota in quotas
-            for line, hard in quota["spec"]["hard"].items()
-        }
+        return overdrafts(quotas, [pod["spec"] for pod in pods])
+
+    def grown_past_quota(self, since):
+        """The pods whose resize, or whose size above the template, overdrew a quota after that listing of pods.
+
+        Pods at their template's size are left out: the server can admit too many by itself (kubernetes#123434).
+        """
+        _, deployments, quotas = self.read()
+        templates, specs, grown = templates_of(deployments), {}, []
+        changes = self.stage.pod_changes(since["metadata"]["resourceVersion"])
+        for index, pod in enumerate([*since["items"], *changes]):
+            metadata = pod["metadata"]
+            earlier = specs.pop(metadata["uid"], templates[metadata["labels"]["app"]])
+            if "deletionTimestamp" in metadata:
+                continue
+            without_growth = overdrafts(quotas, [*specs.values(), earlier])
+            specs[metadata["uid"]] = pod["spec"]
+            is_worse = any(over > without_growth[line] for line, over in overdrafts(quotas, specs.values()).items())
+            if is_worse and index >= len(since["items"]):
+                grown.append(metadata["name"])
+        return grown
 
     def no_replica_is_lost(self):
         """A Deployment is complete, or would be just as stuck had we given back all growth that we may."""
@@ -58,7 +86,7 @@ class Rules:
         advised = {
             each["spec"]["selector"]["matchLabels"]["app"] for each in sizers if each["spec"]["mode"] == "Recommend"
         }
-        templates = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in deployments}
+        templates = templates_of(deployments)
 
         def without_growth(pod, line):
             app, held = pod["metadata"]["labels"]["app"], amount(pod["spec"], line)

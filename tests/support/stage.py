@@ -83,11 +83,16 @@ class Stage:
         self.kubectl("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
         for body in objects:
             if body["kind"] == "ResourceQuota":
-                wait_until("the quota's status", lambda body=body: self._quota_is_counted(body["metadata"]["name"]))
+                self.await_quota(body["metadata"]["name"])
 
-    def _quota_is_counted(self, name):
-        quota = self.quota(name)
-        return quota["status"].get("hard") == quota["spec"]["hard"] and "used" in quota["status"]
+    def await_quota(self, name):
+        """The API server enforces a quota's status, not its spec."""
+
+        def is_counted():
+            quota = self.quota(name)
+            return quota["status"].get("hard") == quota["spec"]["hard"] and "used" in quota["status"]
+
+        wait_until("the quota's status", is_counted)
 
     def quota(self, name):
         return self.box.api.get(f"{self.core}/resourcequotas/{name}")
