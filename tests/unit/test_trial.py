@@ -51,6 +51,27 @@ def test_growth_does_not_wait():
     assert sizes(world) == [("2300m/2300m", "115Mi/115Mi")] + [("2300m/2300m", "1Gi/1Gi")] * 2
 
 
+@pytest.mark.parametrize(("millicores", "cpu"), {400: "460m/460m", 2000: "2300m/2300m"}.items())
+def test_a_target_that_rises_during_the_trial_does_not_prolong_it(millicores, cpu):
+    world = on_trial().wait(100).uses("web", millicores, 100)
+    for seconds in (0, 190):
+        world.wait(seconds).run_pass()
+    assert world.status()["Sized"] == "False ShrinkOnTrial"
+    world.wait(20).run_pass()
+    assert sizes(world) == [(cpu, "115Mi/115Mi")] * 3
+
+
+@pytest.mark.parametrize("has_passed", [False, True])
+def test_a_shrink_after_growth_gets_a_trial_of_its_own(has_passed):
+    world = on_trial().settle() if has_passed else on_trial()
+    for millicores in (600, 600, 400, 400):
+        world.wait(60).uses("web", millicores, 100).run_pass()
+    world.wait(290).run_pass()
+    assert [cpu == "460m/460m" for cpu in world.cpu(*world.pods)] == [True, False, False]
+    world.wait(20).run_pass()
+    assert world.cpu(*world.pods) == ["460m/460m"] * 3
+
+
 HARMS = {
     "OOMKill": lambda world: world.oom_kill(),
     "Restart": lambda world: world.change("web-0", states={"app": ContainerState(1)}),

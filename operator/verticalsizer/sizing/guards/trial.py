@@ -86,7 +86,8 @@ def with_trial(group: Group, claims: Sequence[tuple[Claim, bool]], moment: Momen
         trial = Trial(int(moment.now), None, canary.name, 0, *shrinks[canary.name])
     before, after = shrinks[canary.name]
     if any(amount < trial.after.get(slot, before[slot]) for slot, amount in after.items()):
-        trial = trial._replace(end=None, before={**before, **trial.before}, after=after)
+        trial = trial._replace(end=None, before={**before, **trial.before})
+    trial = trial._replace(after=after)  # a target that rose keeps its watch, and passes at the size that the pod has
     if trial.end is None and not _has_shrunk(canary, trial):
         trial = trial._replace(restarts=_restarts(canary), ready_since=canary.ready_since or 0)
     if trial.end is None and canary.ready_since is not None and _runs_at(canary, after) and not kubelet_hold(canary):
