@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from dataclasses import replace
+from http import HTTPStatus
 
 import pytest
 
@@ -109,7 +110,12 @@ class Case:
     def resize(self, pod, sizes, **params):
         patch = {"spec": resize_patch(pod, sizes)["spec"]}
         path = PODS.path(self.namespace, pod.name, "resize")
-        return self.api.request("PATCH", path, patch, "application/strategic-merge-patch+json", params)
+        for _ in range(5):  # a conflict is no verdict: admission lost a race with the quota controller
+            answer = self.api.request("PATCH", path, patch, "application/strategic-merge-patch+json", params)
+            if answer.status_code != HTTPStatus.CONFLICT:
+                break
+            time.sleep(0.2)
+        return answer
 
     def any_resize(self, pod, ledger):
         """Aimed at the edges too: exactly the room that a quota has, and one thousandth more."""
