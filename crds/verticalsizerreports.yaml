@@ -38,11 +38,11 @@ spec:
             type: object
             required: [selector]
             x-kubernetes-validations:
-            - {rule: '!has(self.qosClass) || self.qosClass != ''Guaranteed'' || (self.cpu.limitPolicy in [''Auto'', ''Keep'']
-                && self.memory.limitPolicy in [''Auto'', ''Keep''] && (!has(self.containers) || self.containers.all(c, (!has(c.cpu)
-                || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in [''Auto'', ''Keep'']) && (!has(c.memory) || !has(c.memory.limitPolicy)
-                || c.memory.limitPolicy in [''Auto'', ''Keep'']))))', message: 'Guaranteed makes each limit equal its request,
-                so limitPolicy must be Auto or Keep', fieldPath: .qosClass}
+            - {rule: '!has(self.qosClass) || self.qosClass != ''Guaranteed'' || (self.cpu.limitPolicy in [''Auto'', ''Fit'',
+                ''Keep''] && self.memory.limitPolicy in [''Auto'', ''Fit'', ''Keep''] && (!has(self.containers) || self.containers.all(c,
+                (!has(c.cpu) || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in [''Auto'', ''Fit'', ''Keep'']) && (!has(c.memory)
+                || !has(c.memory.limitPolicy) || c.memory.limitPolicy in [''Auto'', ''Fit'', ''Keep'']))))', message: 'Guaranteed
+                makes each limit equal its request, so limitPolicy must be Auto, Fit or Keep', fieldPath: .qosClass}
             - {rule: '!has(self.fillNode) || (self.mode != ''Initial'' && (!has(self.qosClass) || self.qosClass != ''BestEffort''))',
               message: 'fillNode raises the requests of running pods, so it does not go with Initial or BestEffort', fieldPath: .fillNode}
             properties:
@@ -117,7 +117,8 @@ spec:
                 default: 24h
               ignoreBefore: {description: 'Usage before this time does not count, nor do OOM kills and throttling. It drops
                   a load test from the history. Write it as 2026-03-01T09:00:00Z.', type: string, format: date-time}
-              suspend: {description: 'While true, targets are kept up to date and no pod is changed.', type: boolean, default: false}
+              suspend: {description: 'While true, targets are kept up to date and no pod is changed, except to give a failing
+                  container its template''s limit back.', type: boolean, default: false}
               cpu:
                 description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
                 default: {}
@@ -151,12 +152,12 @@ spec:
                         1d12h or 8d'}
                     description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
                     default: 8d
-                  minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                    maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$',
-                    default: 10m}
+                  minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi, raise
+                      no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32, minimum: 0,
+                    pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$', default: 10m}
                   maxAllowed:
                     description: The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                      peaks.
+                      peaks. Unset, a limit grows to four times the template's at most.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
@@ -164,11 +165,12 @@ spec:
                     - {rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))', message: must
                         be above zero}
                   limitPolicy:
-                    description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
-                      only where a quota or LimitRange demands one. Keep leaves the limit and holds the request under it.
-                      Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                    description: Auto keeps the template's limit, and raises it when the peak plus padding needs that. Fit
+                      also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves the
+                      limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove creates pods
+                      without one.
                     type: string
-                    enum: [Auto, Keep, Ratio, Remove]
+                    enum: [Auto, Fit, Keep, Ratio, Remove]
                     default: Auto
                   limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers the peaks.',
                     type: integer, minimum: 100, maximum: 10000}
@@ -208,12 +210,12 @@ spec:
                         1d12h or 8d'}
                     description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
                     default: 8d
-                  minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                    maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$',
-                    default: 32Mi}
+                  minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi, raise
+                      no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32, minimum: 0,
+                    pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$', default: 32Mi}
                   maxAllowed:
                     description: The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                      peaks.
+                      peaks. Unset, a limit grows to four times the template's at most.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
@@ -221,14 +223,17 @@ spec:
                     - {rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))', message: must
                         be above zero}
                   limitPolicy:
-                    description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
-                      only where a quota or LimitRange demands one. Keep leaves the limit and holds the request under it.
-                      Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                    description: Auto keeps the template's limit, and raises it when the peak plus padding needs that. Fit
+                      also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves the
+                      limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove creates pods
+                      without one.
                     type: string
-                    enum: [Auto, Keep, Ratio, Remove]
+                    enum: [Auto, Fit, Keep, Ratio, Remove]
                     default: Auto
                   limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers the peaks.',
                     type: integer, minimum: 100, maximum: 10000}
+                  headroomPercent: {description: How far a fitted limit is above the highest peak of the last five weeks.,
+                    type: integer, minimum: 0, maximum: 1000, default: 100}
                   shrink: {description: 'False lets this resource grow, and never lowers it. Unset is true.', type: boolean}
                   managed: {description: False leaves this resource's request and limit alone. Unset is true., type: boolean}
               containers:
@@ -268,16 +273,19 @@ spec:
                               self.find(''[0-9]+s'').replace(''s'', '''')) <= 90 * 86400', message: 'must be a duration from
                               1s to 90d, in whole units such as 90m, 36h, 1d12h or 8d'}
                           description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
-                        minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                          maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                        minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi,
+                            raise no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32,
+                          minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         maxAllowed: {description: 'The largest request and limit, such as 4 or 2Gi. It never lowers a limit
-                            into the container''s peaks.', x-kubernetes-int-or-string: true, maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                            into the container''s peaks. Unset, a limit grows to four times the template''s at most.', x-kubernetes-int-or-string: true,
+                          maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         limitPolicy:
-                          description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds
-                            a limit only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
-                            under it. Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                          description: Auto keeps the template's limit, and raises it when the peak plus padding needs that.
+                            Fit also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves
+                            the limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove
+                            creates pods without one.
                           type: string
-                          enum: [Auto, Keep, Ratio, Remove]
+                          enum: [Auto, Fit, Keep, Ratio, Remove]
                         limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers
                             the peaks.', type: integer, minimum: 100, maximum: 10000}
                         shrink: {description: 'False lets this resource grow, and never lowers it. Unset is true.', type: boolean}
@@ -306,20 +314,25 @@ spec:
                               self.find(''[0-9]+s'').replace(''s'', '''')) <= 90 * 86400', message: 'must be a duration from
                               1s to 90d, in whole units such as 90m, 36h, 1d12h or 8d'}
                           description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
-                        minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                          maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                        minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi,
+                            raise no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32,
+                          minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         maxAllowed: {description: 'The largest request and limit, such as 4 or 2Gi. It never lowers a limit
-                            into the container''s peaks.', x-kubernetes-int-or-string: true, maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                            into the container''s peaks. Unset, a limit grows to four times the template''s at most.', x-kubernetes-int-or-string: true,
+                          maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         limitPolicy:
-                          description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds
-                            a limit only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
-                            under it. Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                          description: Auto keeps the template's limit, and raises it when the peak plus padding needs that.
+                            Fit also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves
+                            the limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove
+                            creates pods without one.
                           type: string
-                          enum: [Auto, Keep, Ratio, Remove]
+                          enum: [Auto, Fit, Keep, Ratio, Remove]
                         limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers
                             the peaks.', type: integer, minimum: 100, maximum: 10000}
                         shrink: {description: 'False lets this resource grow, and never lowers it. Unset is true.', type: boolean}
                         managed: {description: False leaves this resource's request and limit alone. Unset is true., type: boolean}
+                        headroomPercent: {description: How far a fitted limit is above the highest peak of the last five weeks.,
+                          type: integer, minimum: 0, maximum: 1000}
             x-kubernetes-map-type: atomic
           status:
             description: What the operator found and decided.
@@ -358,6 +371,8 @@ spec:
                     pods: {description: How many of its pods this sizer owns., type: integer}
                     qosClass: {description: The class of its newest pod., type: string}
                     adviceOnly: {description: 'Why its pods are left alone, if they are.', type: string}
+                    raisedUntil: {description: 'Until when the values that someone raised, in its template or on a pod, are
+                        a floor.', type: string, format: date-time}
                     recreation:
                       description: Its last eviction or restart, while some pod is not at its target.
                       type: object
@@ -472,6 +487,28 @@ spec:
                                 resource: {description: cpu or memory., type: string}
                                 reason: {description: The kind of cap., type: string}
                                 name: {description: The object behind it., type: string}
+                          peaks:
+                            description: Its highest memory use in each recent week, which a lowered limit covers.
+                            type: object
+                            properties:
+                              workingSet:
+                                type: array
+                                items:
+                                  type: object
+                                  required: [time, memory]
+                                  properties:
+                                    time: {description: When., type: string, format: date-time}
+                                    memory: {description: How much., type: string}
+                                description: Without the page cache that the kernel can drop.
+                              withCache:
+                                type: array
+                                items:
+                                  type: object
+                                  required: [time, memory]
+                                  properties:
+                                    time: {description: When., type: string, format: date-time}
+                                    memory: {description: How much., type: string}
+                                description: With all page cache.
                           stale: {description: True where there is no usable history. The target then only raises a new pod.,
                             type: boolean}
                     perNode:
@@ -518,11 +555,11 @@ spec:
                             properties:
                               container: {description: The container's name., type: string}
                               cause:
-                                description: How it did.
+                                description: How it did. Inherited is a limit that was raised before this sizer saw it.
                                 type: string
-                                enum: [OOMKill, Throttled, FollowsLimit]
+                                enum: [OOMKill, Throttled, FollowsLimit, Inherited]
                               time: {description: When., type: string, format: date-time}
-                              base: {description: Its size before the first time., type: string}
+                              base: {description: 'Its template''s limit, or its size before the first time.', type: string}
                               seenAt: {description: Its size the last time., type: string}
                               request: {description: The floor under its request., type: string}
                               limit: {description: The floor under its limit., type: string}
@@ -611,6 +648,73 @@ spec:
                                       memory: {description: In bytes with a suffix., type: string}
                                     description: The limits.
                               description: The values before the shrink.
+                        restored:
+                          description: Limits that are the template's again, after trouble under a lower one.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, resource, cause, pod, time, template]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              resource: {description: cpu or memory., type: string}
+                              cause: {description: 'OOMKill, Crash, Throttling or FailedStart.', type: string}
+                              pod: {description: The pod's name., type: string}
+                              time: {description: When., type: string, format: date-time}
+                              template:
+                                type: object
+                                properties:
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                                description: Its template's size then. An edit of that ends this.
+                        floors:
+                          description: Values that were raised in the template, and hold for minHistory.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, resource, before, value]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              resource: {description: 'The value, such as limits.memory.', type: string}
+                              before: {description: What the template had before., type: string}
+                              value: {description: What it has now., type: string}
+                              since: {description: When a pod first ran with it., type: string, format: date-time}
+                        refused:
+                          description: The API server refused a pod at our size, so new pods get the template's.
+                          type: object
+                          required: [time, template]
+                          properties:
+                            time: {description: When., type: string, format: date-time}
+                            message: {description: 'The API server''s words, if the owner recorded them.', type: string}
+                            template:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {description: The container's name., type: string}
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                              description: The template's size then. An edit of that ends this.
                         withdrawn:
                           description: Resizes that the kubelet did not make.
                           type: array
@@ -646,7 +750,7 @@ spec:
                                       description: The limits.
                                 description: The values at fault.
                         nudges:
-                          description: Pods whose memory was raised while their container was down.
+                          description: Pods whose limit was raised while their container was down.
                           type: array
                           items:
                             type: object
@@ -656,6 +760,7 @@ spec:
                               container: {description: The container's name., type: string}
                               restarts: {description: Its restarts at the last nudge., type: integer}
                               tries: {description: How often it was nudged., type: integer}
+                              cpu: {description: Whether its CPU limit was raised too., type: boolean}
                         fullNodes:
                           description: Nodes with too little room for a DaemonSet's pod.
                           type: array

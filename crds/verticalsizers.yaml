@@ -41,11 +41,11 @@ spec:
             x-kubernetes-validations:
             - rule: >-
                 !has(self.qosClass) || self.qosClass != 'Guaranteed' ||
-                (self.cpu.limitPolicy in ['Auto', 'Keep'] && self.memory.limitPolicy in ['Auto', 'Keep'] &&
+                (self.cpu.limitPolicy in ['Auto', 'Fit', 'Keep'] && self.memory.limitPolicy in ['Auto', 'Fit', 'Keep'] &&
                 (!has(self.containers) || self.containers.all(c,
-                (!has(c.cpu) || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in ['Auto', 'Keep']) &&
-                (!has(c.memory) || !has(c.memory.limitPolicy) || c.memory.limitPolicy in ['Auto', 'Keep']))))
-              message: Guaranteed makes each limit equal its request, so limitPolicy must be Auto or Keep
+                (!has(c.cpu) || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in ['Auto', 'Fit', 'Keep']) &&
+                (!has(c.memory) || !has(c.memory.limitPolicy) || c.memory.limitPolicy in ['Auto', 'Fit', 'Keep']))))
+              message: Guaranteed makes each limit equal its request, so limitPolicy must be Auto, Fit or Keep
               fieldPath: .qosClass
             - rule: >-
                 !has(self.fillNode) ||
@@ -151,7 +151,9 @@ spec:
                 type: string
                 format: date-time
               suspend:
-                description: While true, targets are kept up to date and no pod is changed.
+                description: >-
+                  While true, targets are kept up to date and no pod is changed, except to give a failing container
+                  its template's limit back.
                 type: boolean
                 default: false
               cpu:
@@ -202,7 +204,9 @@ spec:
                   minAllowed:
                     default: 10m
                     <<: &minAllowed
-                      description: The smallest request, such as 10m or 32Mi.
+                      description: >-
+                        The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi, raise no request that
+                        the template sets lower.
                       x-kubernetes-int-or-string: true
                       maxLength: 32
                       minimum: 0
@@ -211,7 +215,7 @@ spec:
                     <<: &maxAllowed
                       description: >-
                         The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                        peaks.
+                        peaks. Unset, a limit grows to four times the template's at most.
                       x-kubernetes-int-or-string: true
                       maxLength: 32
                       pattern: *quantity
@@ -222,11 +226,12 @@ spec:
                     default: Auto
                     <<: &limitPolicy
                       description: >-
-                        Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
-                        only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
-                        under it. Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                        Auto keeps the template's limit, and raises it when the peak plus padding needs that. Fit also
+                        lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves
+                        the limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove
+                        creates pods without one.
                       type: string
-                      enum: [Auto, Keep, Ratio, Remove]
+                      enum: [Auto, Fit, Keep, Ratio, Remove]
                   limitPercent: &limitPercent
                     description: For Ratio, the limit as a percentage of the request. It still covers the peaks.
                     type: integer
@@ -266,6 +271,13 @@ spec:
                   maxAllowed: *checkedMaxAllowed
                   limitPolicy: {default: Auto, <<: *limitPolicy}
                   limitPercent: *limitPercent
+                  headroomPercent:
+                    default: 100
+                    <<: &headroomPercent
+                      description: How far a fitted limit is above the highest peak of the last five weeks.
+                      type: integer
+                      minimum: 0
+                      maximum: 1000
                   shrink: *shrink
                   managed: *managed
               containers:
@@ -313,7 +325,7 @@ spec:
                       description: Overrides of spec.memory.
                       type: object
                       x-kubernetes-validations: [*percentWithRatio]
-                      properties: *overrides
+                      properties: {<<: *overrides, headroomPercent: *headroomPercent}
           status:
             description: What the operator found and decided.
             type: object
@@ -353,6 +365,10 @@ spec:
                     pods: {description: How many of its pods this sizer owns., type: integer}
                     qosClass: {description: The class of its newest pod., type: string}
                     adviceOnly: {description: "Why its pods are left alone, if they are.", type: string}
+                    raisedUntil:
+                      description: Until when the values that someone raised, in its template or on a pod, are a floor.
+                      type: string
+                      format: date-time
                     recreation:
                       description: Its last eviction or restart, while some pod is not at its target.
                       type: object
@@ -414,6 +430,21 @@ spec:
                                 resource: {description: cpu or memory., type: string}
                                 reason: {description: The kind of cap., type: string}
                                 name: {description: The object behind it., type: string}
+                          peaks:
+                            description: Its highest memory use in each recent week, which a lowered limit covers.
+                            type: object
+                            properties:
+                              workingSet:
+                                description: Without the page cache that the kernel can drop.
+                                <<: &peaks
+                                  type: array
+                                  items:
+                                    type: object
+                                    required: [time, memory]
+                                    properties:
+                                      time: {description: When., type: string, format: date-time}
+                                      memory: {description: How much., type: string}
+                              withCache: {description: With all page cache., <<: *peaks}
                           stale:
                             description: True where there is no usable history. The target then only raises a new pod.
                             type: boolean
@@ -448,9 +479,12 @@ spec:
                             required: [container, cause, time]
                             properties:
                               container: {description: The container's name., type: string}
-                              cause: {description: How it did., type: string, enum: [OOMKill, Throttled, FollowsLimit]}
+                              cause:
+                                description: How it did. Inherited is a limit that was raised before this sizer saw it.
+                                type: string
+                                enum: [OOMKill, Throttled, FollowsLimit, Inherited]
                               time: &time {description: When., type: string, format: date-time}
-                              base: {description: Its size before the first time., type: string}
+                              base: {description: "Its template's limit, or its size before the first time.", type: string}
                               seenAt: {description: Its size the last time., type: string}
                               request: {description: The floor under its request., type: string}
                               limit: {description: The floor under its limit., type: string}
@@ -476,6 +510,39 @@ spec:
                             cause: {description: The harm., type: string, enum: [OOMKill, Throttling, Restart, NotReady]}
                             time: *time
                             before: *before
+                        restored:
+                          description: Limits that are the template's again, after trouble under a lower one.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, resource, cause, pod, time, template]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              resource: {description: cpu or memory., type: string}
+                              cause: {description: "OOMKill, Crash, Throttling or FailedStart.", type: string}
+                              pod: *pod
+                              time: *time
+                              template: {description: Its template's size then. An edit of that ends this., <<: *size}
+                        floors:
+                          description: Values that were raised in the template, and hold for minHistory.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, resource, before, value]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              resource: {description: "The value, such as limits.memory.", type: string}
+                              before: {description: What the template had before., type: string}
+                              value: {description: What it has now., type: string}
+                              since: {<<: *time, description: When a pod first ran with it.}
+                        refused:
+                          description: The API server refused a pod at our size, so new pods get the template's.
+                          type: object
+                          required: [time, template]
+                          properties:
+                            time: *time
+                            message: {description: "The API server's words, if the owner recorded them.", type: string}
+                            template: {description: The template's size then. An edit of that ends this., <<: *sizes}
                         withdrawn:
                           description: Resizes that the kubelet did not make.
                           type: array
@@ -492,7 +559,7 @@ spec:
                               tries: {description: How often it was withdrawn., type: integer}
                               asked: {description: The values at fault., <<: *sizes}
                         nudges:
-                          description: Pods whose memory was raised while their container was down.
+                          description: Pods whose limit was raised while their container was down.
                           type: array
                           items:
                             type: object
@@ -502,6 +569,7 @@ spec:
                               container: {description: The container's name., type: string}
                               restarts: {description: Its restarts at the last nudge., type: integer}
                               tries: {description: How often it was nudged., type: integer}
+                              cpu: {description: Whether its CPU limit was raised too., type: boolean}
                         fullNodes:
                           description: Nodes with too little room for a DaemonSet's pod.
                           type: array

@@ -73,10 +73,10 @@ rules:
 - apiGroups: [autoscaling.k8s.io]
   resources: [verticalpodautoscalers]
   verbs: [list]
-# A record of each resize and eviction.
+# A record of each resize and eviction, and the cause where an owner could not create a pod.
 - apiGroups: [""]
   resources: [events]
-  verbs: [create]
+  verbs: [create, list]
 ---
 # What belongs to no namespace. Every install needs it.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -67,6 +67,9 @@ def sizer(name="sizer", app=None, **spec):
     return head | {"spec": {"selector": selector, **spec}}
 
 
+FIT = {"cpu": {"limitPolicy": "Fit"}, "memory": {"limitPolicy": "Fit"}}
+
+
 def quota(name, hard, *scopes, classes=None):
     """`classes` is an operator and its values, such as ("In", "high")."""
     spec = {"hard": hard, **({"scopes": list(scopes)} if scopes else {})}

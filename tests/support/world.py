@@ -7,14 +7,15 @@ from tests.support.status import Status
 from tests.support.usage import STEP, flat_usage
 from verticalsizer.cluster.reader import with_quotas
 from verticalsizer.model.constraints import LimitRule
-from verticalsizer.model.container_state import ContainerState
+from verticalsizer.model.container_state import ContainerState, Run
 from verticalsizer.model.moment import Moment
 from verticalsizer.model.node import Neighbours, Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scalers
+from verticalsizer.model.provenance import Change
+from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scaler
 from verticalsizer.model.sizer import Sizer
-from verticalsizer.model.sizes import format_resources
+from verticalsizer.model.sizes import changes, format_resources, of_container
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.report.status import planned_status
@@ -98,6 +99,35 @@ class World:
         sizes = {**self.pods[pod].sizes, **Pod.parse(manifests.pod(pod, *containers)).sizes}
         return self.change(pod, sizes=sizes, reported=sizes)
 
+    def resize(self, name, sizes, *, by_us):
+        """As the API server records it. A pod that the webhook left alone no longer shows what it was created with."""
+        pod = self.pods[name]
+        original = {c: was for c, was in pod.original.items() if pod.changed or was != of_container(c, pod.sizes)}
+        earlier = {s: Change(self.now, by_us) if each.by_us == by_us else each for s, each in pod.changed.items()}
+        changed = earlier | dict.fromkeys(changes(pod.sizes, sizes), Change(self.now, by_us))
+        return self.change(name, sizes=sizes, original=original, changed=changed)
+
+    def resize_by_hand(self, pod, *containers):
+        sizes = {**self.pods[pod].sizes, **Pod.parse(manifests.pod(pod, *containers)).sizes}
+        return self.resize(pod, sizes, by_us=False).change(pod, reported=sizes)
+
+    def roll_out(self, body):
+        """Replaces every pod of the workload, with no pass in between."""
+        self.put(body)
+        for name in [name for name in self.pods if name.rpartition("-")[0] == body["metadata"]["name"]]:
+            self.create(name)
+        return self
+
+    def edit_sizer(self, **spec):
+        body = self.objects["VerticalSizer", "sizer"]
+        body["spec"] |= spec
+        body["metadata"]["generation"] = body["metadata"].get("generation", 1) + 1
+        return self
+
+    def lose_status(self):
+        del self.objects["VerticalSizer", "sizer"]["status"]
+        return self
+
     def uses(self, workload, millicores, mib, container="app", **fields):
         self.usage.setdefault(workload, {})[container] = flat_usage(self.now, millicores, mib, **fields)
         return self
@@ -120,7 +150,11 @@ class World:
             limit_rules=tuple(rule for body in self.of_kind("LimitRange") for rule in LimitRule.parse_rules(body)),
             nodes={body["metadata"]["name"]: Node.parse(body) for body in self.of_kind("Node")},
             horizontal_scalers=tuple(map(HorizontalScaler.parse, self.of_kind("HorizontalPodAutoscaler"))),
-            vertical_scalers=active_vertical_scalers(self.of_kind("VerticalPodAutoscaler")),
+            vertical_scalers={
+                ref: name
+                for body in self.of_kind("VerticalPodAutoscaler")
+                for ref, name in active_vertical_scaler(body).items()
+            },
             taken_at=self.now,
             **self.fields,
         )
@@ -143,7 +177,7 @@ class World:
         for resize in made.resizes:
             assert qos_class(resize.pod, resize.sizes) is qos_class(resize.pod, resize.pod.sizes)
             done = {"reported": resize.sizes, "resize": None} if kubelet else {}
-            self.change(resize.pod.name, sizes=resize.sizes, **done)
+            self.resize(resize.pod.name, resize.sizes, by_us=True).change(resize.pod.name, **done)
         self.status_writes = 0
         for sizer in snapshot.sizers:
             if status := planned_status(sizer, made, selection, self.now, has_webhook=snapshot.webhook_serving):
@@ -178,8 +212,13 @@ class World:
         return self
 
     def oom_kill(self, pod="web-0", container="app"):
-        restarts = self.pods[pod].states.get(container, ContainerState()).restarts
-        return self.wait(10).change(pod, states={container: ContainerState(restarts + 1, self.now, self.now)})
+        return self.crash(pod, container, exit_code=137, is_oom=True)
+
+    def crash(self, pod="web-0", container="app", *, exit_code=1, is_oom=False, ran_for=3600, is_down=False):
+        restarts = self.wait(10).pods[pod].states.get(container, ContainerState()).restarts
+        run = Run(self.now - ran_for, self.now, exit_code)
+        state = ContainerState(restarts + 1, 0 if is_down else self.now, self.now if is_oom else None, run, not is_down)
+        return self.change(pod, states={container: state})
 
     def status(self, name="sizer"):
         return Status(self.objects["VerticalSizer", name]["status"])

@@ -72,26 +72,31 @@ def trace(seed):
     return cpu, memory * 2**30
 
 
+def replayed(strategy, cpu, memory):
+    return sizes_for({"selector": {}, "strategy": strategy}, 300, 3600, cpu, memory)
+
+
 @pytest.mark.parametrize("strategy", ["Fixed", "Adaptive"])
 def test_changing_the_future_leaves_earlier_sizes_as_they_were(strategy):
     cpu, memory = trace(1)
     factor = np.where(np.arange(len(cpu)) >= 60 * 12, 5, 1).astype(np.float32)
-    before, after = sizes_for(strategy, 300, cpu, memory), sizes_for(strategy, 300, cpu * factor, memory * factor)
-    np.testing.assert_equal(after[:, :61], before[:, :61])
-    assert after[2, 61] > before[2, 61]
+    before, after = replayed(strategy, cpu, memory), replayed(strategy, cpu * factor, memory * factor)
+    np.testing.assert_equal(after[:2, :61], before[:2, :61])  # the template's limit is made from the whole trace
+    assert (after[:2, -1] > before[:2, -1]).all()
 
 
 @pytest.mark.parametrize("strategy", ["Fixed", "Adaptive"])
 def test_the_replay_gives_what_the_operators_plan_does(strategy):
     cpu, memory = trace(2)
-    replayed = sizes_for(strategy, 300, cpu, memory)
-    world = World(m.deployment("web", m.container("app", "1", "1Gi/2Gi")), m.sizer(strategy=strategy)).uses("web", 0, 0)
+    sizes = replayed(strategy, cpu, memory)
+    web = m.deployment("web", m.container("app", "1", f"1Gi/{round(3 * float(np.nanmax(memory)))}"))
+    world = World(web, m.sizer(strategy=strategy)).uses("web", 0, 0)
     for hour in range(1, 96):
         samples = world.wait(3600).usage["web"]["app"].samples
         for resource, values in zip(Resource, (cpu, memory), strict=True):
             samples[resource] = replace(samples[resource], values=values[: hour * 12])
         world.run_pass()
-        assert sorted(amount / 1000 for amount in world.pods["web-0"].sizes.values()) == sorted(replayed[:, hour])
+        assert sorted(amount / 1000 for amount in world.pods["web-0"].sizes.values()) == sorted(sizes[:, hour])
 
 
 SELECTORS = {

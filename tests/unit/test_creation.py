@@ -10,12 +10,13 @@ from tests.support import generated
 from tests.support import manifests as m
 from tests.support.world import World
 from verticalsizer.model.constraints import Quota
-from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod
+from verticalsizer.model.pod import Pod
+from verticalsizer.model.provenance import TEMPLATE_ANNOTATION
 from verticalsizer.model.sizes import format_resources
 from verticalsizer.sizing.rules.admission import refusal_of_shape
 from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger, cost
-from verticalsizer.webhook.edits import resize_pod
+from verticalsizer.webhook.edits import NewSize, resize_pod
 from verticalsizer.webhook.recent import RecentAdmissions
 
 LARGE = ("1/2", "1Gi/2Gi")
@@ -37,23 +38,24 @@ def new_class(world):
 
 
 CASES = {
-    "the target": (LARGE, {}, ("230m/2", "115Mi/200Mi")),
+    "the target": (LARGE, {}, ("230m/2", "115Mi/2Gi")),
     "Recommend changes nothing": (LARGE, {"mode": "Recommend"}, LARGE),
     "nor does a suspended sizer": (LARGE, {"suspend": True}, LARGE),
     "nor one with too little history": (LARGE, {"minHistory": "30d"}, LARGE),
-    "Remove": (LARGE, REMOVE, ("230m", "115Mi/200Mi")),
-    "Remove gives way to a Guaranteed class": (("1/1", "1Gi/1Gi"), REMOVE, ("230m/230m", "115Mi/115Mi")),
+    "Remove": (LARGE, REMOVE, ("230m", "115Mi/2Gi")),
+    "Fit": (LARGE, m.FIT, ("230m/230m", "115Mi/200Mi")),
+    "Remove gives way to a Guaranteed class": (("100m/100m", "1Gi/1Gi"), REMOVE, ("230m/230m", "1Gi/1Gi")),
     "Keep": (LARGE, {"memory": {"limitPolicy": "Keep"}}, ("230m/2", "115Mi/2Gi")),
     "Ratio adds a limit": (
         ("1", "1Gi"),
         {"cpu": {"limitPolicy": "Ratio", "limitPercent": 200}},
         ("230m/460m", "115Mi"),
     ),
-    "maxAllowed bounds the limit": (LARGE, {"cpu": {"maxAllowed": 1}}, ("230m/1", "115Mi/200Mi")),
+    "maxAllowed bounds the limit": (LARGE, {"cpu": {"maxAllowed": 1}}, ("230m/1", "115Mi/2Gi")),
     "BestEffort stays so": ((None, None), {}, (None, None)),
     "BestEffort to Burstable": ((None, None), {"qosClass": "Burstable"}, ("230m", "115Mi")),
-    "BestEffort to Guaranteed": ((None, None), {"qosClass": "Guaranteed"}, ("230m/230m", "115Mi/115Mi")),
-    "Guaranteed to Burstable": (("1/1", "1Gi/1Gi"), {"qosClass": "Burstable"}, ("230m/1", "115Mi/200Mi")),
+    "BestEffort to Guaranteed": ((None, None), {"qosClass": "Guaranteed"}, ("230m/230m", "200Mi/200Mi")),
+    "Guaranteed to Burstable": (("1/1", "1Gi/1Gi"), {"qosClass": "Burstable"}, ("230m/1", "115Mi/1Gi")),
     "Burstable to BestEffort": (LARGE, {"qosClass": "BestEffort"}, (None, None)),
 }
 
@@ -65,9 +67,10 @@ def test_new_pod(template, spec, created):
 
 EDITS = {
     "a limit that it drops is not put back": (("1", "1Gi"), ("230m", "115Mi")),
-    "a lower CPU limit counts": (("100m/500m", "1Gi/2Gi"), ("230m/500m", "115Mi/200Mi")),
-    "so does a higher one": (("1/8", "1Gi/2Gi"), ("230m/8", "115Mi/200Mi")),
-    "a CPU limit under the need is raised": (("10m/20m", "1Gi/2Gi"), ("230m/230m", "115Mi/200Mi")),
+    "a lower CPU limit counts": (("100m/500m", "1Gi/2Gi"), ("230m/500m", "115Mi/2Gi")),
+    "so does a higher one": (("1/8", "1Gi/2Gi"), ("230m/8", "115Mi/2Gi")),
+    "a CPU limit under the need is raised": (("10m/100m", "1Gi/2Gi"), ("230m/230m", "115Mi/2Gi")),
+    "but only to four times the new one": (("10m/20m", "1Gi/2Gi"), ("80m/80m", "115Mi/2Gi")),
     "a new class is not undone": (("1/1", "1Gi/1Gi"), ("1/1", "1Gi/1Gi")),
 }
 
@@ -97,7 +100,7 @@ def test_initial_without_the_webhook_says_so():
 
 def test_remove_resizes_a_running_pod_and_asks_for_a_new_one():
     world = world_of(LARGE, mode="InPlace", **REMOVE)
-    assert (world.size(), world.status()["Sized"]) == (("230m/2", "115Mi/200Mi"), "False NewPodRequired")
+    assert (world.size(), world.status()["Sized"]) == (("230m/2", "115Mi/2Gi"), "False NewPodRequired")
 
 
 def test_a_limit_that_a_limit_range_would_put_back_is_sized_instead_of_removed():
@@ -171,13 +174,13 @@ def test_a_quota_too_small_for_the_class_is_named():
     ("usage", "reason"),
     [
         ({}, "InTargetClass"),
-        ({"peak": (500, 100)}, "ThrottlingLikely"),
+        ({"peak": (950, 100)}, "ThrottlingLikely"),
         ({"throttled_share": 0.05}, "ThrottlingLikely"),
     ],
 )
 def test_guaranteed_says_when_its_limit_is_likely_to_throttle(usage, reason):
-    world = World(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi")), m.sizer()).uses("web", 200, 100, **usage)
-    assert world.settle().status()["QoSSatisfied"] == f"True {reason}"
+    world = World(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi")), m.sizer(cpu={"maxAllowed": 1}))
+    assert world.uses("web", 200, 100, **usage).settle().status()["QoSSatisfied"] == f"True {reason}"
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -206,7 +209,7 @@ def test_the_edit_touches_only_what_changes_and_records_the_template():
     body["spec"]["containers"][0]["resources"]["limits"]["ephemeral-storage"] = "1Gi"
     template, edited = Pod.parse(body).sizes, copy.deepcopy(body)
     sizes = Pod.parse(m.pod("web", m.container("app", "230m", "1G"), m.container("agent", "100m"))).sizes
-    resize_pod(edited, template, sizes)
+    resize_pod(edited, NewSize(template, sizes))
     assert [container["resources"] for container in edited["spec"]["containers"]] == [
         {"requests": {"cpu": "230m", "memory": "1e9"}, "limits": {"ephemeral-storage": "1Gi"}},
         {"requests": {"cpu": "0.1"}},

@@ -45,10 +45,10 @@ def test_heap_settings(container, mib):
 
 
 def test_the_limit_stays_above_the_heap_and_a_larger_heap_counts_at_once():
-    world = world_of(fields={"args": ["-Xmx2g"]}, usage={"mib": 900}).settle()
+    world = world_of(fields={"args": ["-Xmx2g"]}, usage={"mib": 900}, memory=m.FIT["memory"]).settle()
     assert (world.size()[1], world.status().caps()) == ("1035Mi/2560Mi", {"memory Heap"})
     assert (
-        new_size(world.put(m.deployment("web", m.container("app", "1", "8Gi/8Gi", args=["-Xmx4g"]))))[1] == "1035Mi/5Gi"
+        new_size(world.put(m.deployment("web", m.container("app", "1", "4Gi/4Gi", args=["-Xmx3g"]))))[1] == "1035Mi/3840Mi"
     )
 
 
@@ -69,7 +69,7 @@ def test_a_heap_that_follows_the_limit_is_not_ratcheted(fields, share):
 
 
 SETTINGS = {
-    "a minimum": ({"annotations": {"verticalsizer.io/min-cpu": "400m"}}, ("400m", "115Mi/200Mi")),
+    "a minimum": ({"annotations": {"verticalsizer.io/min-cpu": "400m"}}, ("400m", "115Mi/4Gi")),
     "a minimum beats maxAllowed": (
         {"annotations": {"verticalsizer.io/min-memory.app": " 1Gi"}, "memory": {"maxAllowed": "500Mi"}},
         ("230m", "1Gi/1Gi"),
@@ -80,7 +80,7 @@ SETTINGS = {
         ("230m", "4Gi/4Gi"),
     ),
     "shrinking off": ({"memory": {"shrink": False}}, ("230m", "4Gi/4Gi")),
-    "shrinking off still grows": ({"cpu": {"shrink": False}, "usage": {"millicores": 2000}}, ("2300m", "115Mi/200Mi")),
+    "shrinking off still grows": ({"cpu": {"shrink": False}, "usage": {"millicores": 2000}}, ("2300m", "115Mi/4Gi")),
 }
 
 
@@ -101,9 +101,9 @@ def test_a_wrong_annotation_is_named_and_changes_nothing(key, value):
 
 
 def test_ignore_before_drops_a_load_test():
-    for spec, limit in (({}, "115Mi/1800Mi"), ({"ignoreBefore": format_time(NOW - 2 * 86400)}, "115Mi/200Mi")):
-        world = world_of(**spec)
-        world.usage["web"]["app"].samples[Resource.MEMORY].values[500] = 900 * 2**20
+    for spec, limit in (({}, "115Mi/1800Mi"), ({"ignoreBefore": format_time(NOW - 7 * 86400)}, "115Mi/200Mi")):
+        world = world_of(memory=m.FIT["memory"], **spec)
+        world.usage["web"]["app"].samples[Resource.MEMORY].values[100] = 900 * 2**20
         assert world.settle().size()[1] == limit
 
 
@@ -132,8 +132,8 @@ def test_each_nodes_pod_of_a_daemon_set_gets_what_it_needs():
 HEAVY_START = {"millicores": 20, "starts": {NOW - 9000: 1.5}, "first_minutes": {NOW // 300 * 300 - 9000: 0.3}}
 STARTS = {
     "Burstable": ({"size": ("2", "115Mi")}, "23m", "1500m"),
-    "a limit covers the start for good": ({"size": ("100m/200m", "115Mi")}, "23m/1725m", "1500m/1725m"),
-    "Guaranteed": ({"size": ("2/2", "115Mi/115Mi")}, "100m/100m", "1500m/1500m"),
+    "a limit covers the start for good": ({"size": ("100m/500m", "115Mi")}, "23m/1725m", "1500m/1725m"),
+    "Guaranteed": ({"size": ("1900m/1900m", "115Mi/115Mi"), "qosClass": "Guaranteed"}, "100m/100m", "1500m/1500m"),
     "maxAllowed": ({"size": ("2", "115Mi"), "cpu": {"maxAllowed": 1}}, "23m", "1"),
     "a quota": ({"size": ("20m", "115Mi"), "objects": [m.quota("q", {"cpu": "700m"})]}, "23m", "700m"),
 }
@@ -157,7 +157,7 @@ def test_without_the_webhook_a_starting_pod_is_raised_in_place():
 
 
 def test_with_no_earlier_start_to_go_by_cpu_is_not_lowered_before_the_pod_is_ready():
-    assert world_of().change("web-0", ready_since=None).settle().size() == ("1", "115Mi/200Mi")
+    assert world_of().change("web-0", ready_since=None).settle().size() == ("1", "115Mi/4Gi")
 
 
 def test_a_jobs_first_minutes_are_its_usage():

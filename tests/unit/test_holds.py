@@ -38,12 +38,12 @@ ADVICE_ONLY = {
 def test_advice_is_given_and_no_pod_is_written(reason, make):
     world = make()
     assert not world.run_pass().resizes
-    assert (world.status()["Sized"], world.status().target()) == (f"False {reason}", ("230m", "115Mi/200Mi"))
+    assert (world.status()["Sized"], world.status().target()) == (f"False {reason}", ("230m", "115Mi/2Gi"))
 
 
 def test_a_resize_that_would_restart_is_left_out():
     world = world_of(m.deployment("web", LARGE | m.restarts_on("memory"))).settle()
-    assert (world.size(), world.status().target()) == (("230m", "1Gi/2Gi"), ("230m", "115Mi/200Mi"))
+    assert (world.size(), world.status().target()) == (("230m", "1Gi/2Gi"), ("230m", "115Mi/2Gi"))
     assert world.status()["Sized"] == "False RestartRequired"
 
 
@@ -54,9 +54,9 @@ def test_a_best_effort_pod_stays_so_and_its_need_is_shown():
 
 def test_another_class_is_explained_and_the_resize_keeps_the_old_one():
     world = world_of(qosClass="Guaranteed").settle()
-    assert (world.size(), world.status().target()) == (("230m", "115Mi/200Mi"), ("230m/230m", "115Mi/115Mi"))
+    assert (world.size(), world.status().target()) == (("230m", "115Mi/2Gi"), ("230m/230m", "200Mi/200Mi"))
     assert world.status()["QoSSatisfied"] == "False NewPodRequired"
-    assert "app: limits.cpu none -> 230m, limits.memory 200Mi -> 115Mi" in world.status().message("QoSSatisfied")
+    assert "limits.cpu none -> 230m, limits.memory 2Gi -> 200Mi" in world.status().message("QoSSatisfied")
 
 
 def test_an_unmanaged_sidecar_in_the_way_of_guaranteed_is_named():
@@ -86,7 +86,7 @@ def test_sized_waits_for_the_kubelet():
 
 def test_a_pod_with_no_node_shrinks_but_does_not_grow():
     world = world_of().uses("web", 2000, 100).change("web-0", node=None, phase="Pending").settle()
-    assert (world.size(), world.status()["Sized"]) == (("1", "115Mi/200Mi"), "False PodPending")
+    assert (world.size(), world.status()["Sized"]) == (("1", "115Mi/2Gi"), "False PodPending")
 
 
 def without_memory(world):
@@ -162,7 +162,7 @@ def test_a_cron_job_between_runs_is_sized_from_its_runs_and_gaps_are_not_zero():
     for resource in Resource:
         values = samples(world, resource)
         values[np.arange(len(values)) % 288 != 0] = np.nan
-    assert world.settle().status().target() == ("230m", "115Mi/200Mi")
+    assert world.settle().status().target() == ("230m", "115Mi/2Gi")
 
 
 def test_the_older_sizer_owns_a_pod_and_the_other_says_so():

@@ -42,7 +42,8 @@ PADDING = {
 @pytest.mark.parametrize(("name", "need", "hard", "after"), PADDING.values(), ids=PADDING)
 def test_padding(name, need, hard, after):
     higher = classed(name, "2" if hard == "3150m" else "100m")
-    world = world_of(hard, {name: need, "low": 1000}, higher, classed("low", "1150m")).settle()
+    world = world_of(hard, {name: need, "low": 1000}, higher, classed("low"))
+    world.run_at("low-0", m.container("app", "1150m")).settle()
     assert world.cpu(f"{name}-0", "low-0") == after
     assert world.status()["QuotaLimited"] == "True QuotaExhausted"
 
@@ -102,10 +103,8 @@ def test_the_replacement_of_a_shrunk_pod_gets_the_room_that_it_is_created_with(w
 
 
 def test_giving_back_lowers_no_memory_limit_into_the_peaks():
-    world = World(m.sizer(), m.quota("q", {"limits.memory": "200Mi"}), app("web", memory="40Mi/40Mi")).uses(
-        "web", 200, 100
-    )
-    assert world.settle().scale("web", 5).settle().size()[1] == "115Mi/120Mi"
+    world = World(m.sizer(), m.quota("q", {"limits.memory": "200Mi"}), app("web", memory="40Mi/40Mi"))
+    assert world.uses("web", 200, 100).settle().scale("web", 5).settle().size()[1] == "115Mi/115Mi"
 
 
 def test_giving_back_keeps_a_limit_ranges_ratio():

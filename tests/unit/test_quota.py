@@ -92,7 +92,7 @@ def test_an_overdrawn_quota_forces_no_shrink_and_allows_one():
 
 
 def test_growth_waits_until_the_kubelet_reports_the_shrink():
-    world = world_of({"a": 100, "b": 900}, app("a", "900m"), app("b"), cpu_quota("1"))
+    world = world_of({"a": 100, "b": 900}, app("a"), app("b"), cpu_quota("1")).run_at("a-0", m.container("app", "900m"))
     for _ in range(2):
         world.run_pass(kubelet=False)
         assert (world.cpu("a-0", "b-0"), world.status()["Sized"]) == (["100m", "100m"], "False WaitingForQuota")
@@ -121,7 +121,8 @@ def test_headroom_is_not_spent_twice_whichever_way_used_lags(used, after):
 
 
 def test_the_request_grows_in_full_where_only_the_limit_does_not_fit():
-    world = world_of({"web": 100}, app("web", memory="50Mi/60Mi"), m.quota("q", {"limits.memory": "150Mi"})).settle()
+    world = world_of({}, app("web", memory="50Mi/60Mi"), m.quota("q", {"limits.memory": "150Mi"}))
+    world.uses("web", 100, 100, peak=(100, 200)).settle()
     assert world.size() == ("100m", "100Mi/150Mi")
     assert "Raise limits.memory in ResourceQuota q by 50Mi" in world.status().message("QuotaLimited")
 

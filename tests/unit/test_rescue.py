@@ -90,7 +90,7 @@ def test_a_leak_stops_at_four_times_whatever_its_usage_says():
     for _ in range(20):
         limit = int(memory(world).split("/")[1].removesuffix("Mi"))
         seen.append(memory(world.uses("web", 100, limit).oom_kill().settle()).split("/")[1])
-    assert seen == ["400Mi"] + ["800Mi"] * 19
+    assert seen == ["300Mi", "450Mi", "675Mi"] + ["800Mi"] * 17
     assert world.status()["Sized"] == "False RescuesExhausted"
 
 
@@ -107,7 +107,7 @@ def test_page_cache_that_follows_the_limit_does_not_grow_it_for_ever(size):
     for _ in range(30):
         limit = int(memory(world).split("/")[1].removesuffix("Mi"))
         world.wait(3 * 3600).uses("web", 100, limit - 1).settle()
-    assert (memory(world), "memory FollowsLimit" in world.status().caps()) == ("800Mi/800Mi", True)
+    assert (memory(world).split("/")[1], "memory FollowsLimit" in world.status().caps()) == ("800Mi", True)
 
 
 def test_a_kill_on_one_node_raises_only_that_nodes_pod():

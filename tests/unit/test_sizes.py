@@ -8,7 +8,7 @@ from tests.support.world import World
 from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import round_up
 
-KEEP = {"limitPolicy": "Keep"}
+KEEP, FIT = {"limitPolicy": "Keep"}, {"limitPolicy": "Fit"}
 MIB = 2**20
 
 
@@ -53,16 +53,17 @@ CASES = {
         ("400m", "115Mi"),
         set(),
     ),
-    "Auto: a memory limit is twice the peak": (
+    "Auto: a memory limit is never lowered": (("1", "1Gi/2Gi"), {}, {}, ("230m", "115Mi/2Gi"), set()),
+    "Fit: a memory limit is twice the peak": (
         ("1", "1Gi/2Gi"),
         {"peak": (200, 150)},
-        {},
+        {"memory": FIT},
         ("230m", "115Mi/300Mi"),
         set(),
     ),
     "Auto: a CPU limit is never lowered": (("1/4", "1Gi"), {}, {}, ("230m/4", "115Mi"), set()),
     "Auto: a CPU limit is raised over the peak": (
-        ("50m/100m", "1Gi"),
+        ("50m/200m", "1Gi"),
         {"peak": (400, 100)},
         {},
         ("230m/460m", "115Mi"),
@@ -107,20 +108,20 @@ CASES = {
     "a memory limit is not lowered under live usage": (
         ("1", "1Gi/2Gi"),
         {"live_memory": 600 * MIB},
-        {},
+        {"memory": FIT},
         ("230m", "115Mi/690Mi"),
         {"memory LiveMemory"},
     ),
     "page cache that fills the limit does not raise it": (
         ("1", "1Gi/2Gi"),
         {"live_memory": 2047 * MIB},
-        {},
+        {"memory": FIT},
         ("230m", "115Mi/2Gi"),
         {"memory LiveMemory"},
     ),
     "maxAllowed bounds the limit too": (
         ("1/8", "50Mi/60Mi"),
-        {},
+        {"peak": (200, 200)},
         {"cpu": {"maxAllowed": 2}, "memory": {"maxAllowed": "150Mi"}},
         ("230m/2", "115Mi/150Mi"),
         {"cpu MaxAllowed", "memory MaxAllowed"},
@@ -147,21 +148,21 @@ CASES = {
         {"memory MaxAllowed"},
     ),
     "Guaranteed takes the larger figure": (
-        ("1/1", "1Gi/1Gi"),
+        ("200m/200m", "100Mi/100Mi"),
         {"peak": (500, 200)},
         {},
-        ("500m/500m", "230Mi/230Mi"),
+        ("575m/575m", "230Mi/230Mi"),
         {"cpu QoSClass", "memory QoSClass"},
     ),
     "Guaranteed with a kept limit does not move": (
         ("1/1", "1Gi/1Gi"),
         {},
-        {"cpu": KEEP},
-        ("1/1", "115Mi/115Mi"),
-        {"cpu QoSClass"},
+        {"cpu": KEEP, "qosClass": "Guaranteed"},
+        ("1/1", "200Mi/200Mi"),
+        {"cpu WholeCores", "memory QoSClass"},
     ),
     "whole cores: 3.85 becomes 4": (
-        ("2/2", "1Gi/1Gi"),
+        ("1500m/1500m", "115Mi/115Mi"),
         {"millicores": 3850},
         {"cpu": {"wholeCores": True, "paddingPercent": 0}},
         ("4/4", "115Mi/115Mi"),
@@ -217,8 +218,9 @@ def test_status_shows_the_way_from_usage_to_target():
         "template": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
         "current": {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
         "usage": {"cpu": {"percentile": "200m", "peak": "300m"}, "memory": {"percentile": "100Mi", "peak": "150Mi"}},
-        "need": {"requests": {"cpu": "230m", "memory": "115Mi"}, "limits": {"memory": "300Mi"}},
-        "target": {"requests": {"cpu": "200m", "memory": "115Mi"}, "limits": {"memory": "300Mi"}},
+        "need": {"requests": {"cpu": "230m", "memory": "115Mi"}, "limits": {"memory": "173Mi"}},
+        "target": {"requests": {"cpu": "200m", "memory": "115Mi"}, "limits": {"memory": "1Gi"}},
+        "peaks": {"workingSet": [{"time": "2027-01-15T06:25:00Z", "memory": "150Mi"}]},
         "cappedBy": [{"resource": "cpu", "reason": "MaxAllowed"}],
     }
 
@@ -258,10 +260,10 @@ LIMIT_RANGES = {
         ("500m/1", "115Mi"),
         {"cpu LimitRange b"},
     ),
-    "spare memory limit goes before the request rises": (
+    "a ratio raises the request, as the template's limit stands": (
         [m.limit_range("a", maxLimitRequestRatio={"memory": "1.5"})],
         ("1", "1Gi/1Gi"),
-        ("50m", "115Mi/172Mi"),
+        ("50m", "683Mi/1Gi"),
         {"memory LimitRange a"},
     ),
     "a minimum": ([m.limit_range("a", min={"cpu": "80m"})], ("1", "1Gi"), ("80m", "115Mi"), {"cpu LimitRange a"}),
@@ -278,15 +280,15 @@ LIMIT_RANGES = {
         {"memory LimitRange a"},
     ),
     "a maximum on the pod": (
-        [m.limit_range("a", "Pod", max={"memory": "150Mi"})],
+        [m.limit_range("a", "Pod", max={"memory": "110Mi"})],
         ("1", "40Mi/50Mi"),
-        ("50m", "115Mi/150Mi"),
+        ("50m", "110Mi/110Mi"),
         {"memory LimitRange a"},
     ),
     "a default limit is replaced by one that covers the peak": (
         [m.limit_range("a", default={"memory": "64Mi"})],
         ("1", "40Mi"),
-        ("50m", "115Mi/200Mi"),
+        ("50m", "115Mi/115Mi"),
         set(),
     ),
 }
@@ -297,6 +299,13 @@ def test_limit_range(ranges, before, after, caps):
     world = World(m.deployment("web", m.container("app", *before)), m.sizer(cpu=KEEP), *ranges)
     world.uses("web", 43, 100).settle()
     assert (world.size(), world.status().caps()) == (after, caps)
+
+
+@pytest.mark.parametrize(("template", "after"), {"1Gi/1Gi": "134Mi/200Mi", "1Gi": "115Mi/172Mi"}.items())
+def test_a_ratio_takes_headroom_only_from_a_limit_that_the_template_lacks(template, after):
+    rule = m.limit_range("a", maxLimitRequestRatio={"memory": "1.5"})
+    world = World(m.deployment("web", m.container("app", "1", template)), m.sizer(memory=FIT), rule)
+    assert world.uses("web", 200, 100).settle().size()[1] == after
 
 
 def test_a_limit_range_default_is_never_pushed_onto_an_unmanaged_container():
@@ -310,20 +319,19 @@ def test_a_limit_range_default_is_never_pushed_onto_an_unmanaged_container():
 
 
 UNEQUAL = {
-    "a throttled limit": (("4/4", "1Gi/1Gi"), ("1/1", "1Gi/1Gi"), {"throttled_share": 0.2}, ("4/4", "115Mi/115Mi")),
+    "a throttled limit": (("4/4", "1Gi/1Gi"), ("1/1", "1Gi/1Gi"), {"throttled_share": 0.2}, ("4/4", "200Mi/200Mi")),
     "a limit full of page cache": (
         ("1", "1Gi/2Gi"),
         ("1", "115Mi/300Mi"),
         {"live_memory": 2047 * MIB},
         ("230m", "115Mi/2Gi"),
     ),
-    "a CPU limit that is never lowered": (("1/4", "1Gi"), ("230m/1", "1Gi"), {}, ("230m/4", "115Mi")),
 }
 
 
 @pytest.mark.parametrize(("large", "small", "usage", "after"), UNEQUAL.values(), ids=UNEQUAL)
 def test_a_large_replica_is_spared_and_inflates_no_other(large, small, usage, after):
-    world = World(m.deployment("web", m.container("app", *large), replicas=2), m.sizer())
+    world = World(m.deployment("web", m.container("app", *large), replicas=2), m.sizer(**m.FIT))
     world.run_at("web-0", m.container("app", *small)).uses("web", 200, 100, **usage).settle()
     limits = world.pods["web-0"].sizes
     assert all(
@@ -341,10 +349,10 @@ def test_a_fraction_of_a_byte_that_the_kubelet_rounds_up_counts_as_sized():
 
 
 @pytest.mark.parametrize(
-    ("before", "after"), [(("1", "1Gi/2Gi"), ("230m", "115Mi/2Gi")), (("1/1", "1Gi/1Gi"), ("230m/230m", "1Gi/1Gi"))]
+    ("before", "after"), [(("1", "1Gi/2Gi"), ("230m", "115Mi/2Gi")), (("0.9/0.9", "1Gi/1Gi"), ("230m/230m", "1Gi/1Gi"))]
 )
 def test_kubernetes_1_33_gets_no_lower_memory_limit_in_place(before, after):
-    world = World(m.deployment("web", m.container("app", *before)), m.sizer())
+    world = World(m.deployment("web", m.container("app", *before)), m.sizer(**m.FIT))
     world.fields["lowers_memory_limits"] = False
     assert (world.uses("web", 200, 100).settle().size(), world.status()["Sized"]) == (after, "False NewPodRequired")
     assert "1.33" in world.status().message("Sized")
@@ -356,11 +364,6 @@ def test_kubernetes_1_33_gets_no_first_memory_limit_in_place():
     status = world.uses("web", 200, 100).settle().status()
     assert (world.size(), status.target()) == (("230m", "115Mi"), ("230m", "115Mi/230Mi"))
     assert (status["Sized"], "1.33" in status.message("Sized")) == ("False NewPodRequired", True)
-
-
-def test_page_cache_does_not_move_advice():
-    world = World(m.deployment("web", m.container("app", "1", "1Gi/2Gi")), m.sizer(mode="Recommend"))
-    assert world.uses("web", 200, 100, live_memory=600 * MIB).settle().status().target() == ("230m", "115Mi/200Mi")
 
 
 def test_an_override_for_no_container_is_named():

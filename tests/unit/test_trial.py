@@ -8,11 +8,15 @@ from verticalsizer.model.container_state import ContainerState
 from verticalsizer.model.pod import ResizeState
 from verticalsizer.model.sizes import format_resources
 
-LARGE, SMALL = ("1/1", "1Gi/1Gi"), ("230m/230m", "115Mi/115Mi")
+LARGE, SMALL = ("900m/900m", "1Gi/1Gi"), ("230m/230m", "115Mi/115Mi")
+
+
+def fitted():
+    return m.sizer(qosClass="Guaranteed", memory={"headroomPercent": 15})
 
 
 def on_trial(replicas=3):
-    world = World(m.deployment("web", m.container("app", *LARGE), replicas=replicas), m.sizer(), webhook=True)
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=replicas), fitted(), webhook=True)
     for _ in range(2):
         world.uses("web", 200, 100).run_pass()
     return world
@@ -39,7 +43,7 @@ def test_one_pod_goes_first_and_the_others_follow_once_it_has_stayed_healthy():
 
 
 def test_the_watch_starts_when_the_kubelet_has_made_the_shrink():
-    world = World(m.deployment("web", m.container("app", *LARGE), replicas=2), m.sizer()).uses("web", 200, 100)
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=2), fitted()).uses("web", 200, 100)
     for _ in range(3):
         world.wait(400).run_pass(kubelet=False)
     assert sizes(world) == [SMALL, LARGE]
@@ -126,7 +130,7 @@ def test_an_outage_ends_no_trial():
 
 
 def stuck(reason, millicores, mib):
-    world = World(m.deployment("web", m.container("app", "500m/500m", "500Mi/500Mi")), m.sizer())
+    world = World(m.deployment("web", m.container("app", "500m/500m", "500Mi/500Mi")), fitted())
     world.uses("web", millicores, mib).run_pass(kubelet=False)
     return world.change("web-0", resize=ResizeState(reason, "no", NOW)).wait(0 if reason == "Infeasible" else 180)
 
@@ -142,7 +146,7 @@ def test_a_stuck_resize_is_withdrawn_and_tried_again_later(reason, usage):
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [(("500m", "100Mi/200Mi"), ("500m", "100Mi/2000Mi")), (("1/1", "200Mi/200Mi"), ("1/1", "1150Mi/1150Mi"))],
+    [(("500m", "100Mi/200Mi"), ("500m", "100Mi/800Mi")), (("1/1", "300Mi/300Mi"), ("1/1", "1150Mi/1150Mi"))],
 )
 def test_on_kubernetes_1_33_a_withdrawal_leaves_the_memory_limit(before, after):
     world = World(m.deployment("web", m.container("app", *before)), m.sizer())
@@ -153,12 +157,12 @@ def test_on_kubernetes_1_33_a_withdrawal_leaves_the_memory_limit(before, after):
 
 
 def test_an_error_over_a_memory_limit_does_not_block_growth():
-    assert stuck("Error", 430, 100).settle().uses("web", 2000, 100).settle().size() == ("2300m/2300m", "500Mi/500Mi")
+    assert stuck("Error", 430, 100).settle().uses("web", 1000, 100).settle().size() == ("1150m/1150m", "500Mi/500Mi")
 
 
 @pytest.mark.parametrize(("cause", "restarts"), {"Restart": 3, "NotReady": 0}.items())
 def test_a_pod_that_breaks_before_it_is_seen_at_its_new_size_gets_the_old_one_back(cause, restarts):
-    world = World(m.deployment("web", m.container("app", *LARGE), replicas=3), m.sizer()).uses("web", 200, 100)
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=3), fitted()).uses("web", 200, 100)
     world.run_pass()
     assert sizes(world) == [SMALL, LARGE, LARGE]
     world.wait(30).change("web-0", ready_since=None, states={"app": ContainerState(restarts)}).run_pass()
@@ -176,7 +180,7 @@ def test_a_shrink_is_undone_under_an_autoscaler_too():
 
 
 def test_a_pod_whose_kubelet_refuses_the_shrink_does_not_hold_up_the_others():
-    world = World(m.deployment("web", m.container("app", *LARGE), replicas=3), m.sizer()).uses("web", 200, 100)
+    world = World(m.deployment("web", m.container("app", *LARGE), replicas=3), fitted()).uses("web", 200, 100)
     for _ in range(20):
         world.wait(60).run_pass(kubelet=False)
         for name, pod in world.pods.items():

@@ -10,6 +10,7 @@ from verticalsizer.model.quantity import Resource, format_quantity
 from verticalsizer.model.reasons import Reason
 from verticalsizer.model.sizes import DIMENSIONS, Dimension, Json, Side, Sizes, Slot
 from verticalsizer.report.quotas import NO_CLASS
+from verticalsizer.report.remarks import remarks
 from verticalsizer.report.workloads import workload_entries
 from verticalsizer.sizing.plan import WorkloadPlan
 from verticalsizer.sizing.rules.qos import qos_class
@@ -44,6 +45,8 @@ def workload_summary(survey: Survey, workload: WorkloadPlan) -> Json:
     notes += {
         hold.reason: hold.message for hold in workload.holds.values() if hold.reason not in _OF_THE_MOMENT
     }.values()
+    notes += {cause.reason: cause.message for cause in (*workload.unwell.values(), workload.refusal) if cause}.values()
+    notes += remarks(workload)
     head = {"namespace": survey.snapshot.namespace, "sizer": workload.group.sizer.name}
     known = {key: value for key, value in entry.items() if key not in ("guards", "recreation")}
     return head | known | {"targetQosClass": qos_class(goal.pod, goal.sizes).value, "notes": notes}
@@ -73,6 +76,9 @@ def export_targets(surveys: Sequence[Survey]) -> Iterator[Target]:
                 for slot in slots
                 if slot.container not in unsized or goal.sizes.get(slot) != goal.cohort.template.get(slot)
             }
+            for slot, amount in owner.template.sizes.items() if owner else ():
+                if (target := sizes.get(slot)) and amount > goal.cohort.template.get(slot, 0):
+                    sizes[slot] = max(target, amount)  # it was raised, and no pod has that yet
             yield Target(survey.snapshot.namespace, group.workload, sizes, owner.template if owner else None)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from http import HTTPStatus
 from typing import Any, NamedTuple, Self
 
 import urllib3
@@ -25,6 +26,11 @@ class ApiError(Exception):
     def __init__(self, status: int, message: str, causes: Collection[str] = ()) -> None:
         super().__init__(message)
         self.status, self.causes = status, causes
+
+    @property
+    def is_passing(self) -> bool:
+        """The server was busy or out of reach, so the same request may well succeed in a moment."""
+        return self.status in (0, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class Credentials(NamedTuple):

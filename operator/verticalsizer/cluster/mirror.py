@@ -3,10 +3,12 @@
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from verticalsizer.cluster.api import Api
 from verticalsizer.cluster.install import Install
+from verticalsizer.cluster.readable import each_readable
 from verticalsizer.cluster.reader import with_quotas
 from verticalsizer.cluster.resources import LIMIT_RANGES, QUOTAS, REPORTS, SIZERS, ApiResource
 from verticalsizer.model.constraints import LimitRule
@@ -19,21 +21,21 @@ _Key = tuple[str, str]  # plural and namespace
 
 class _Entry(NamedTuple):
     version: str
-    value: Any
+    value: Any  # None where it cannot be read
 
 
 def _entry(resource: ApiResource, body: Json) -> _Entry:
+    return _Entry(body["metadata"]["resourceVersion"], next(each_readable(partial(_value, resource), [body]), None))
+
+
+def _value(resource: ApiResource, body: Json) -> Any:
     if resource == QUOTAS:
-        value: Any = {key: body.get(key, {}) for key in ("spec", "status")} | {
-            "metadata": {"name": body["metadata"]["name"]}
-        }
-    elif resource == LIMIT_RANGES:
-        value = LimitRule.parse_rules(body)
-    else:  # the rest of its workloads is in `published`, in far less memory
-        status = body.get("status", {})
-        counts = [{"pods": each.get("pods", 0)} for each in status.get("workloads", ())]
-        value = replace(Sizer.parse(body), status={**status, "workloads": counts})
-    return _Entry(body["metadata"]["resourceVersion"], value)
+        return {key: body.get(key, {}) for key in ("spec", "status")} | {"metadata": {"name": body["metadata"]["name"]}}
+    if resource == LIMIT_RANGES:
+        return LimitRule.parse_rules(body)
+    sizer = Sizer.parse(body)  # the rest of its workloads is in `published`, in far less memory
+    counts = [{"pods": each.get("pods", 0)} for each in sizer.status.get("workloads", ())]
+    return replace(sizer, status={**sizer.status, "workloads": counts})
 
 
 class Mirror:
@@ -85,7 +87,8 @@ class Mirror:
         return with_quotas(snapshot, self._values(QUOTAS, namespace))
 
     def _values(self, resource: ApiResource, namespace: str) -> list[Any]:
-        return [entry.value for entry in self._objects.get((resource.plural, namespace), {}).values()]
+        entries = self._objects.get((resource.plural, namespace), {}).values()
+        return [entry.value for entry in entries if entry.value is not None]
 
     def _set(self, key: _Key, entries: dict[str, _Entry]) -> None:
         if entries:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from verticalsizer.cluster.api import Api
 from verticalsizer.cluster.cache import Cached
 from verticalsizer.cluster.install import Install
+from verticalsizer.cluster.readable import each_readable
 from verticalsizer.cluster.resources import PODS
 from verticalsizer.model.node import Neighbours
 from verticalsizer.model.pod import Pod
@@ -76,7 +77,7 @@ class Neighbourhood:
 
     def _pods_on(self, node: str) -> list[tuple[str, Pod]]:
         bodies = self._install.items(self._api, PODS, fieldSelector=f"spec.nodeName={node},{_UNFINISHED}")
-        return [(body["metadata"]["namespace"], Pod.parse(body)) for body in bodies]
+        return list(each_readable(lambda body: (body["metadata"]["namespace"], Pod.parse(body)), bodies))
 
     def _read_load(self, node: str) -> _Load:
         def requests(pod: Pod) -> Amounts:

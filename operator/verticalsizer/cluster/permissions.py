@@ -30,6 +30,7 @@ IN_NAMESPACES = (
     ("patch", PODS.sub("resize")),
     ("create", PODS.sub("eviction")),
     ("create", EVENTS),
+    ("list", EVENTS),
 )
 FOR_NODES = (("list", NODES),)
 FOR_WEBHOOK = (("get", WEBHOOKS), ("patch", WEBHOOKS))

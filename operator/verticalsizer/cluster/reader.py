@@ -3,13 +3,18 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
+from itertools import chain
 
 from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.cache import Cached
 from verticalsizer.cluster.install import Install
+from verticalsizer.cluster.readable import each_readable
 from verticalsizer.cluster.resources import (
+    EVENTS,
     HORIZONTAL_SCALERS,
     LIMIT_RANGES,
     NODES,
@@ -21,25 +26,34 @@ from verticalsizer.cluster.resources import (
     VERTICAL_SCALERS,
     ApiResource,
 )
+from verticalsizer.model.clock import parse_time
 from verticalsizer.model.constraints import POD_COUNT_KEYS, LimitRule, Quota
 from verticalsizer.model.node import Node
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scalers
+from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scaler
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
 
 LOWERS_MEMORY_LIMITS = (1, 34)
+_SHARED_BY_REPLICAS = ("pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid")
+_EVENT_SLACK = 5  # seconds by which an owner's clock may differ from ours
 
 
 def with_quotas(snapshot: Snapshot, bodies: Iterable[Json]) -> Snapshot:
     bodies = list(bodies)
+    counts = each_readable(partial(Quota.parse_lines, keys=POD_COUNT_KEYS), bodies)
     return replace(
         snapshot,
-        quotas=tuple(line for body in bodies for line in Quota.parse_lines(body)),
-        pod_counts=tuple(line for body in bodies for line in Quota.parse_lines(body, POD_COUNT_KEYS) if line.scopes),
+        quotas=tuple(chain.from_iterable(each_readable(Quota.parse_lines, bodies))),
+        pod_counts=tuple(line for line in chain.from_iterable(counts) if line.scopes),
     )
+
+
+def _failure(event: Json) -> tuple[float, Ref, str]:
+    about, last = event["involvedObject"], event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]
+    return parse_time(last), Ref(about["kind"], about["name"]), event.get("message", "")
 
 
 def server_version(api: Api) -> tuple[int, int]:
@@ -60,14 +74,18 @@ class Reader:
     def sizers(self, namespace: str) -> tuple[Sizer, ...]:
         kinds = (each for each in (SIZERS, REPORTS) if each in self._install.mirrored)
         bodies = (body for resource in kinds for body in self._api.items(resource.path(namespace)))
-        return tuple(Sizer.parse(body) for body in bodies if "deletionTimestamp" not in body["metadata"])
+        return tuple(
+            each_readable(Sizer.parse, (body for body in bodies if "deletionTimestamp" not in body["metadata"]))
+        )
 
     def snapshot(self, namespace: str, sizers: tuple[Sizer, ...]) -> Snapshot:
         items = self._api.items
         # Pods first: an owner or a quota read later knows of every pod that we saw.
-        pods = tuple(map(Pod.parse, items(PODS.path(namespace))))
+        pods = tuple(each_readable(Pod.parse, items(PODS.path(namespace))))
         owners = [
-            Owner.parse(kind, body) for kind, resource in OWNERS.items() for body in items(resource.path(namespace))
+            owner
+            for kind, resource in OWNERS.items()
+            for owner in each_readable(partial(Owner.parse, kind), items(resource.path(namespace)))
         ]
         snapshot = Snapshot(
             namespace=namespace,
@@ -75,18 +93,40 @@ class Reader:
             pods=pods,
             owners={owner.ref: owner for owner in owners},
             limit_rules=tuple(
-                rule for body in items(LIMIT_RANGES.path(namespace)) for rule in LimitRule.parse_rules(body)
+                chain.from_iterable(each_readable(LimitRule.parse_rules, items(LIMIT_RANGES.path(namespace))))
             ),
             nodes=self.nodes(),
-            horizontal_scalers=tuple(map(HorizontalScaler.parse, items(HORIZONTAL_SCALERS.path(namespace)))),
+            horizontal_scalers=tuple(each_readable(HorizontalScaler.parse, items(HORIZONTAL_SCALERS.path(namespace)))),
             vertical_scalers=self.vertical_scalers().get(namespace, {}),
+            create_failures=self._create_failures(namespace, pods),
             taken_at=time.time(),
             lowers_memory_limits=self._version.get(lambda: server_version(self._api)) >= LOWERS_MEMORY_LIMITS,
         )
         return with_quotas(snapshot, items(QUOTAS.path(namespace)))
 
     def quotas(self, namespace: str) -> list[Quota]:
-        return [line for body in self._api.items(QUOTAS.path(namespace)) for line in Quota.parse_lines(body)]
+        return list(chain.from_iterable(each_readable(Quota.parse_lines, self._api.items(QUOTAS.path(namespace)))))
+
+    def pod_metadata(self, namespace: str, labels: Mapping[str, str]) -> Iterator[Json]:
+        """Of the pods that could be replicas of one with these labels."""
+        shared = next((f"{key}={labels[key]}" for key in _SHARED_BY_REPLICAS if key in labels), "")
+        return (
+            each["metadata"] for each in self._api.items(PODS.path(namespace), metadata_only=True, labelSelector=shared)
+        )
+
+    def _create_failures(self, namespace: str, pods: Iterable[Pod]) -> dict[Ref, list[str]]:
+        """What owners recorded of a refusal that the webhook has just noticed, latest first."""
+        now = time.time()
+        refused = {pod.controller: pod.refused_at or 0 for pod in pods if pod.controller and pod.follows_a_refusal(now)}
+        if not refused:
+            return {}
+        failures: dict[Ref, list[str]] = defaultdict(list)
+        with suppress(ApiError):  # they only explain
+            events = self._api.items(EVENTS.path(namespace), fieldSelector="reason=FailedCreate")
+            for at, owner, message in sorted(each_readable(_failure, events), reverse=True):
+                if owner in refused and at >= refused[owner] - _EVENT_SLACK:
+                    failures[owner].append(message)
+        return failures
 
     def quota(self, namespace: str, name: str) -> Json | None:
         """For admission. A listing can wait a tenth of a second for the server's cache to catch up, and this cannot."""
@@ -101,7 +141,9 @@ class Reader:
         return Owner.parse(ref.kind, self._api.call("GET", OWNERS[ref.kind].path(namespace, ref.name)))
 
     def nodes(self) -> Mapping[str, Node]:
-        return self._nodes.get(lambda: {node.name: node for node in map(Node.parse, self._cluster_wide(NODES))})
+        return self._nodes.get(
+            lambda: {node.name: node for node in each_readable(Node.parse, self._cluster_wide(NODES))}
+        )
 
     def known_nodes(self) -> Mapping[str, Node]:
         return self._nodes.last or self.nodes()
@@ -111,10 +153,11 @@ class Reader:
         return self._vertical_scalers.get(self._read_vertical_scalers, fresh=fresh)
 
     def _read_vertical_scalers(self) -> Mapping[str, Mapping[Ref, str]]:
-        by_namespace: dict[str, list[Json]] = defaultdict(list)
+        by_namespace: dict[str, dict[Ref, str]] = {}
         for body in self._cluster_wide(VERTICAL_SCALERS):
-            by_namespace[body["metadata"]["namespace"]].append(body)
-        return {namespace: active_vertical_scalers(bodies) for namespace, bodies in by_namespace.items()}
+            for active in each_readable(active_vertical_scaler, [body]):
+                by_namespace.setdefault(body["metadata"]["namespace"], {}).update(active)
+        return by_namespace
 
     def _cluster_wide(self, resource: ApiResource) -> Iterator[Json]:
         try:

@@ -9,11 +9,12 @@ from verticalsizer.cluster.api import Api, ApiError
 from verticalsizer.cluster.resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS
 from verticalsizer.model.clock import format_time
 from verticalsizer.model.pod import Pod, Role
+from verticalsizer.model.provenance import FIELD_MANAGER
 from verticalsizer.model.sizer import CLUSTER_KIND, CREATED_ANNOTATION, GROUP, REPORT_KIND, VERSION, Sizer
 from verticalsizer.model.sizes import Json, Sizes, changes, format_resources
 
 log = logging.getLogger(__name__)
-_AS_US = {"fieldManager": "verticalsizer"}
+_AS_US = {"fieldManager": FIELD_MANAGER}
 _MERGE = "application/merge-patch+json"
 
 

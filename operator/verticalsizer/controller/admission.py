@@ -42,7 +42,7 @@ def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> No
         try:
             deciding = asyncio.to_thread(pods.size, namespace, body, dry_run=dryrun)
             if new := await asyncio.wait_for(deciding, 0.75 * TIMEOUT):
-                _edit(body, patch, lambda edited: resize_pod(edited, *new))
+                _edit(body, patch, lambda edited: resize_pod(edited, new))
                 result = "sized" if new.sizes != new.template else result
         except Exception as error:
             result = "failed"

@@ -21,8 +21,7 @@ from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
 
 log = logging.getLogger(__name__)
 OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)  # the change that did it wakes the namespace again
-_BUSY = (0, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
-_BUSY_RETRY = 5  # seconds
+BUSY_RETRY = 3  # seconds
 _RATE_LIMITED = Cause(Reason.RATE_LIMITED, "it waits for its turn under the cluster-wide rate")
 _NO_NODE_COULD = {"NodeCapacity", "UnsupportedPlatform"}  # from 1.36 the API server says so, not the kubelet
 
@@ -58,10 +57,10 @@ class Applier:
                 if error.status in OVERTAKEN or self._room_was_taken(error, quotas):
                     RESIZES.labels("overtaken").inc()
                     continue
-                if error.status in _BUSY:  # no fault of this pod's, so it gets no back-off
+                if error.is_passing:  # no fault of this pod's, so it gets no back-off
                     RESIZES.labels("busy").inc()
                     log.warning("%s/%s: could not resize: %s", self._namespace, pod.name, error)
-                    self.again_in.append(_BUSY_RETRY)
+                    self.again_in.append(BUSY_RETRY)
                     break
                 RESIZES.labels("refused").inc()
                 reason = Reason.RESIZE_INFEASIBLE if _NO_NODE_COULD & set(error.causes) else Reason.RESIZE_REFUSED
@@ -90,7 +89,8 @@ class Applier:
         except ApiError as error:
             if "DisruptionBudget" in error.causes:
                 return Cause(Reason.DISRUPTION_BUDGET, "its PodDisruptionBudget allows no disruption now")
-            if error.status in OVERTAKEN:
+            self.again_in += [BUSY_RETRY] if error.is_passing else []
+            if error.status in OVERTAKEN or error.is_passing:
                 return Cause(Reason.RECREATING, "pods go one at a time")
             return Cause(Reason.EVICTION_REFUSED, f"the API server refuses an eviction: {error}")
         if not restart_to and not self._services.webhook_serves(self._namespace, disruption.group.sizer, fresh=True):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.lease import DeposedError
 from verticalsizer.cluster.resources import REPORTS, SIZERS
+from verticalsizer.controller.apply import BUSY_RETRY
 from verticalsizer.controller.namespace import NamespaceLoop, Queues
 from verticalsizer.controller.queue import Budget, WorkQueue
 from verticalsizer.controller.rota import Standing, visits
@@ -118,3 +119,5 @@ class Fleet:
                     loop.run_pass()
         except ApiError as error:
             log.warning("%s: could not list the sizers: %s", namespace, error)
+            if error.is_passing:
+                self._passes.request(namespace, after=BUSY_RETRY)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from verticalsizer.cluster.api import ApiError
 from verticalsizer.cluster.lease import DeposedError
+from verticalsizer.controller.apply import BUSY_RETRY
 from verticalsizer.controller.backoff import Backoff
 from verticalsizer.controller.one_pass import Pass
 from verticalsizer.controller.queue import WorkQueue
@@ -76,6 +77,7 @@ class NamespaceLoop:
         except DeposedError:
             raise
         except ApiError as error:
+            run.applier.again_in += [BUSY_RETRY] if error.is_passing else []
             run.report_failure(sizers, Cause(Reason.CLUSTER_ERROR, f"Could not read the namespace: {error}"))
         except Exception as error:
             log.exception("%s: the pass failed", self._name)

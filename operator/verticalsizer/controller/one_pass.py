@@ -7,19 +7,20 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from verticalsizer.cluster.api import ApiError
-from verticalsizer.controller.apply import OVERTAKEN, Applier
+from verticalsizer.controller.apply import BUSY_RETRY, OVERTAKEN, Applier
 from verticalsizer.controller.backoff import Backoff
 from verticalsizer.controller.services import Services
 from verticalsizer.history.store import History
 from verticalsizer.model.moment import Moment
-from verticalsizer.model.pod import Ref
+from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.reasons import Cause
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.report.status import failed_status, planned_status
+from verticalsizer.report.status import failed_status, internal_error, planned_status
 from verticalsizer.sizing.groups import Selection, select
+from verticalsizer.sizing.guards.crashes import own_runs
 from verticalsizer.sizing.plan import Plan, WorkloadPlan, plan
 from verticalsizer.sizing.sharing.interest import nodes_of_interest
 
@@ -33,6 +34,7 @@ class Pass:
         self._writer, self._outage = services.writer(), history.failure
         self.applier = Applier(namespace, services, self._writer, backoff)
         self.lacks_history = self.is_unreported = False
+        self._edited: set[str] = set()  # sizers that changed while this pass ran
 
     def run(self, sizers: tuple[Sizer, ...], *, new_round: bool, may_wait: bool) -> Plan | None:
         """None where it has to wait. A plan is made in an outage too, as a replica may need room."""
@@ -41,14 +43,24 @@ class Pass:
         selection = select(snapshot)
         usage = self._history.usage(snapshot, selection.lookbacks, selection.detailed)
         self.lacks_history = not self._outage and any(each.loading for each in usage.values())
-        killed = (state.was_just_killed(snapshot.taken_at) for pod in snapshot.pods for state in pod.states.values())
-        if self.lacks_history and may_wait and not any(killed):
+        if (
+            self.lacks_history
+            and may_wait
+            and not any(_has_just_failed(pod, snapshot.taken_at) for pod in snapshot.pods)
+        ):
             return None
 
         def report(sizer: Sizer, workloads: Sequence[WorkloadPlan]) -> bool:
             self._services.right_of_way.give_way()
             told = replace(made, workloads=workloads)
-            status = planned_status(sizer, told, selection, time.time(), has_webhook=has_webhook, outage=self._outage)
+            try:
+                status = planned_status(
+                    sizer, told, selection, time.time(), has_webhook=has_webhook, outage=self._outage
+                )
+            except Exception as error:  # one sizer's status must not stop the others
+                log.exception("%s/%s: could not work out the status", self._namespace, sizer.name)
+                self.report_failure([sizer], internal_error("its status", error))
+                return False
             return self._write_status(sizer, status, self._outage)
 
         fills = any(group.spec.fill_step_percent for group in selection.groups)
@@ -63,7 +75,13 @@ class Pass:
             learnt = {w.group.sizer.name for w in made.workloads if w.group.has_learnt}
             ahead = [replace(workload, disruption=None) for workload in made.workloads]
             unsaved = {sizer.name for sizer in sizers if sizer.name in learnt and not report(sizer, ahead)}
-            due = [each for each in made.resizes if each.group.sizer.name not in unsaved]
+            # A rescue can be read back from its pod, so it goes ahead unless the sizer has been edited meanwhile.
+            due = [
+                each
+                for each in made.resizes
+                if each.group.sizer.name not in unsaved
+                or (each.is_rescue and each.group.sizer.name not in self._edited)
+            ]
             refusals = self.applier.resize(due, snapshot.quotas)
         for sizer in (each for each in sizers if each.name not in learnt):  # the others' write wakes us again
             own = [self._as_it_went(each, refusals) for each in made.workloads if each.group.sizer is sizer]
@@ -112,8 +130,18 @@ class Pass:
         try:
             self._writer.status(self._namespace, sizer, status)
         except ApiError as error:
-            if error.status not in OVERTAKEN:
+            if error.status in OVERTAKEN:
+                self._edited.add(sizer.name)
+            else:
                 log.warning("%s/%s: could not write status: %s", self._namespace, sizer.name, error)
+            self.applier.again_in += [BUSY_RETRY] if error.is_passing else []
             self.is_unreported = True
             return False
         return True
+
+
+def _has_just_failed(pod: Pod, now: float) -> bool:
+    """A rescue needs no history, so such a pod does not wait for it."""
+    return any(state.was_just_killed(now) for state in pod.states.values()) or any(
+        run.exit_code and state.has_just_ended(now) for _, state, run in own_runs(pod)
+    )

@@ -19,6 +19,7 @@ from verticalsizer.controller.sweeper import Sweeper
 from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.container_state import container_states
 from verticalsizer.model.sizes import Json
+from verticalsizer.model.stored import UNREADABLE
 from verticalsizer.webhook.pods import PodAdmission
 
 log = logging.getLogger(__name__)
@@ -64,9 +65,12 @@ class Operator:
         threading.Thread(target=watch, args=arguments, kwargs={"metadata_only": metadata_only}, daemon=True).start()
 
     def _changed(self, resource: ApiResource, kind: str, body: Json) -> None:
-        if resource == PODS and kind == "ADDED":
-            self.admission.note_created(body)
-        self._fleet.wake(body["metadata"]["namespace"], urgent=resource == PODS and self._is_new_crash(body))
+        is_urgent = False
+        with suppress(*UNREADABLE):  # the pass will name the pod that it cannot read
+            if resource == PODS and kind == "ADDED":
+                self.admission.note_created(body)
+            is_urgent = resource == PODS and self._is_new_crash(body)
+        self._fleet.wake(body["metadata"]["namespace"], urgent=is_urgent)
 
     def _is_new_crash(self, pod: Json) -> bool:
         """An OOM kill, or the start that follows one. Other changes to that pod take their turn."""

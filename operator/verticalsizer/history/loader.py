@@ -13,11 +13,12 @@ from verticalsizer.history.starts import busiest_moment
 from verticalsizer.history.track import RECENT_STEPS, Source, Track
 from verticalsizer.model.clock import HOUR
 from verticalsizer.model.pod import Ref
-from verticalsizer.model.quantity import Resource
+from verticalsizer.model.quantity import Resource, round_down, round_up
 
 LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
 MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
 _POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
+_ANY_SECOND = 1  # the step of a range that is one moment
 Query = Callable[[Queries, Sequence[str]], str]
 
 
@@ -33,20 +34,20 @@ class Loader:
     def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
         step = self.queries.step
         self._load(Resource.CPU, Queries.cpu, start, end, step, start)
-        hours, detailed_from = (end - start + step) // HOUR, start
-        if hours > 2 and HOUR % step == 0 and not any(track.is_detailed for track in self.tracks.values()):
-            self._load(
-                Resource.MEMORY, partial(Queries.memory, over=HOUR), end - (hours - 1) * HOUR, end - HOUR, HOUR, start
-            )
-            detailed_from = end - HOUR + step
+        # Some servers move a range's times onto multiples of its step, so every range here starts on one.
+        first_hour, last_hour, detailed_from = round_up(start, HOUR), round_down(end - step, HOUR), start
+        is_hourly = HOUR % step == 0 and not any(track.is_detailed for track in self.tracks.values())
+        if is_hourly and last_hour - first_hour >= HOUR:
+            self._load(Resource.MEMORY, partial(Queries.memory, over=HOUR), first_hour, last_hour, HOUR, start)
+            detailed_from = last_hour + step
         self._load(Resource.MEMORY, Queries.memory, detailed_from, end, step, start)
         is_first = any(track.loaded_until is None for track in self.tracks.values())
-        for track, source, series in self._read(
-            Queries.throttled_share, now - is_first * (RECENT_STEPS - 1) * step, now, step
-        ):
-            track.add_throttling(source, series, now)
+        earlier = [(end - (RECENT_STEPS - 1) * step, end, step)] if is_first else []
+        for span in (*earlier, (now, now, _ANY_SECOND)):
+            for track, source, series in self._read(Queries.throttled_share, *span):
+                track.add_throttling(source, series, now)
         if for_a_pass or is_first:  # it is never news
-            live = list(self._read(Queries.live_memory, now, now, step))
+            live = list(self._read(Queries.live_memory, now, now, _ANY_SECOND))
             for track in self.tracks.values():
                 track.forget_live_memory()
             for track, source, series in live:
@@ -55,6 +56,7 @@ class Loader:
             self._measure_starts(track)
             track.loaded_until = end
             track.forget_past_pods(self.names.is_present, start)
+            track.forget_past_nodes(self.names.is_node)
 
     def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
         containers = sum(map(self.names.containers_of, self.tracks))
@@ -83,8 +85,10 @@ class Loader:
                 if len(owners) > 1:
                     self.tracks[ref].note_confusion(min(owners - {ref}), int(series.times[-1]))
                 else:
-                    home = self.names.node_of(pod) or node or None if ref.kind == "DaemonSet" else None
-                    yield self.tracks[ref], Source(pod, container, home, run), series
+                    # A node that is gone gets no window of its own. Its samples still count for the whole workload.
+                    home = self.names.node_of(pod) or node
+                    is_per_node = ref.kind == "DaemonSet" and self.names.is_node(home)
+                    yield self.tracks[ref], Source(pod, container, home if is_per_node else None, run), series
 
     def _answer(self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int) -> Iterable[Series]:
         if self.pool and not prefixes:

@@ -53,6 +53,7 @@ class PodNames:
     def __init__(self, snapshot: Snapshot) -> None:
         self._present = {pod.name: snapshot.workload_of(pod) for pod in snapshot.pods}
         self._nodes = {pod.name: pod.node for pod in snapshot.pods}
+        self._known_nodes, self._nodes_in_use = snapshot.nodes, set(self._nodes.values())
         self._containers: Counter[Ref] = Counter()
         self._shapes: dict[str, set[tuple[Shape, Ref]]] = defaultdict(set)
         self._prefixes: dict[Ref, set[str]] = defaultdict(set)
@@ -69,6 +70,9 @@ class PodNames:
 
     def node_of(self, name: str) -> str | None:
         return self._nodes.get(name)
+
+    def is_node(self, name: str) -> bool:
+        return name in self._known_nodes or name in self._nodes_in_use
 
     def containers_of(self, workload: Ref) -> int:
         return self._containers[workload]

@@ -116,6 +116,10 @@ class Track:
         self.last_seen = {pod: time for pod, time in self.last_seen.items() if is_present(pod)}
         self._runs = {run: times for run, times in self._runs.items() if times[1] >= before or is_present(run.pod)}
 
+    def forget_past_nodes(self, is_node: Callable[[str], bool]) -> None:
+        for node, container in [key for key in self._windows if key[0] and not is_node(key[0])]:
+            del self._windows[node, container]
+
     def note_confusion(self, other: Ref, time: int) -> None:
         self._confusion = max(self._confusion or (time, other), (time, other))
 

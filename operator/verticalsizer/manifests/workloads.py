@@ -138,6 +138,12 @@ def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: 
     for slot in (slot for slot in present if slot in wanted and wanted[slot] is None):
         if target.template and slot not in target.template.sizes:  # added in Git, and not applied yet
             wanted[slot] = max(present[slot], wanted.get(slot._replace(side=Side.REQUEST)) or 0)
+    applied = target.template.sizes if target.template else present
+    for slot in (slot for slot in present if wanted.get(slot) and present[slot] > applied.get(slot, present[slot])):
+        for each in {slot, slot.limit} & {
+            each for each in wanted if wanted[each]
+        }:  # raised in Git, and not applied yet
+            wanted[each] = max(wanted[each] or 0, present[slot])
     implied = with_implied_requests(present)
     if not always and all(is_close(implied.get(slot, 0), amount or 0) for slot, amount in wanted.items()):
         return {}

@@ -3,8 +3,9 @@
 import re
 from datetime import UTC, datetime
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
-_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
+_LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # later times have no RFC 3339 form
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 _DURATION = re.compile("".join(rf"(?:(\d+){unit})?" for unit in _UNITS))
 
 
@@ -39,4 +40,4 @@ def parse_time(written: str | None) -> float:
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(min(max(seconds, 0), _LATEST), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,10 +1,10 @@
-"""What the author of a pod has said of its size: heap settings, and our annotations."""
+"""What the author of a pod has said of its size: heap settings, volumes in memory, and our annotations."""
 
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from verticalsizer.model.quantity import BYTE, MI, Resource, parse_minimum, percent_of, round_up
+from verticalsizer.model.quantity import BYTE, MI, Resource, parse_minimum, parse_quantity, percent_of, round_up
 from verticalsizer.model.sizes import Json, Side, Slot
 
 IGNORE_ANNOTATION = "verticalsizer.io/ignore"
@@ -13,12 +13,18 @@ _JVM = re.compile(r"(?<![\w-])(?:-Xmx|-XX:MaxHeapSize=)(\d{1,15})([kmgtKMGT]?)(?
 _NODE = re.compile(r"--max[-_]old[-_]space[-_]size[= ](\d{1,9})(?!\w)")
 _GO = re.compile(r"(?<!\w)GOMEMLIMIT=[\"']?(\d{1,15})(?:([KMGT])iB|B)?(?!\w)")
 _RELATIVE = re.compile(r"MaxRAM(Percentage|Fraction)=|max-old-space-size-percentage")
+# These runtimes size their heap from the memory limit unless they are told otherwise: the JVM, Node.js and .NET.
+_RUNTIME_COMMAND = re.compile(r"(?:^|[\s/;&\"'])(?:java|node|npm|dotnet)(?:\s|$)")
+_RUNTIME_VARIABLE = re.compile(r"_?(?:JAVA|JDK|JVM|CATALINA|SPRING|DOTNET|ASPNETCORE)_|NODE_(?:OPTIONS|ENV)$")
+_RUNTIME_IMAGE = re.compile(r"jdk|jre|java(?!script)|temurin|corretto|tomcat|jetty|dotnet|nodejs|(?:^|/)node(?:[:@]|$)")
+UNBOUNDED = 10**30
 _LEAST_OVERHEAD = 128 * MI  # of a JVM or Node.js, beside its heap
 
 
 class Heap(NamedTuple):
     floor: int = 0  # the largest fixed heap, with what the runtime needs beside it
     follows_limit: bool = False  # it is sized from the memory limit that the container starts with
+    may_follow_limit: bool = False  # no setting says so, but its runtime does that by default
 
     @classmethod
     def parse(cls, container: Json) -> "Heap":
@@ -26,9 +32,23 @@ class Heap(NamedTuple):
         words = [*container.get("command", ()), *container.get("args", ())]
         text = " ".join([*words, *(f"{each['name']}={each.get('value', '')}" for each in env)])
         fields = (each.get("valueFrom", {}).get("resourceFieldRef", {}).get("resource") for each in env)
-        return cls(
-            round_up(max(_floors(text), default=0), MI), bool(_RELATIVE.search(text)) or "limits.memory" in fields
+        floor = round_up(max(_floors(text), default=0), MI)
+        has_runtime = (
+            _RUNTIME_COMMAND.search(" ".join(words))
+            or _RUNTIME_IMAGE.search(container.get("image", ""))
+            or any(_RUNTIME_VARIABLE.match(each["name"]) for each in env)
         )
+        return cls(floor, bool(_RELATIVE.search(text)) or "limits.memory" in fields, bool(has_runtime) and not floor)
+
+
+def memory_volumes(container: Json, pod_spec: Json) -> int:
+    """How much the in-memory volumes that it mounts may hold. One with no `sizeLimit` is sized from the pod's limit."""
+    mounted = {mount["name"] for mount in container.get("volumeMounts", ())}
+    return sum(
+        parse_quantity(volume["emptyDir"].get("sizeLimit", 0)) or UNBOUNDED
+        for volume in pod_spec.get("volumes", ())
+        if volume["name"] in mounted and (volume.get("emptyDir") or {}).get("medium") == "Memory"
+    )
 
 
 class Annotations(NamedTuple):

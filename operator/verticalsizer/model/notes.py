@@ -7,17 +7,18 @@ from typing import NamedTuple, Self
 from verticalsizer.model.clock import format_time, parse_time
 from verticalsizer.model.quantity import Resource, format_quantity, parse_quantity
 from verticalsizer.model.reasons import CapReason, Reason
-from verticalsizer.model.sizes import Json, Sizes, format_resources, parse_resources
+from verticalsizer.model.sizes import DIMENSIONS, Json, Sizes, Slot, format_resources, parse_resources
 
 _AMOUNTS = ("base", "seenAt", "request", "limit")
+_DIMENSIONS = {str(dimension): dimension for dimension in DIMENSIONS}
 
 
 class Raise(NamedTuple):
     """A container ran into its limit."""
 
     time: float
-    base: int  # its size before the first time
-    seen_at: int  # and the last time
+    base: int  # its template's limit or, where that has none, its size before the first time
+    seen_at: int  # its size the last time; 0 where that is unknown, or no longer matters
     request: int = 0  # the floors that follow from it
     limit: int = 0
     nodes: tuple[str, ...] = ()  # where, in a DaemonSet
@@ -48,11 +49,12 @@ class Setback(NamedTuple):
 
 
 class Nudge(NamedTuple):
-    """A pod whose memory was raised while its container was down."""
+    """A pod whose limit was raised while its container was down."""
 
     container: str
     restarts: int  # at the last nudge
     tries: int
+    cpu: bool = False  # whether its CPU limit was raised too
 
 
 class Withdrawal(NamedTuple):
@@ -64,6 +66,31 @@ class Withdrawal(NamedTuple):
     asked: Sizes
 
 
+class Restored(NamedTuple):
+    """A container had trouble under a limit that we lowered, so its template's is back."""
+
+    time: float
+    pod: str
+    cause: str
+    template: Sizes  # of that container; an edit of it ends this
+
+
+class Floor(NamedTuple):
+    """A value that was raised in the template."""
+
+    before: int
+    amount: int
+    since: float | None = None  # when a pod first ran with it
+
+
+class Refusal(NamedTuple):
+    """The API server refused a pod at our size, and admitted it at its template's."""
+
+    time: float
+    message: str  # empty where the owner recorded none
+    template: Sizes  # an edit of it ends this
+
+
 @dataclass(frozen=True, slots=True)
 class Notes:
     raises: Mapping[tuple[str, CapReason], Raise] = field(default_factory=dict)  # by container and cause
@@ -72,10 +99,13 @@ class Notes:
     withdrawals: Mapping[str, Withdrawal] = field(default_factory=dict)  # by pod
     nudges: Mapping[str, Nudge] = field(default_factory=dict)  # by pod
     full_nodes: tuple[str, ...] = ()  # where a DaemonSet's pod is short of its size
+    restored: Mapping[tuple[str, Resource], Restored] = field(default_factory=dict)  # by container and resource
+    floors: Mapping[Slot, Floor] = field(default_factory=dict)
+    refusal: Refusal | None = None
 
     @classmethod
     def parse(cls, written: Json) -> Self:
-        trial, undone = written.get("trial"), written.get("undone")
+        trial, undone, refused = written.get("trial"), written.get("undone"), written.get("refused")
         return cls(
             {(each["container"], CapReason(each["cause"])): _raise(each) for each in written.get("raises", ())},
             trial
@@ -95,15 +125,30 @@ class Notes:
                 )
                 for each in written.get("withdrawn", ())
             },
-            {each["pod"]: Nudge(*(each[key] for key in Nudge._fields)) for each in written.get("nudges", ())},
+            {
+                each["pod"]: Nudge(each["container"], each["restarts"], each["tries"], each.get("cpu", False))
+                for each in written.get("nudges", ())
+            },
             tuple(written.get("fullNodes", ())),
+            dict(map(_restored, written.get("restored", ()))),
+            dict(map(_floor, written.get("floors", ()))),
+            refused and Refusal(parse_time(refused["time"]), refused.get("message", ""), _sizes(refused["template"])),
         )
 
     def written(self) -> Json:
-        trial, setback = self.trial, self.setback
+        trial, setback, refusal = self.trial, self.setback, self.refusal
         parts = {
-            "nudges": [{"pod": pod, **each._asdict()} for pod, each in sorted(self.nudges.items())],
+            "nudges": [
+                {"pod": pod, "container": each.container, "restarts": each.restarts, "tries": each.tries}
+                | ({"cpu": True} if each.cpu else {})
+                for pod, each in sorted(self.nudges.items())
+            ],
             "fullNodes": list(self.full_nodes),
+            "restored": [_written_restored(*key, each) for key, each in sorted(self.restored.items())],
+            "floors": [_written_floor(slot, each) for slot, each in sorted(self.floors.items())],
+            "refused": refusal
+            and {"time": format_time(refusal.time), "message": refusal.message}
+            | {"template": _written_sizes(refusal.template)},
             "raises": [_written_raise(*key, each) for key, each in sorted(self.raises.items())],
             "trial": trial
             and {"pod": trial.pod, "restarts": trial.restarts, "startTime": format_time(trial.start)}
@@ -138,6 +183,30 @@ def _written_raise(container: str, cause: CapReason, each: Raise) -> Json:
         | {key: format_quantity(resource, amount) for key, amount in amounts if amount}
         | ({"nodes": list(each.nodes)} if each.nodes else {})
     )
+
+
+def _restored(written: Json) -> tuple[tuple[str, Resource], Restored]:
+    container = written["container"]
+    template = parse_resources(container, written["template"])
+    restored = Restored(parse_time(written["time"]), written["pod"], written["cause"], template)
+    return (container, Resource(written["resource"])), restored
+
+
+def _written_restored(container: str, resource: Resource, each: Restored) -> Json:
+    head = {"container": container, "resource": resource.value, "cause": each.cause, "pod": each.pod}
+    return head | {"time": format_time(each.time), "template": format_resources(container, each.template)}
+
+
+def _floor(written: Json) -> tuple[Slot, Floor]:
+    before, amount = parse_quantity(written["before"]), parse_quantity(written["value"])
+    slot = Slot(written["container"], *_DIMENSIONS[written["resource"]])
+    return slot, Floor(before, amount, parse_time(written.get("since")) or None)
+
+
+def _written_floor(slot: Slot, each: Floor) -> Json:
+    before, value = (format_quantity(slot.resource, amount) for amount in (each.before, each.amount))
+    written = {"container": slot.container, "resource": str(slot.dimension), "before": before, "value": value}
+    return written | ({"since": format_time(each.since)} if each.since else {})
 
 
 def _sizes(written: list[Json]) -> Sizes:

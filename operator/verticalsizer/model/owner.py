@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from verticalsizer.model.clock import parse_time
 from verticalsizer.model.pod import Pod, Ref, controller_of
 from verticalsizer.model.sizes import Json
 
@@ -23,6 +24,8 @@ class Owner:
     creates_pods: bool = False  # itself, and nothing but a quota is known to stop it
     rolling_out: bool = False
     min_ready: int = 0  # seconds
+    created: float = 0.0
+    failure: str = ""  # why the API server refuses its pods, if it says so
 
     @classmethod
     def parse(cls, kind: str, body: Json) -> Self:
@@ -34,10 +37,8 @@ class Owner:
         if isinstance(surge, str):
             surge = math.ceil(int(surge.removesuffix("%")) * replicas / 100)
         creates = spec["jobTemplate"]["spec"] if kind == "CronJob" else spec
-        stopped = "deletionTimestamp" in metadata or any(
-            c["type"] == "ReplicaFailure" and "exceeded quota" not in c.get("message", "")
-            for c in status.get("conditions", ())
-        )
+        failures = [c.get("message", "") for c in status.get("conditions", ()) if c["type"] == "ReplicaFailure"]
+        stopped = "deletionTimestamp" in metadata or any("exceeded quota" not in each for each in failures)
         updated = replicas if kind == "ReplicaSet" else status.get("updatedNumberScheduled", 0)
         return cls(
             ref=Ref(kind, metadata["name"]),
@@ -53,6 +54,8 @@ class Owner:
             rolling_out=status.get("observedGeneration") != metadata.get("generation")
             or status.get("updatedReplicas", updated) < replicas,
             min_ready=spec.get("minReadySeconds", 0),
+            created=parse_time(metadata.get("creationTimestamp")),
+            failure=next(iter(failures), ""),
         )
 
 

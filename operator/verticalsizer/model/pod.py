@@ -1,15 +1,15 @@
 """The part of a pod that sizing needs."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
-from verticalsizer.model.clock import parse_time
+from verticalsizer.model.clock import MINUTE, parse_time
 from verticalsizer.model.container_state import ContainerState, container_states
-from verticalsizer.model.hints import Annotations, Heap
+from verticalsizer.model.hints import Annotations, Heap, memory_volumes
 from verticalsizer.model.node import Placement
+from verticalsizer.model.provenance import TEMPLATE_ANNOTATION, Change, changes_of, recorded_sizes, refused_at
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.sizes import (
     Dimension,
@@ -22,8 +22,6 @@ from verticalsizer.model.sizes import (
     parse_resources,
     with_implied_requests,
 )
-
-TEMPLATE_ANNOTATION = "verticalsizer.io/template"
 
 
 class QosClass(StrEnum):
@@ -52,6 +50,7 @@ class Container(NamedTuple):
     restarts_on: frozenset[Resource] = frozenset()
     has_huge_pages: bool = False
     heap: Heap = Heap()
+    memory_volumes: int = 0
 
 
 class ResizeState(NamedTuple):
@@ -75,6 +74,9 @@ class Pod:
     reported: Sizes = field(default_factory=dict)  # as the kubelet runs them
     allocated: Sizes = field(default_factory=dict)  # requests that the kubelet has set aside
     original: Mapping[str, Sizes] = field(default_factory=dict)  # by container: its size before we changed it, if known
+    changed: Mapping[Slot, Change] = field(default_factory=dict)  # the values that were set after its admission
+    template: Sizes = field(default_factory=dict)  # its size without us, which the plan works out
+    refused_at: float | None = None  # when the attempt before it was refused at our size
     overhead: Mapping[Resource, int] = field(default_factory=dict)
     pod_level: Mapping[Dimension, int] = field(default_factory=dict)
     uid: str = ""
@@ -98,6 +100,7 @@ class Pod:
     ready_since: float | None = None
     unschedulable: Unschedulable | None = None
     gone_by: float | None = None  # the end of its grace period, once it is being deleted
+    disrupted: bool = False  # it was evicted or preempted, or its node shut down
     resize: ResizeState | None = None
     unresizable: str | None = None  # why the API server refuses every resize of it
 
@@ -116,6 +119,20 @@ class Pod:
     def restarts_on(self, slot: Slot) -> bool:
         return any(c.name == slot.container and slot.resource in c.restarts_on for c in self.containers)
 
+    def running_at(self, slot: Slot) -> int:
+        """While a resize is under way, the smaller of the two values. 0 where it is not set."""
+        return min(filter(None, (self.reported.get(slot), self.sizes.get(slot))), default=0)
+
+    def follows_a_refusal(self, now: float) -> bool:
+        """Whether the webhook marked it so recently that its owner's events still tell why."""
+        return self.refused_at is not None and now - self.created < 10 * MINUTE
+
+    def is_ours(self, slot: Slot) -> bool:
+        """Whether we set this value, by a resize or at the pod's creation."""
+        if slot in self.changed:
+            return self.changed[slot].by_us
+        return self.original.get(slot.container, self.sizes).get(slot) != self.sizes.get(slot)
+
     @classmethod
     def parse(cls, body: Json) -> Self:
         """Parse a pod or a pod template."""
@@ -132,10 +149,13 @@ class Pod:
         return cls(
             name=metadata.get("name", ""),
             containers=tuple(
-                Container(c["name"], role, _restarts_on(c), _has_huge_pages(c), Heap.parse(c)) for c, role in listed
+                Container(c["name"], role, _restarts_on(c), _has_huge_pages(c), Heap.parse(c), memory_volumes(c, spec))
+                for c, role in listed
             ),
             sizes=sizes,
-            original=untouched | _recorded_template(metadata),
+            original=untouched | recorded_sizes(metadata, TEMPLATE_ANNOTATION),
+            changed=changes_of(metadata, sizes),
+            refused_at=refused_at(metadata),
             reported=_sizes_of(statuses),
             allocated={
                 Slot(s["name"], Side.REQUEST, resource): amount
@@ -164,6 +184,7 @@ class Pod:
             ready_since=_since(conditions.get("Ready", {}), "True"),
             unschedulable=None if spec.get("nodeName") else _unschedulable(conditions.get("PodScheduled", {})),
             gone_by=parse_time(metadata.get("deletionTimestamp")) or None,
+            disrupted=conditions.get("DisruptionTarget", {}).get("status") == "True",
             resize=_resize_state(conditions),
             unresizable=_why_unresizable(metadata, spec, statuses, has_pod_level=bool(pod_level)),
         )
@@ -199,14 +220,6 @@ def _has_cross_namespace_affinity(spec: Json) -> bool:
         terms += rules.get("requiredDuringSchedulingIgnoredDuringExecution", [])
         terms += [rule["podAffinityTerm"] for rule in rules.get("preferredDuringSchedulingIgnoredDuringExecution", ())]
     return any(term.get("namespaces") or "namespaceSelector" in term for term in terms)
-
-
-def _recorded_template(metadata: Json) -> dict[str, Sizes]:
-    try:
-        recorded = json.loads(metadata.get("annotations", {}).get(TEMPLATE_ANNOTATION, "{}"))
-        return {name: parse_resources(name, resources) for name, resources in recorded.items()}
-    except (ValueError, TypeError, AttributeError, RecursionError):  # anyone can write an annotation
-        return {}
 
 
 def _since(condition: Json, status: str) -> float | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from verticalsizer.model.clock import format_time, parse_time
 from verticalsizer.model.notes import Notes
+from verticalsizer.model.peaks import Peaks
 from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.reasons import CapReason
 from verticalsizer.model.sizes import Json, Sizes, parse_resources
@@ -34,6 +35,7 @@ class Recreation(NamedTuple):
 class Published:
     template: Mapping[str, Sizes] = field(default_factory=dict)  # by container
     notes: Notes = field(default_factory=Notes)
+    peaks: Mapping[str, Peaks] = field(default_factory=dict)  # by container
     # The rest holds for one generation of the spec.
     containers: frozenset[str] = frozenset()  # those with a target
     target: Sizes = field(default_factory=dict)
@@ -50,8 +52,7 @@ class Published:
         containers = workload.get("containers", ())
         template = {c["name"]: parse_resources(c["name"], c["template"]) for c in containers if "template" in c}
         notes = Notes.parse(workload.get("guards", {}))
-        if not is_current:
-            return cls(template, notes)
+        peaks = {c["name"]: Peaks.parse(c["peaks"]) for c in containers if "peaks" in c}
         target, need = (
             {slot: n for c in containers for slot, n in parse_resources(c["name"], c.get(key)).items()}
             for key in ("target", "need")
@@ -62,9 +63,10 @@ class Published:
             for cap in c.get("cappedBy", ())
             if cap["reason"] == CapReason.RESOURCE_QUOTA
         }
-        return cls(
+        whole = cls(
             template=template,
             notes=notes,
+            peaks=peaks,
             measured={c["name"]: c.get("image", "") for c in containers if "usage" in c and "estimatedFrom" not in c},
             start_up={c["name"]: parse_quantity(c["startupCPU"]) for c in containers if "startupCPU" in c},
             advice_only="adviceOnly" in workload,
@@ -75,3 +77,4 @@ class Published:
             stale=frozenset(c["name"] for c in containers if c.get("stale")),
             recreation=Recreation.parse(workload["recreation"]) if "recreation" in workload else None,
         )
+        return whole if is_current else cls(template, notes, peaks)

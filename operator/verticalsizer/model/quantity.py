@@ -6,8 +6,8 @@ stores. So `0.1Gi` is exact too, and our sums equal the server's.
 
 import math
 import re
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, Context, Decimal
 from enum import StrEnum
-from fractions import Fraction
 from functools import lru_cache
 
 CORE = 1000
@@ -16,8 +16,11 @@ MI = 2**20 * BYTE
 
 _BINARY: dict[str, int] = {f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTPE", start=1)}
 _EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
-_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:([KMGTPE]i)|[eE]([+-]?\d+)|([numkMGTPE]?))")
-_LARGEST_EXPONENT = 40  # beyond any machine, and keeps `1e999999999` from taking all our memory
+_QUANTITY = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:([KMGTPE]i)|[eE]([+-]?\d+)|([numkMGTPE]?))")
+# The API server accepts `1e999999999`, and numbers of thousands of digits. Both are cut to this, beyond any machine.
+_LARGEST = Decimal(10**43)
+_LARGEST_EXPONENT = 10**7
+_ARITHMETIC = Context(prec=80, rounding=ROUND_CEILING, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
 class Resource(StrEnum):
@@ -40,10 +43,10 @@ def _parse_text(written: str) -> int:
     if not match:
         raise ValueError(f"{written!r} is not a quantity such as 250m, 2 or 512Mi")
     number, binary, exponent, decimal = match.groups()
-    if binary:
-        return math.ceil(Fraction(number) * _BINARY[binary] * 1000)
-    power = int(exponent) if exponent else _EXPONENTS[decimal]
-    return math.ceil(Fraction(number) * Fraction(10) ** max(-_LARGEST_EXPONENT, min(power, _LARGEST_EXPONENT)) * 1000)
+    power = Decimal(exponent) if exponent else _EXPONENTS[decimal or ""]
+    amount = _ARITHMETIC.multiply(Decimal(number), _BINARY.get(binary, 1) * 1000)
+    amount = _ARITHMETIC.scaleb(amount, int(max(-_LARGEST_EXPONENT, min(power, _LARGEST_EXPONENT))))
+    return math.ceil(max(-_LARGEST, min(amount, _LARGEST)))
 
 
 def parse_size(resource: Resource, written: str | float) -> int:

@@ -42,10 +42,9 @@ class HorizontalScaler:
         return min(filter(None, found), default=None)
 
 
-def active_vertical_scalers(bodies: list[Json]) -> dict[Ref, str]:
-    """The names of the VerticalPodAutoscalers that change pods, by their workload."""
-    return {
-        Ref(target.get("kind", ""), target.get("name", "")): body["metadata"]["name"]
-        for body in bodies
-        if (target := body["spec"].get("targetRef")) and body["spec"].get("updatePolicy", {}).get("updateMode") != "Off"
-    }
+def active_vertical_scaler(body: Json) -> dict[Ref, str]:
+    """A VerticalPodAutoscaler's name by its workload, if it changes pods."""
+    target, policy = body["spec"].get("targetRef"), body["spec"].get("updatePolicy") or {}
+    if not target or policy.get("updateMode") == "Off":
+        return {}
+    return {Ref(target.get("kind", ""), target.get("name", "")): body["metadata"]["name"]}

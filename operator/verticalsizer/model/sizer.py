@@ -10,6 +10,7 @@ from verticalsizer.model.published import Published
 from verticalsizer.model.selector import Selector
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.spec import Spec
+from verticalsizer.model.stored import UNREADABLE, readable_parts
 
 GROUP, VERSION, PLURAL, KIND = "verticalsizer.io", "v1alpha1", "verticalsizers", "VerticalSizer"
 CLUSTER_KIND, REPORT_KIND = "ClusterVerticalSizer", "VerticalSizerReport"
@@ -50,7 +51,11 @@ class Sizer:
             spec, problem = None, str(error)
         inherited = body.get("kind") == REPORT_KIND and metadata.get("annotations", {}).get(CREATED_ANNOTATION)
         generation = metadata.get("generation", 1)
-        is_current = status.get("observedGeneration") == generation
+        try:
+            published = _published(status, generation)
+        except UNREADABLE:
+            status = readable_parts(status)
+            published = _published(status, generation)
         return cls(
             name=sizer_name(body),
             kind=body.get("kind", KIND),
@@ -64,8 +69,10 @@ class Sizer:
             spec=spec,
             problem=problem,
             status=status,
-            published={
-                Ref(w["kind"], w["name"]): Published.parse(w, is_current=is_current)
-                for w in status.get("workloads", ())
-            },
+            published=published,
         )
+
+
+def _published(status: Json, generation: int) -> dict[Ref, Published]:
+    is_current = status.get("observedGeneration") == generation
+    return {Ref(w["kind"], w["name"]): Published.parse(w, is_current=is_current) for w in status.get("workloads", ())}

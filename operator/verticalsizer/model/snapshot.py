@@ -1,6 +1,6 @@
 """Everything that a pass knows of one namespace."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -27,6 +27,7 @@ class Snapshot:
     waiting_elsewhere: tuple[Pod, ...] = ()  # unschedulable pods of other namespaces
     horizontal_scalers: tuple[HorizontalScaler, ...] = ()
     vertical_scalers: Mapping[Ref, str] = field(default_factory=dict)
+    create_failures: Mapping[Ref, Sequence[str]] = field(default_factory=dict)  # by owner; read only after a refusal
     taken_at: float = 0.0
     webhook_serving: bool = False
     lowers_memory_limits: bool = True  # in place; Kubernetes 1.33 does not
@@ -47,3 +48,12 @@ class Snapshot:
     @cached_property
     def most_cores(self) -> int | None:
         return max((node.capacity.get(Resource.CPU, 0) for node in self.nodes.values()), default=None)
+
+    @cached_property
+    def replica_sets(self) -> Mapping[Ref, Sequence[Owner]]:
+        """By workload, oldest first."""
+        found: dict[Ref, list[Owner]] = {}
+        for owner in sorted(self.owners.values(), key=lambda owner: owner.created):
+            if owner.ref.kind == "ReplicaSet":
+                found.setdefault(self.top_of(owner.ref), []).append(owner)
+        return found

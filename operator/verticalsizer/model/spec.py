@@ -18,7 +18,7 @@ DEFAULTS: dict[str, Any] = {
     "minHistory": "24h",
     "suspend": False,
     "cpu": _SHARED_DEFAULTS | {"minAllowed": "10m"},
-    "memory": _SHARED_DEFAULTS | {"minAllowed": "32Mi"},
+    "memory": _SHARED_DEFAULTS | {"minAllowed": "32Mi", "headroomPercent": 100},
 }
 
 
@@ -58,6 +58,7 @@ class Strategy(StrEnum):
 
 class LimitPolicy(StrEnum):
     AUTO = "Auto"
+    FIT = "Fit"
     KEEP = "Keep"
     RATIO = "Ratio"
     REMOVE = "Remove"
@@ -71,23 +72,28 @@ class Policy:
     padding_percent: int
     window: int
     min_allowed: int
+    has_default_minimum: bool  # the API server fills it in, so only its value tells it from one that was written
     max_allowed: int | None
     limit_policy: LimitPolicy
     limit_percent: int
+    headroom_percent: int
     whole_cores: bool
     managed: bool
     shrinks: bool
 
     @classmethod
     def parse(cls, resource: Resource, written: Json, path: str) -> Self:
+        minimum = _field(written, path, "minAllowed", partial(parse_minimum, resource))
         policy = cls(
             percentile=written["percentile"],
             padding_percent=written["paddingPercent"],
             window=_field(written, path, "window", _span),
-            min_allowed=_field(written, path, "minAllowed", partial(parse_minimum, resource)),
+            min_allowed=minimum,
+            has_default_minimum=minimum == parse_minimum(resource, DEFAULTS[resource]["minAllowed"]),
             max_allowed=_field(written, path, "maxAllowed", partial(_maximum, resource)),
             limit_policy=LimitPolicy(written["limitPolicy"]),
             limit_percent=written.get("limitPercent", 100),
+            headroom_percent=written.get("headroomPercent", 0),
             whole_cores=written.get("wholeCores", False),
             managed=written.get("managed", True),
             shrinks=written.get("shrink", True),
@@ -147,6 +153,12 @@ class Spec:
     def managed(self, container: str) -> Policies:
         """The policies of the resources that are ours to change."""
         return {resource: each for resource, each in (self.policies_for(container) or {}).items() if each.managed}
+
+    def lowers_limit(self, policy: Policy, tier: QosClass) -> bool:
+        """Whether it asks for a limit that follows usage, even under the template's. `maxAllowed` only bounds one."""
+        if policy.limit_policy is LimitPolicy.AUTO:
+            return tier is self.qos_class is QosClass.GUARANTEED
+        return policy.limit_policy in (LimitPolicy.FIT, LimitPolicy.RATIO)
 
     @property
     def sizes_new_pods(self) -> bool:

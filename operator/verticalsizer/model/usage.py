@@ -10,7 +10,7 @@ from verticalsizer.model.clock import MINUTE
 from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import Resource
 
-SEVERE_THROTTLING = 0.25  # of CPU periods
+NOTABLE_THROTTLING, SEVERE_THROTTLING = 0.05, 0.25  # of CPU periods
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,10 @@ from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import format_quantity
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
+from verticalsizer.report.remarks import remarks
 from verticalsizer.report.rescues import failed_rescues
 from verticalsizer.report.tiers import throttling, wrong_class
-from verticalsizer.report.wording import count, summary
+from verticalsizer.report.wording import count, first_few, summary
 from verticalsizer.sizing.plan import WorkloadPlan
 
 READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
@@ -21,6 +22,7 @@ READY, RECOMMENDATION, SIZED, QOS, QUOTA = TYPES = (
 )
 _PASSING = (Reason.RESIZING, Reason.POD_PENDING, Reason.STARTING, Reason.SHRINK_ON_TRIAL, Reason.RATE_LIMITED)
 _NO_PODS = Cause(Reason.NO_PODS, "This sizer owns no pod. Compare its selector with the pods' labels.")
+_NONE_RUNNING = Cause(Reason.NO_PODS, "The workloads that this sizer selects have no pod at present.")
 
 
 class Condition(NamedTuple):
@@ -49,8 +51,6 @@ def when_planned(
     # A workload at rest, such as one scaled to zero, does not hold the others' conditions back.
     doubts = [*failures, *(doubt for plan in running or plans for doubt in _doubts(plan))]
     limits = [cause for plan in plans for cause in _quota_limits(plan)]
-    holds = sorted((cause for plan in running for cause in _holds(plan)), key=lambda c: c.reason in _PASSING)
-    kills = [cause for plan in plans for cause in failed_rescues(plan, now)]
     pods = count(sum(len(plan.group.pods) for plan in plans), "pod")
     overlaps = [
         Cause(
@@ -64,24 +64,41 @@ def when_planned(
     return [
         _ready(sizer, plans, [*failures, *overlaps]),
         _all_well(
-            RECOMMENDATION, doubts, plans, Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."
+            RECOMMENDATION,
+            doubts if doubts or plans else [_NO_PODS],
+            Cause(Reason.ENOUGH_HISTORY, f"Targets for {count(len(plans), 'workload')}."),
         ),
-        _all_well(
-            SIZED,
-            [*failures, *(h for h in holds if h.reason is Reason.OOM_KILLED), *kills, *holds],
-            running,
-            Reason.AT_TARGET,
-            f"{pods} at the target size.",
-        ),
-        _qos(running, pods, has_webhook),
+        _sized(plans, failures, pods, now),
+        _qos(plans, pods, has_webhook),
         Condition(QUOTA, True, summary(limits)) if limits else _WITHIN_QUOTA,
     ]
 
 
-def _all_well(type_: str, causes: Sequence[Cause], plans: Sequence[object], reason: Reason, message: str) -> Condition:
-    if causes or not plans:
-        return Condition(type_, False, summary(causes or [_NO_PODS]))
-    return Condition(type_, True, Cause(reason, message))
+def _all_well(type_: str, causes: Sequence[Cause], well: Cause) -> Condition:
+    return Condition(type_, False, summary(causes)) if causes else Condition(type_, True, well)
+
+
+def _without_pods(plans: Sequence[WorkloadPlan]) -> list[Cause]:
+    if any(plan.group.pods for plan in plans):
+        return []
+    return [plan.refusal for plan in plans if plan.refusal] or [_NONE_RUNNING if plans else _NO_PODS]
+
+
+def _sized(plans: Sequence[WorkloadPlan], failures: Sequence[Cause], pods: str, now: float) -> Condition:
+    """The worst comes first, and gives the reason."""
+    running = [plan for plan in plans if plan.group.pods]
+    holds = [cause for plan in running for cause in _holds(plan)]
+    causes = [
+        *failures,
+        *(hold for hold in holds if hold.reason is Reason.OOM_KILLED),
+        *(cause for plan in plans for cause in failed_rescues(plan, now)),
+        *(hold for hold in holds if hold.reason is Reason.CRASHING),
+        *(plan.refusal for plan in plans if plan.refusal),
+        *sorted(holds, key=lambda hold: hold.reason in _PASSING),
+    ]
+    sized = _all_well(SIZED, causes or _without_pods(plans), Cause(Reason.AT_TARGET, f"{pods} at the target size."))
+    held = first_few(remark for plan in plans for remark in remarks(plan))
+    return sized._replace(cause=sized.cause._replace(message=f"{sized.cause.message} {held}".strip()))
 
 
 def _ready(sizer: Sizer, plans: Sequence[WorkloadPlan], problems: Sequence[Cause]) -> Condition:
@@ -100,10 +117,11 @@ def unused_overrides(sizer: Sizer, plans: Sequence[WorkloadPlan]) -> str:
 
 
 def _qos(plans: Sequence[WorkloadPlan], pods: str, has_webhook: bool) -> Condition:
-    wrong = [cause for plan in plans for cause in wrong_class(plan, has_webhook)]
-    if not wrong and (warnings := [cause for plan in plans for cause in throttling(plan)]):
+    running = [plan for plan in plans if plan.group.pods]
+    wrong = [cause for plan in running for cause in wrong_class(plan, has_webhook)]
+    if not wrong and (warnings := [cause for plan in running for cause in throttling(plan)]):
         return Condition(QOS, True, summary(warnings))
-    return _all_well(QOS, wrong, plans, Reason.IN_TARGET_CLASS, f"{pods} in the target class.")
+    return _all_well(QOS, wrong or _without_pods(plans), Cause(Reason.IN_TARGET_CLASS, f"{pods} in the target class."))
 
 
 def _doubts(plan: WorkloadPlan) -> list[Cause]:
@@ -118,13 +136,14 @@ def _holds(plan: WorkloadPlan) -> Iterator[Cause]:
     for name, estimate in plan.target.goal.cohort.estimates.items():
         if not estimate.figures:
             yield Cause(Reason.NO_RECOMMENDATION, f"{workload} container {name} keeps its size until it has a target.")
-    by_reason: dict[Reason, list[str]] = {}
-    for pod, hold in plan.holds.items():
-        by_reason.setdefault(hold.reason, []).append(pod)
-    for reason, (first, *others) in by_reason.items():
+    by_reason: dict[Reason, dict[str, Cause]] = {}
+    for pod, hold in (*plan.holds.items(), *plan.unwell.items()):
+        by_reason.setdefault(hold.reason, {}).setdefault(pod, hold)
+    for reason, held in by_reason.items():
+        first, *others = held
         subject = f"pod {first}" + (f" and {len(others)} more" if others else "")
         subject = str(workload) if workload.kind == "Pod" else f"{workload}, {subject}"
-        yield Cause(reason, f"{subject}: {plan.holds[first].message}")
+        yield Cause(reason, f"{subject}: {held[first].message}")
 
 
 def _quota_limits(plan: WorkloadPlan) -> Iterator[Cause]:

@@ -7,7 +7,7 @@ from verticalsizer.model.pod import Role
 from verticalsizer.model.quantity import Resource, format_quantity
 from verticalsizer.model.reasons import CapReason, Cause, Reason
 from verticalsizer.model.sizes import request_and_limit
-from verticalsizer.sizing.guards.raises import MOST_TIMES
+from verticalsizer.sizing.guards.ceiling import MOST_TIMES
 from verticalsizer.sizing.plan import WorkloadPlan
 
 _IN_THE_WAY = (CapReason.MAX_ALLOWED, CapReason.LIMIT_RANGE, CapReason.RESOURCE_QUOTA, CapReason.NODE)
@@ -37,11 +37,13 @@ def failed_rescues(plan: WorkloadPlan, now: float) -> Iterator[Cause]:
             f"{plan.group.workload} container {name} was OOM-killed at {format_quantity(Resource.MEMORY, last.seen_at)}"
         )
         caps = [cap for cap in goal.caps_on(name, Resource.MEMORY) if cap.reason in _IN_THE_WAY]
-        if last.seen_at >= MOST_TIMES * last.base:
+        template, policy = goal.cohort.template.get(limit), plan.group.spec.managed(name)[Resource.MEMORY]
+        if last.seen_at >= MOST_TIMES * (template or last.base) and not policy.max_allowed:
+            base = "its template's limit" if template else "its size before the first kill"
             yield Cause(
                 Reason.RESCUES_EXHAUSTED,
-                f"{state}, {MOST_TIMES} times its size before the first kill, and is raised no further. "
-                "Fix the leak, or raise the limit in its template.",
+                f"{state}, {MOST_TIMES} times {base}, and is raised no further. "
+                "Fix the leak, raise the limit in its template, or set maxAllowed.",
             )
         else:
             bound = f"{caps[-1].reason} {caps[-1].name}".strip() if caps else "limitPolicy Keep"

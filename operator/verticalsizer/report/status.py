@@ -10,9 +10,10 @@ from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
+from verticalsizer.model.stored import can_read
 from verticalsizer.report.conditions import Condition, when_failed, when_planned
 from verticalsizer.report.quotas import quota_entries
-from verticalsizer.report.workloads import marked_stale, workload_entries
+from verticalsizer.report.workloads import earlier_workloads, marked_stale, workload_entries
 from verticalsizer.sizing.goals.dead_band import is_close
 from verticalsizer.sizing.groups import Selection
 from verticalsizer.sizing.plan import Plan
@@ -20,7 +21,7 @@ from verticalsizer.sizing.plan import Plan
 _STATUS_WORDS = {True: "True", False: "False", None: "Unknown"}
 _LARGEST_STATUS = 1_200_000  # characters; etcd takes 1.5 MiB
 _EXPLAINING = ("usage", "current", "image")
-_DRIFTING = ("usage", "need", "cappedBy")
+_DRIFTING = ("usage", "need", "cappedBy", "peaks")
 _NUMBER = re.compile(r"(?<![\w-])\d[\w.]*")  # a figure with its unit, but no digit inside a name
 
 
@@ -34,24 +35,24 @@ def planned_status(
     outage: Cause | None = None,
 ) -> Json | None:
     """None where the status stands."""
-    if sizer.name in selection.refused:
-        return failed_status(sizer, selection.refused[sizer.name], now)
-    lost = selection.lost.get(sizer.name, {})
+    lost, refusal = selection.lost.get(sizer.name, {}), selection.refused.get(sizer.name)
     plans = [plan for plan in made.workloads if plan.group.sizer is sizer]
     failures = [internal_error(group.workload, error) for group, error in made.failures if group.sizer is sizer]
-    conditions = when_failed(outage) if outage else when_planned(sizer, plans, lost, failures, has_webhook, now)
-    earlier, failed = sizer.status.get("workloads", ()), {group.workload for group, _ in made.failures}
-    workloads = workload_entries(plans, earlier) + marked_stale(
-        [w for w in earlier if (w["kind"], w["name"]) in failed]
-    )
-    return _update(
-        sizer, conditions, {"workloads": _bounded(workloads), "quotas": quota_entries(made.quotas, plans)}, now
-    )
+    cause = refusal or outage
+    conditions = when_failed(cause) if cause else when_planned(sizer, plans, lost, failures, has_webhook, now)
+    earlier = {(w["kind"], w["name"]): w for w in earlier_workloads(sizer, now)}
+    # A workload that could not be planned keeps its entry. Under a refused sizer, that is all but the rescued ones.
+    unplanned = set(earlier) if refusal else {group.workload for group, _ in made.failures}
+    unplanned -= {plan.group.workload for plan in plans}
+    workloads = workload_entries(plans, list(earlier.values()))
+    workloads += marked_stale([entry for ref, entry in earlier.items() if ref in unplanned])
+    quotas = sizer.status.get("quotas", []) if refusal else quota_entries(made.quotas, plans)
+    return _update(sizer, conditions, {"workloads": _bounded(workloads), "quotas": quotas}, now)
 
 
 def failed_status(sizer: Sizer, cause: Cause, now: float) -> Json | None:
     cause = cause if sizer.spec else Cause(Reason.INVALID_SPEC, sizer.problem)
-    details = {"workloads": marked_stale(sizer.status.get("workloads", ())), "quotas": sizer.status.get("quotas", [])}
+    details = {"workloads": marked_stale(earlier_workloads(sizer, now)), "quotas": sizer.status.get("quotas", [])}
     return _update(sizer, when_failed(cause), details, now)
 
 
@@ -60,7 +61,8 @@ def _bounded(workloads: list[Json]) -> list[Json]:
     if len(json.dumps(workloads)) <= _LARGEST_STATUS:
         return workloads
     slim = [
-        {**w, "containers": [{k: c[k] for k in c if k not in _EXPLAINING} for c in w["containers"]]} for w in workloads
+        {**w, "containers": [{k: c[k] for k in c if k not in _EXPLAINING} for c in w.get("containers", ())]}
+        for w in workloads
     ]
     slim.sort(key=lambda workload: "guards" not in workload)  # what the guards remember is kept longest
     return [
@@ -82,7 +84,8 @@ def _update(sizer: Sizer, conditions: Sequence[Condition], details: Json, now: f
     }
     if all(sizer.status.get(key) == value for key, value in status.items()):
         return None
-    recent = now - parse_time(sizer.status.get("lastUpdateTime")) <= HOUR
+    updated = sizer.status.get("lastUpdateTime")
+    recent = can_read(parse_time, updated) and abs(now - parse_time(updated)) <= HOUR
     if recent and _essence(status) == _essence(sizer.status) and not _wants_moved(status, sizer.status):
         return None
     return status | {"lastUpdateTime": format_time(now)}
@@ -102,7 +105,11 @@ def written_condition(condition: Condition, before: Json, generation: int, now: 
 
 def _wants_moved(status: Json, before: Json) -> bool:
     pairs = zip(before.get("quotas", ()), status["quotas"], strict=True)
-    return not all(is_close(parse_quantity(old["wanted"]), parse_quantity(new["wanted"])) for old, new in pairs)
+    return not all(
+        can_read(parse_quantity, old["wanted"])
+        and is_close(parse_quantity(old["wanted"]), parse_quantity(new["wanted"]))
+        for old, new in pairs
+    )
 
 
 def _essence(status: Json) -> object:

@@ -10,6 +10,7 @@ from verticalsizer.report.status import written_condition
 from verticalsizer.report.wording import count
 
 _MOST_NAMED = 5
+_REASONS = {reason.value: reason for reason in Reason}
 _WELL = dict(
     zip(
         TYPES,
@@ -43,12 +44,20 @@ def _summed(type_: str, reports: Mapping[str, Sizer | None]) -> Condition:
     amiss: dict[str, Reason] = {}
     counted = 0
     for namespace, report in sorted(reports.items()):
-        own = next((each for each in report.status["conditions"] if each["type"] == type_), None) if report else None
+        own = (
+            next((each for each in report.status.get("conditions", ()) if each["type"] == type_), None)
+            if report
+            else None
+        )
         if not own:
             amiss |= {} if type_ in (READY, QUOTA) else {namespace: Reason.PROGRESSING}
         elif own["reason"] != Reason.NO_PODS:
             counted += 1
-            amiss |= {namespace: Reason(own["reason"])} if (own["status"] == "True") != is_well else {}
+            amiss |= (
+                {namespace: _REASONS.get(own["reason"], Reason.PROGRESSING)}
+                if (own["status"] == "True") != is_well
+                else {}
+            )
     if amiss:
         named = ", ".join(f"{namespace} ({reason})" for namespace, reason in list(amiss.items())[:_MOST_NAMED])
         message = f"In {count(len(amiss), 'namespace')}, such as {named}. See: kubectl describe vszr -n NAMESPACE"

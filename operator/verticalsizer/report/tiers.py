@@ -21,6 +21,8 @@ def wrong_class(plan: WorkloadPlan, has_webhook: bool) -> Iterator[Cause]:
     state = f"{group.workload} has {count(len(wrong), 'pod')} in {qos_class(wrong[0], wrong[0].sizes)}"
     if plan.class_obstacle:
         yield Cause(Reason.CLASS_UNREACHABLE, f"{state}, and cannot be {wanted}: {plan.class_obstacle}")
+    elif group.notes.refusal:
+        yield Cause(Reason.CLASS_UNREACHABLE, f"{state}, and cannot be {wanted}: the API server refuses our size")
     elif plan.disruption_hold:
         yield Cause(plan.disruption_hold.reason, f"{state}, not {wanted}: {plan.disruption_hold.message}")
     else:

@@ -1,6 +1,6 @@
 """Sizes and causes in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from verticalsizer.model.quantity import format_quantity
 from verticalsizer.model.reasons import Cause
@@ -25,9 +25,13 @@ def describe_change(before: Sizes, after: Sizes) -> str:
 
 def summary(causes: Sequence[Cause]) -> Cause:
     """The first one's reason, and the first few messages."""
-    messages = list(dict.fromkeys(cause.message.rstrip(".") + "." for cause in causes))
-    more = [f"And {len(messages) - _MOST_LISTED} more."] if len(messages) > _MOST_LISTED else []
-    return Cause(causes[0].reason, " ".join([*messages[:_MOST_LISTED], *more]))
+    return Cause(causes[0].reason, first_few(cause.message for cause in causes))
+
+
+def first_few(sentences: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(each.rstrip(".") + "." for each in sentences))
+    more = [f"And {len(distinct) - _MOST_LISTED} more."] if len(distinct) > _MOST_LISTED else []
+    return " ".join([*distinct[:_MOST_LISTED], *more])
 
 
 def count(number: int, noun: str) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from verticalsizer.model.clock import format_duration
+from verticalsizer.model.clock import format_duration, format_time
 from verticalsizer.model.quantity import Resource, format_quantity, round_up
+from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json, Slot, format_resources, largest, parse_resources
 from verticalsizer.sizing.goals.estimate import Figures
 from verticalsizer.sizing.goals.goal import Goal
@@ -28,6 +29,7 @@ def workload_entries(plans: Sequence[WorkloadPlan], earlier: Sequence[Json]) -> 
         recreation = plan.disruption.record if plan.disruption else plan.recreation
         optional = {
             "adviceOnly": plan.advice_only and plan.advice_only.reason.value,
+            "raisedUntil": plan.raised_until and format_time(plan.raised_until),
             "recreation": recreation and recreation.written(),
             "guards": plan.group.notes.written(),
             "perNode": _per_node(plan),
@@ -54,6 +56,18 @@ def _per_node(plan: WorkloadPlan) -> list[Json]:
             ],
         }
         for sizes, nodes in sorted(alike.items(), key=lambda item: -len(item[1]))[:_MOST_NODE_SIZES]
+    ]
+
+
+def earlier_workloads(sizer: Sizer, now: float) -> Sequence[Json]:
+    """The entries in status, without advice that rests on usage which the spec has since said to ignore."""
+    workloads: Sequence[Json] = sizer.status.get("workloads", ())
+    spec, is_edited = sizer.spec, sizer.status.get("observedGeneration") != sizer.generation
+    if not spec or not spec.ignore_before or not (is_edited or now - spec.ignore_before < spec.min_history):
+        return workloads
+    return [
+        {**w, "containers": [{k: c[k] for k in c if k not in _EARLIER_ADVICE} for c in w.get("containers", ())]}
+        for w in workloads
     ]
 
 
@@ -84,6 +98,8 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
         for cap in goal.caps_on(name, resource)
     ]
     if not estimate.figures:
+        entry |= {"peaks": earlier["peaks"]} if "peaks" in earlier else {}
+        earlier = earlier if earlier.get("template") == entry["template"] else {}  # it was advice for another template
         return entry | dict(_stale_advice(earlier)) | dict(_raised_by_guards(goal, name, earlier, caps))
     entry["usage"] = {resource.value: _usage(resource, figures) for resource, figures in estimate.figures.items()}
     entry["need"] = format_resources(name, goal.need)
@@ -93,6 +109,7 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
         "startupCPU": lent and format_quantity(Resource.CPU, lent),
         "estimatedFrom": estimate.borrowed_from and str(estimate.borrowed_from),
         "cappedBy": caps,
+        "peaks": estimate.peaks.written(),
     }
     return entry | {key: value for key, value in optional.items() if value}
 

@@ -15,6 +15,8 @@ from verticalsizer.sizing.guards.withdrawal import without_retry
 from verticalsizer.sizing.rules.quota import Cost, Ledger, charge, combined, cost
 from verticalsizer.sizing.rules.totals import pod_total
 from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.comeback import comeback_cost
+from verticalsizer.sizing.sharing.division import Awaited
 from verticalsizer.sizing.sharing.nodes import Move, share_nodes
 from verticalsizer.sizing.sharing.quotas import Grant, Shares, share_quota
 from verticalsizer.sizing.sharing.reserves import pods_to_come
@@ -43,12 +45,15 @@ def allocate(requests: Sequence[Request], snapshot: Snapshot, moment: Moment) ->
     ledger = Ledger.counted(snapshot.quotas, (pod for pod in snapshot.pods if pod.live), moment.now)
     counted = {wish.resize: _charged(wish, snapshot) for wish in wishes if wish.resize}
     missing, surges = pods_to_come(snapshot)
+    # A pod that we no longer resize, as in mode Initial, may still be smaller than its template.
+    idle = (pod for wish in wishes if snapshot.quotas and not wish.resize for pod in wish.cohort.pods)
+    surges += [Awaited([more]) for pod in idle if (more := comeback_cost(pod, pod.sizes, snapshot))]
     # Growth can wait for a trial to end, and a replica cannot.
     at_hand = ledger.after(_held_by_trials(requests, snapshot)) if missing else ledger
     resized = share_quota(counted, at_hand, snapshot, missing, surges)
     # Targets that no resize reaches get what is left, so that advice never takes room from a running pod.
     counted = {w.target: _counted_after(w, resized, snapshot) for w in wishes if w.target is not w.resize}
-    advised = share_quota(counted, resized.ledger, snapshot)
+    advised = share_quota(counted, resized.ledger, snapshot, kept_already=resized.surge)
     grants = {**resized.grants, **advised.grants}
 
     granted = [

@@ -1,19 +1,18 @@
 """Which sizer owns which pods, grouped by workload."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from verticalsizer.model.notes import Notes
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.published import Published
-from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizer import Sizer
-from verticalsizer.model.sizes import of_container
+from verticalsizer.model.sizes import Sizes, of_container
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
-from verticalsizer.sizing.rules.template import as_created, original_sizes
+from verticalsizer.sizing.rules.template import as_created, original_sizes, template_of
 
 _RESTING_KINDS = ("CronJob", "Deployment", "StatefulSet", "DaemonSet", "Job")
 _MOST_DONORS = 10
@@ -30,8 +29,9 @@ class Group:
     pods: tuple[Pod, ...]  # live ones, oldest first
     newest: Pod  # the template, while the workload has no pod
     is_batch: bool
-    ended: tuple[Pod, ...] = ()  # its finished pods, which may have been OOM-killed
+    ended: tuple[Pod, ...] = ()  # its finished pods, which may have failed
     notes: Notes = field(default_factory=Notes)
+    has_template_owner: bool = False  # its pods come from a template that we can read
 
     @property
     def has_learnt(self) -> bool:
@@ -51,6 +51,10 @@ class Group:
         names = {container.name: None for pod in (self.newest, *self.pods) for container in pod.long_running}
         return [name for name in names if self.spec.policies_for(name)]
 
+    def with_pods(self, change: Callable[[Pod], Pod]) -> "Group":
+        pods, ended = tuple(map(change, self.pods)), tuple(map(change, self.ended))
+        return replace(self, pods=pods, ended=ended, newest=pods[-1] if pods else self.newest)
+
     def running_since(self, time: float) -> list[Pod]:
         return [pod for pod in self.pods if pod.phase == "Running" and pod.created <= time]
 
@@ -60,7 +64,7 @@ class Selection:
     groups: tuple[Group, ...]
     lost: Mapping[str, Mapping[Ref, str]]  # by sizer: the workloads in which an older sizer owns pods, and its name
     lookbacks: Mapping[Ref, int]  # how much history each workload needs
-    refused: Mapping[str, Cause]  # by sizer: why it changes none of its pods
+    refused: Mapping[str, Cause]  # by sizer: why it sizes none of its pods from their usage
 
     @property
     def detailed(self) -> set[Ref]:
@@ -97,21 +101,23 @@ def _templates_at_rest(snapshot: Snapshot, running: Collection[Ref]) -> list[tup
     ]
 
 
-def _restartable_if_killed(pod: Pod, now: float) -> Pod:
-    """A container that is being OOM-killed anyway may be restarted for more memory."""
-    killed = {name for name, state in pod.states.items() if state.was_just_killed(now)}
-    if not killed:
-        return pod
-    freed = (
-        c._replace(restarts_on=c.restarts_on - {Resource.MEMORY}) if c.name in killed else c for c in pod.containers
-    )
-    restarting = frozenset(c.name for c in pod.containers if c.name in killed and Resource.MEMORY in c.restarts_on)
-    return replace(pod, containers=tuple(freed), rescued_by_restart=restarting)
+def with_templates(group: Group, snapshot: Snapshot) -> Group:
+    """Gives each pod the size that it would have without us."""
+    known: dict[Hashable, Sizes] = {}
+
+    def with_template(pod: Pod) -> Pod:
+        recorded = tuple((name, *sizes.items()) for name, sizes in pod.original.items())
+        alike = (pod.controller, pod.containers, tuple(pod.sizes.items()), tuple(pod.changed), recorded)
+        if alike not in known:
+            known[alike] = template_of(pod, snapshot, group.published.template)
+        return replace(pod, template=known[alike])
+
+    return replace(group, newest=replace(group.newest, template=group.newest.sizes)).with_pods(with_template)
 
 
 def select(snapshot: Snapshot) -> Selection:
     live = sorted((pod for pod in snapshot.pods if pod.live), key=lambda pod: (pod.created, pod.name))
-    candidates = [(snapshot.workload_of(pod), _restartable_if_killed(pod, snapshot.taken_at)) for pod in live]
+    candidates = [(snapshot.workload_of(pod), pod) for pod in live]
     running = {workload for workload, _ in candidates}
     candidates += _templates_at_rest(snapshot, running)
     owned: dict[tuple[str, Ref], list[Pod]] = defaultdict(list)
@@ -131,11 +137,23 @@ def select(snapshot: Snapshot) -> Selection:
         if spec := by_name[name].spec:
             is_batch = bool({workload.kind, (pods[-1].controller or workload).kind} & {"Job", "CronJob"})
             group = Group(by_name[name], spec, workload, tuple(pods) if workload in running else (), pods[-1], is_batch)
-            groups.append(replace(group, ended=tuple(ended[workload]), notes=group.published.notes))
+            has_owner = pods[-1].controller in snapshot.owners
+            groups.append(
+                replace(group, ended=tuple(ended[workload]), notes=group.published.notes, has_template_owner=has_owner)
+            )
     refused = _refused(snapshot.sizers, groups)
-    groups = [group for group in groups if group.sizer.name not in refused]
-    wanted = [(ref, group.spec.lookback) for group in groups for ref in (group.workload, *_donors(group, snapshot))]
-    return Selection(tuple(groups), lost, dict(sorted(wanted, key=lambda entry: entry[1])), refused)
+    sized = [group for group in groups if group.sizer.name not in refused]
+    # A sizer that is past a limit reads no history. Its guards need none, so they still rescue.
+    rescued = [group for group in groups if group.sizer.name in refused and _needs_guards(group)]
+    wanted = [(ref, group.spec.lookback) for group in sized for ref in (group.workload, *_donors(group, snapshot))]
+    return Selection((*sized, *rescued), lost, dict(sorted(wanted, key=lambda entry: entry[1])), refused)
+
+
+def _needs_guards(group: Group) -> bool:
+    states = (state for pod in (*group.pods, *group.ended) for state in pod.states.values())
+    has_trouble = any(each.oom_killed or (each.last_run and each.last_run.exit_code) for each in states)
+    is_unready = any(pod.phase == "Running" and pod.ready_since is None for pod in group.pods)
+    return has_trouble or is_unready or bool(group.notes.raises or group.notes.restored)
 
 
 def _refused(sizers: Iterable[Sizer], groups: Iterable[Group]) -> dict[str, Cause]:
@@ -146,7 +164,8 @@ def _refused(sizers: Iterable[Sizer], groups: Iterable[Group]) -> dict[str, Caus
             refused[name] = Cause(
                 Reason.TOO_MANY_WORKLOADS,
                 f"It selects {workloads} workloads with {containers[name]} containers here, and a sizer takes "
-                f"{MOST_WORKLOADS} with {MOST_CONTAINERS}. Split its selector among several sizers.",
+                f"{MOST_WORKLOADS} with {MOST_CONTAINERS}. Until you split its selector among several sizers, it "
+                "only rescues.",
             )
     return refused
 

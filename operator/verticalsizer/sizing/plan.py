@@ -8,19 +8,24 @@ from verticalsizer.model.moment import Moment
 from verticalsizer.model.pod import Pod, Ref
 from verticalsizer.model.published import Recreation
 from verticalsizer.model.quantity import Resource
-from verticalsizer.model.reasons import CapReason, Cause, Reason
+from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.sizing.actions.disruption import Candidate, Disruption, needs_new_pod, next_disruption
 from verticalsizer.sizing.actions.moves import Outcome, outcomes
 from verticalsizer.sizing.allocation import QuotaUse, allocate
+from verticalsizer.sizing.goals.savings import Savings
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.guards.advice import advice_only
+from verticalsizer.sizing.guards.crashes import crash_loop
 from verticalsizer.sizing.guards.kubelet import after_the_kubelet
+from verticalsizer.sizing.guards.refusal import refused_creation
+from verticalsizer.sizing.guards.trouble import unproven_start
+from verticalsizer.sizing.guards.user_raises import raised_until
 from verticalsizer.sizing.rules.quota import Ledger, increase
 from verticalsizer.sizing.sharing.quotas import Grant
-from verticalsizer.sizing.wish import Wish, request_of
+from verticalsizer.sizing.wish import Request, Wish, request_of
 
 _NEW_KILL = 10  # seconds
 _LASTING = (
@@ -43,14 +48,7 @@ class Resize:
     group: Group
     pod: Pod
     sizes: Sizes
-
-    @property
-    def is_rescue(self) -> bool:
-        return any(
-            (slot.container, CapReason.OOM_KILL) in self.group.notes.raises and amount > self.pod.sizes.get(slot, 0)
-            for slot, amount in self.sizes.items()
-            if slot.resource is Resource.MEMORY
-        )
+    is_rescue: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +63,12 @@ class WorkloadPlan:
     recreation: Recreation | None = None  # to keep in status
     disruption: Disruption | None = None
     disruption_hold: Cause | None = None  # where the pods that need one stand
+    unwell: Mapping[str, Cause] = field(
+        default_factory=dict
+    )  # by the name of each pod that crashes or has yet to start
+    refusal: Cause | None = None  # of its pods, by the API server
+    raised_until: float | None = None  # when the last floor that someone set ends
+    savings: Savings = field(default_factory=dict)
 
     def refused(self, cause: Cause) -> "WorkloadPlan":
         """As it stands when its disruption is not allowed after all."""
@@ -96,6 +100,7 @@ class Plan:
         """Whether only a change in the cluster or in usage, and not the clock, can give it work."""
         return not self.resizes and all(
             not workload.group.spec.fill_step_percent
+            and not workload.unwell
             and all(hold.reason in _LASTING for hold in workload.holds.values())
             and not ((trial := workload.group.notes.trial) and (trial.end is None or now < trial.end))
             for workload in self.workloads
@@ -110,7 +115,13 @@ def plan(snapshot: Snapshot, groups: Iterable[Group], usage: Mapping[Ref, Worklo
             requests.append(request_of(group, usage, snapshot, stuck, moment))
         except Exception as error:  # one workload that we cannot handle must not stop the others
             failures.append((group, error))
-    allocation = allocate(requests, snapshot, moment)
+    try:
+        allocation = allocate(requests, snapshot, moment)
+    except Exception:
+        faults = [_fault_of(request, snapshot, moment) for request in requests]
+        failures += [(request.group, fault) for request, fault in zip(requests, faults, strict=True) if fault]
+        requests = [request for request, fault in zip(requests, faults, strict=True) if not fault]
+        allocation = allocate(requests, snapshot, moment)
     moves = dict(allocation.moves)
     for index, request in enumerate(requests):
         notes, changed = after_the_kubelet(request.group, allocation.moves, moment)
@@ -128,7 +139,7 @@ def plan(snapshot: Snapshot, groups: Iterable[Group], usage: Mapping[Ref, Worklo
             if (outcome.send or outcome.restart_to) and pod.uid in moment.resting and not _is_new_kill(pod, moment):
                 outcome = Outcome(pod, hold=moment.resting[pod.uid])
             if outcome.send:
-                resizes.append(Resize(group, pod, outcome.send))
+                resizes.append(Resize(group, pod, outcome.send, moves[pod.name].goal.rescues(pod)))
                 ledger = ledger.after(increase(snapshot.quotas, pod, outcome.send))
             results[group.sizer.name, group.workload].append(outcome)
 
@@ -144,15 +155,32 @@ def plan(snapshot: Snapshot, groups: Iterable[Group], usage: Mapping[Ref, Worklo
             by_node={w.cohort.node: allocation.grants[w.target] for w in request.wishes if w.cohort.node},
             advice_only=advice_only(group.spec, group.workload, group.newest, snapshot),
             resize=allocation.grants[first.resize] if first.resize else None,
+            unwell={
+                pod.name: cause
+                for pod in group.pods
+                if (cause := crash_loop(pod, group, moment.now) or unproven_start(pod, group, moment.now))
+            },
+            refusal=refused_creation(group, snapshot),
+            raised_until=raised_until(group, moment.now),
+            savings=request.savings,
         )
         is_taken = any(other.disruption and _compete(other, made, snapshot) for other in workloads)
         workloads.append(_with_disruption(made, own, is_taken, ledger, snapshot, moment))
     return Plan(workloads, resizes, failures, allocation.quotas, allocation.surplus)
 
 
+def _fault_of(request: Request, snapshot: Snapshot, moment: Moment) -> Exception | None:
+    """Whether this workload alone breaks the sharing of quota and nodes."""
+    try:
+        allocate([request], snapshot, moment)
+    except Exception as error:
+        return error
+    return None
+
+
 def _turn(wish: Wish) -> tuple[bool, bool, int]:
     # A pod that lacks a value may need room for it before it can shrink, and others count on that shrink.
-    shape, is_rescue = wish.cohort.shape, any(each.is_rescue for each in wish.cohort.restraints.values())
+    shape, is_rescue = wish.cohort.shape, wish.resize and any(map(wish.resize.goal.rescues, wish.cohort.pods))
     return not is_rescue, not (wish.resize and wish.resize.goal.ranges.keys() - shape.sizes.keys()), -shape.priority
 
 

@@ -16,24 +16,23 @@ from verticalsizer.sizing.wish import claim_of
 
 
 def replay(
-    group: Group, usage: Mapping[str, ContainerUsage], snapshot: Snapshot, start: int, end: int
+    group: Group, usage: Mapping[str, ContainerUsage], snapshot: Snapshot, start: int, end: int, every: int = HOUR
 ) -> Iterator[Sizes | None]:
-    """The size for each hour from `start`, or None until there is one. It begins as the newest pod is.
+    """The size at each decision from `start`, or None until there is one. It begins at the newest pod's template.
 
     The past of quotas, nodes' loads, kills and throttling is unknown, so those play no part.
     """
-    pod, lookback, is_sized = group.newest, group.spec.lookback, False
-    group = replace(group, sizer=replace(group.sizer, published={}), pods=(), notes=Published().notes)
-    snapshot = replace(snapshot, quotas=())
-    for now in range(start, end, HOUR):
+    pod = replace(group.newest, sizes=group.newest.template, original={}, changed={})
+    lookback, is_sized, published = group.spec.lookback, False, Published()
+    group, snapshot = replace(group, pods=(), notes=published.notes), replace(snapshot, quotas=())
+    for now in range(start, end, every):
+        group = replace(group, sizer=replace(group.sizer, published={group.workload: published}))
         known = WorkloadUsage({name: _known_at(each, now, lookback) for name, each in usage.items()})
         estimates = {name: estimate(group, name, known, snapshot.most_cores, now) for name in group.managed}
-        if any(each.figures for each in estimates.values()):
-            cohort = restrained(Cohort(group, (pod,), pod, estimates, group.newest.sizes), snapshot)
-            pod, is_sized = (
-                replace(pod, sizes=claim_of(cohort, cohort.target_tier, snapshot, (), in_place=False).goal.sizes),
-                True,
-            )
+        if peaks := {name: each.peaks for name, each in estimates.items() if each.figures}:
+            cohort = restrained(Cohort(group, (pod,), pod, estimates), snapshot, {})
+            pod = replace(pod, sizes=claim_of(cohort, cohort.target_tier, snapshot, (), in_place=False).goal.sizes)
+            is_sized, published = True, Published(peaks={**published.peaks, **peaks})
         yield pod.sizes if is_sized else None
 
 

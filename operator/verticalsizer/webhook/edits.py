@@ -1,32 +1,58 @@
 """The changes that admission makes to an object's JSON."""
 
 import json
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from verticalsizer.model.pod import TEMPLATE_ANNOTATION
+from verticalsizer.model.clock import format_time
+from verticalsizer.model.provenance import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION, recorded_sizes
 from verticalsizer.model.quantity import Resource, format_quantity
 from verticalsizer.model.sizes import DIMENSIONS, Sizes, Slot, format_resources, of_container, parse_resources
 
 
-def resize_pod(body: Any, template: Sizes, sizes: Sizes) -> None:
+class NewSize(NamedTuple):
+    template: Sizes
+    sizes: Sizes
+    refused_at: float | None = None  # when the attempt before it was refused at our size
+
+
+def changed_by_others(metadata: Any, arrived: Sizes) -> dict[str, Sizes]:
+    """For a pod that comes back to us: the containers that another webhook has changed since, as we had left them."""
+    given = recorded_sizes(metadata, SIZED_ANNOTATION)
+    return {name: sizes for name, sizes in given.items() if sizes != of_container(name, arrived)}
+
+
+def resize_pod(body: Any, new: NewSize) -> None:
     """Values that stay keep their spelling, and other resources are left as they are."""
-    recorded = {}
-    for container in (*body["spec"].get("initContainers", ()), *body["spec"]["containers"]):
+    (template, sizes, refused_at), metadata = new, body["metadata"]
+    containers = (*body["spec"].get("initContainers", ()), *body["spec"]["containers"])
+    arrived = {
+        slot: n for each in containers for slot, n in parse_resources(each["name"], each.get("resources")).items()
+    }
+    others = changed_by_others(metadata, arrived)
+    recorded, given = {}, {}
+    for container in containers:
         name = container["name"]
         if of_container(name, sizes) != of_container(name, template):
-            recorded[name] = format_resources(name, template)
-        present = parse_resources(name, container.get("resources"))
+            recorded[name] = template
+        given[name] = sizes
         for side, resource in DIMENSIONS:
-            if (amount := sizes.get(slot := Slot(name, side, resource))) != present.get(slot):
+            if (amount := sizes.get(slot := Slot(name, side, resource))) != arrived.get(slot):
                 amounts = container.setdefault("resources", {}).setdefault(side.value, {})
                 if amount is None:
                     del amounts[resource.value]
                 else:
                     amounts[resource.value] = format_quantity(resource, amount)
-    if recorded or TEMPLATE_ANNOTATION in body["metadata"].get("annotations", {}):
-        body["metadata"].setdefault("annotations", {})[TEMPLATE_ANNOTATION] = json.dumps(
-            recorded, separators=(",", ":")
-        )
+    if recorded or TEMPLATE_ANNOTATION in metadata.get("annotations", {}):
+        written = {TEMPLATE_ANNOTATION: _as_annotation(recorded), SIZED_ANNOTATION: _as_annotation(given | others)}
+        metadata.setdefault("annotations", {}).update(written)
+    if refused_at:
+        metadata.setdefault("annotations", {})[REFUSED_ANNOTATION] = format_time(refused_at)
+
+
+def _as_annotation(by_container: Mapping[str, Sizes]) -> str:
+    written = {name: format_resources(name, sizes) for name, sizes in by_container.items()}
+    return json.dumps(written, separators=(",", ":"))
 
 
 def quote_fractions(body: Any) -> None:

@@ -2,18 +2,20 @@
 
 import threading
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 from verticalsizer.cluster.mirror import Mirror
 from verticalsizer.cluster.neighbours import Neighbourhood
 from verticalsizer.cluster.reader import Reader, with_quotas
 from verticalsizer.cluster.resources import POD_CREATORS
+from verticalsizer.model.clock import parse_time
 from verticalsizer.model.owner import Owner
-from verticalsizer.model.pod import TEMPLATE_ANNOTATION, Pod, QosClass, Ref
+from verticalsizer.model.pod import Pod, QosClass, Ref, controller_of
+from verticalsizer.model.provenance import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION
 from verticalsizer.model.sizes import Json, Sizes
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.actions.creation import admission_cost, size_new_pod
@@ -23,22 +25,20 @@ from verticalsizer.sizing.rules.node_room import node_lines
 from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import Ledger
 from verticalsizer.sizing.rules.template import original_sizes
+from verticalsizer.webhook.attempts import Attempts, Creator
+from verticalsizer.webhook.edits import NewSize, changed_by_others
 from verticalsizer.webhook.recent import RecentAdmissions
 from verticalsizer.webhook.seating import nodes_to_check, seated
 
 _OWNERS_REMEMBERED, _READS_AT_ONCE = 1024, 20
 _PAUSES = (0.1, 0.2, 0.4)  # seconds
-
-
-class NewSize(NamedTuple):
-    template: Sizes
-    sizes: Sizes
+_CLOCK_SKEW = 2  # seconds between us and the API server
 
 
 class PodAdmission:
     def __init__(self, mirror: Mirror, reader: Reader, neighbourhood: Neighbourhood) -> None:
         self._mirror, self._reader, self._neighbourhood = mirror, reader, neighbourhood
-        self._recent, self._lock = RecentAdmissions(), threading.Lock()
+        self._recent, self._attempts, self._lock = RecentAdmissions(), Attempts(), threading.Lock()
         self._beside = ThreadPoolExecutor(_READS_AT_ONCE)
         self._known_owner = lru_cache(_OWNERS_REMEMBERED)(lambda namespace, ref, _uids: reader.owner(namespace, ref))
 
@@ -50,22 +50,29 @@ class PodAdmission:
         spec = next((sizer.spec for sizer in claimants(snapshot.sizers, arrived)), None)
         if not spec or not spec.sizes_new_pods or "kubernetes.io/config.mirror" in annotations:
             return None
+        if REFUSED_ANNOTATION in annotations:  # we have just let it through as it is
+            return None
         # We may see a pod twice, and the second time starts from the template again.
         pod = replace(arrived, sizes=with_defaults(arrived, original_sizes(arrived), snapshot.limit_rules))
         if TEMPLATE_ANNOTATION in annotations and not dry_run:
             with self._lock:
                 self._recent.forget(namespace, arrived)
-        sizes = self._decide(snapshot, pod, body, spec.qos_class, dry_run)
-        return None if sizes is None else NewSize(pod.sizes, sizes)
+        return self._decide(snapshot, pod, arrived, body, spec.qos_class, dry_run)
 
     def note_created(self, body: Json) -> None:
-        if self._recent:
+        if self._recent or self._attempts:
+            namespace, pod = body["metadata"]["namespace"], Pod.parse(body)
+            self._attempts.note_created(Creator.of(namespace, pod), time.time(), blames_our_size=bool(pod.refused_at))
             with self._lock:
-                self._recent.note_created(body["metadata"]["namespace"], Pod.parse(body), time.monotonic())
+                self._recent.note_created(namespace, pod, time.monotonic())
 
-    def _decide(self, known: Snapshot, pod: Pod, body: Json, tier: QosClass | None, dry_run: bool) -> Sizes | None:
+    def _decide(
+        self, known: Snapshot, pod: Pod, arrived: Pod, body: Json, tier: QosClass | None, dry_run: bool
+    ) -> NewSize | None:
         """A replacement can arrive before the quota has let go of the old pod. Its class is worth a short wait."""
-        namespace, pauses = known.namespace, iter(_PAUSES)
+        namespace, pauses, creator = known.namespace, iter(_PAUSES), Creator.of(known.namespace, pod)
+        theirs = changed_by_others(body["metadata"], arrived.sizes)
+        refused_at = None if arrived.sizes != pod.sizes else self._last_refusal(creator, pod)
         while True:
             read_at = time.monotonic()
             snapshot, owner = self._complete(known, pod, body, tier)
@@ -77,16 +84,39 @@ class PodAdmission:
                     owner.replicas - counted - self._recent.uncounted(namespace, owner.ref, counted) if owner else 0
                 )
                 placed = seated(pod, ledger, snapshot)
-                sizes = size_new_pod(placed, snapshot.workload_of(pod), ledger, snapshot, max(lacking - 1, 0))
-                admitted = placed if sizes is None else replace(placed, sizes=sizes)
-                is_off_tier = sizes is not None and tier not in (None, qos_class(pod, sizes))
+                falls_back = refused_at is not None and _fits_quota(pod, pod.sizes, snapshot)
+                workload, siblings = snapshot.workload_of(pod), max(lacking - 1, 0)
+                sizes = pod.sizes if falls_back else size_new_pod(placed, workload, ledger, snapshot, siblings)
+                is_off_tier = sizes is not None and not falls_back and tier not in (None, qos_class(pod, sizes))
                 pause = next(pauses, None) if is_off_tier and owner and lacking <= 1 else None
                 if pause is None:
+                    sizes = sizes if sizes is None else _with_containers(theirs, arrived.sizes, sizes)
+                    admitted = placed if sizes is None else replace(placed, sizes=sizes)
                     cost = admission_cost(placed, admitted.sizes, snapshot)
                     if cost and not dry_run and not shown.exceeded_by(cost):
                         self._recent.record(namespace, admitted, counted, shown, cost, time.monotonic())
-                    return sizes
+                    break
             time.sleep(pause)
+        if sizes is None:
+            return None
+        if falls_back and not dry_run and self._attempts.note_fallback(creator, time.time()):
+            return NewSize(pod.sizes, sizes, refused_at)
+        if sizes != pod.sizes and not dry_run and _fits_quota(pod, sizes, snapshot):
+            self._attempts.note_sized(creator, pod.name, time.time())
+        return NewSize(pod.sizes, sizes)
+
+    def _last_refusal(self, creator: Creator, pod: Pod) -> float | None:
+        """When a pod that we sized for this owner failed to appear. The watch may lag, so the API server is asked."""
+        if (since := self._attempts.overdue_since(creator, pod.name, time.time())) is None:
+            return None
+        for metadata in self._reader.pod_metadata(creator.namespace, pod.labels):
+            is_sibling = controller_of(metadata) == pod.controller and SIZED_ANNOTATION in metadata.get(
+                "annotations", ()
+            )
+            if is_sibling and parse_time(metadata["creationTimestamp"]) >= since - _CLOCK_SKEW:
+                self._attempts.note_created(creator, time.time())
+                return None
+        return since
 
     def _complete(
         self, snapshot: Snapshot, pod: Pod, body: Json, tier: QosClass | None
@@ -107,6 +137,17 @@ class PodAdmission:
         loads = {node: self._beside.submit(copy_context().run, self._neighbourhood.load_of, node) for node in nodes}
         snapshot = replace(snapshot, neighbours={node: load.result() for node, load in loads.items()})
         return snapshot, owner if is_scarce else None
+
+
+def _fits_quota(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> bool:
+    shown = Ledger.shown((*snapshot.quotas, *snapshot.pod_counts))
+    return not shown.exceeded_by(admission_cost(replace(pod, node=None), sizes, snapshot))
+
+
+def _with_containers(names: Collection[str], taken_from: Sizes, sizes: Sizes) -> Sizes:
+    """`sizes`, but for these containers."""
+    ours = {slot: amount for slot, amount in sizes.items() if slot.container not in names}
+    return ours | {slot: amount for slot, amount in taken_from.items() if slot.container in names}
 
 
 def _is_built_in(ref: Ref, body: Json) -> bool:

@@ -41,11 +41,11 @@ spec:
             type: object
             required: [selector, namespaceSelector]
             x-kubernetes-validations:
-            - {rule: '!has(self.qosClass) || self.qosClass != ''Guaranteed'' || (self.cpu.limitPolicy in [''Auto'', ''Keep'']
-                && self.memory.limitPolicy in [''Auto'', ''Keep''] && (!has(self.containers) || self.containers.all(c, (!has(c.cpu)
-                || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in [''Auto'', ''Keep'']) && (!has(c.memory) || !has(c.memory.limitPolicy)
-                || c.memory.limitPolicy in [''Auto'', ''Keep'']))))', message: 'Guaranteed makes each limit equal its request,
-                so limitPolicy must be Auto or Keep', fieldPath: .qosClass}
+            - {rule: '!has(self.qosClass) || self.qosClass != ''Guaranteed'' || (self.cpu.limitPolicy in [''Auto'', ''Fit'',
+                ''Keep''] && self.memory.limitPolicy in [''Auto'', ''Fit'', ''Keep''] && (!has(self.containers) || self.containers.all(c,
+                (!has(c.cpu) || !has(c.cpu.limitPolicy) || c.cpu.limitPolicy in [''Auto'', ''Fit'', ''Keep'']) && (!has(c.memory)
+                || !has(c.memory.limitPolicy) || c.memory.limitPolicy in [''Auto'', ''Fit'', ''Keep'']))))', message: 'Guaranteed
+                makes each limit equal its request, so limitPolicy must be Auto, Fit or Keep', fieldPath: .qosClass}
             - {rule: '!has(self.fillNode) || (self.mode != ''Initial'' && (!has(self.qosClass) || self.qosClass != ''BestEffort''))',
               message: 'fillNode raises the requests of running pods, so it does not go with Initial or BestEffort', fieldPath: .fillNode}
             properties:
@@ -120,7 +120,8 @@ spec:
                 default: 24h
               ignoreBefore: {description: 'Usage before this time does not count, nor do OOM kills and throttling. It drops
                   a load test from the history. Write it as 2026-03-01T09:00:00Z.', type: string, format: date-time}
-              suspend: {description: 'While true, targets are kept up to date and no pod is changed.', type: boolean, default: false}
+              suspend: {description: 'While true, targets are kept up to date and no pod is changed, except to give a failing
+                  container its template''s limit back.', type: boolean, default: false}
               cpu:
                 description: How CPU is sized. The request is a percentile of 5-minute rates, plus padding.
                 default: {}
@@ -154,12 +155,12 @@ spec:
                         1d12h or 8d'}
                     description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
                     default: 8d
-                  minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                    maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$',
-                    default: 10m}
+                  minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi, raise
+                      no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32, minimum: 0,
+                    pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$', default: 10m}
                   maxAllowed:
                     description: The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                      peaks.
+                      peaks. Unset, a limit grows to four times the template's at most.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
@@ -167,11 +168,12 @@ spec:
                     - {rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))', message: must
                         be above zero}
                   limitPolicy:
-                    description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
-                      only where a quota or LimitRange demands one. Keep leaves the limit and holds the request under it.
-                      Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                    description: Auto keeps the template's limit, and raises it when the peak plus padding needs that. Fit
+                      also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves the
+                      limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove creates pods
+                      without one.
                     type: string
-                    enum: [Auto, Keep, Ratio, Remove]
+                    enum: [Auto, Fit, Keep, Ratio, Remove]
                     default: Auto
                   limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers the peaks.',
                     type: integer, minimum: 100, maximum: 10000}
@@ -211,12 +213,12 @@ spec:
                         1d12h or 8d'}
                     description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
                     default: 8d
-                  minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                    maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$',
-                    default: 32Mi}
+                  minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi, raise
+                      no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32, minimum: 0,
+                    pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$', default: 32Mi}
                   maxAllowed:
                     description: The largest request and limit, such as 4 or 2Gi. It never lowers a limit into the container's
-                      peaks.
+                      peaks. Unset, a limit grows to four times the template's at most.
                     x-kubernetes-int-or-string: true
                     maxLength: 32
                     pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
@@ -224,14 +226,17 @@ spec:
                     - {rule: '!isQuantity(string(self)) || quantity(string(self)).isGreaterThan(quantity("0"))', message: must
                         be above zero}
                   limitPolicy:
-                    description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds a limit
-                      only where a quota or LimitRange demands one. Keep leaves the limit and holds the request under it.
-                      Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                    description: Auto keeps the template's limit, and raises it when the peak plus padding needs that. Fit
+                      also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves the
+                      limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove creates pods
+                      without one.
                     type: string
-                    enum: [Auto, Keep, Ratio, Remove]
+                    enum: [Auto, Fit, Keep, Ratio, Remove]
                     default: Auto
                   limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers the peaks.',
                     type: integer, minimum: 100, maximum: 10000}
+                  headroomPercent: {description: How far a fitted limit is above the highest peak of the last five weeks.,
+                    type: integer, minimum: 0, maximum: 1000, default: 100}
                   shrink: {description: 'False lets this resource grow, and never lowers it. Unset is true.', type: boolean}
                   managed: {description: False leaves this resource's request and limit alone. Unset is true., type: boolean}
               containers:
@@ -271,16 +276,19 @@ spec:
                               self.find(''[0-9]+s'').replace(''s'', '''')) <= 90 * 86400', message: 'must be a duration from
                               1s to 90d, in whole units such as 90m, 36h, 1d12h or 8d'}
                           description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
-                        minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                          maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                        minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi,
+                            raise no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32,
+                          minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         maxAllowed: {description: 'The largest request and limit, such as 4 or 2Gi. It never lowers a limit
-                            into the container''s peaks.', x-kubernetes-int-or-string: true, maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                            into the container''s peaks. Unset, a limit grows to four times the template''s at most.', x-kubernetes-int-or-string: true,
+                          maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         limitPolicy:
-                          description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds
-                            a limit only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
-                            under it. Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                          description: Auto keeps the template's limit, and raises it when the peak plus padding needs that.
+                            Fit also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves
+                            the limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove
+                            creates pods without one.
                           type: string
-                          enum: [Auto, Keep, Ratio, Remove]
+                          enum: [Auto, Fit, Keep, Ratio, Remove]
                         limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers
                             the peaks.', type: integer, minimum: 100, maximum: 10000}
                         shrink: {description: 'False lets this resource grow, and never lowers it. Unset is true.', type: boolean}
@@ -309,20 +317,25 @@ spec:
                               self.find(''[0-9]+s'').replace(''s'', '''')) <= 90 * 86400', message: 'must be a duration from
                               1s to 90d, in whole units such as 90m, 36h, 1d12h or 8d'}
                           description: How far back usage counts, such as 90m, 36h or 8d. At most 90d.
-                        minAllowed: {description: 'The smallest request, such as 10m or 32Mi.', x-kubernetes-int-or-string: true,
-                          maxLength: 32, minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                        minAllowed: {description: 'The smallest request, such as 50m or 64Mi. The defaults, 10m and 32Mi,
+                            raise no request that the template sets lower.', x-kubernetes-int-or-string: true, maxLength: 32,
+                          minimum: 0, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         maxAllowed: {description: 'The largest request and limit, such as 4 or 2Gi. It never lowers a limit
-                            into the container''s peaks.', x-kubernetes-int-or-string: true, maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
+                            into the container''s peaks. Unset, a limit grows to four times the template''s at most.', x-kubernetes-int-or-string: true,
+                          maxLength: 32, pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$'}
                         limitPolicy:
-                          description: Auto keeps a memory limit at twice the peak, raises a CPU limit when needed, and adds
-                            a limit only where a quota or LimitRange demands one. Keep leaves the limit and holds the request
-                            under it. Ratio sets it to limitPercent of the request. Remove creates pods without one.
+                          description: Auto keeps the template's limit, and raises it when the peak plus padding needs that.
+                            Fit also lowers it, after a week of history, and so does Auto with qosClass Guaranteed. Keep leaves
+                            the limit and holds the request under it. Ratio sets it to limitPercent of the request. Remove
+                            creates pods without one.
                           type: string
-                          enum: [Auto, Keep, Ratio, Remove]
+                          enum: [Auto, Fit, Keep, Ratio, Remove]
                         limitPercent: {description: 'For Ratio, the limit as a percentage of the request. It still covers
                             the peaks.', type: integer, minimum: 100, maximum: 10000}
                         shrink: {description: 'False lets this resource grow, and never lowers it. Unset is true.', type: boolean}
                         managed: {description: False leaves this resource's request and limit alone. Unset is true., type: boolean}
+                        headroomPercent: {description: How far a fitted limit is above the highest peak of the last five weeks.,
+                          type: integer, minimum: 0, maximum: 1000}
               namespaceSelector:
                 description: Selects namespaces by label. {} is all but kube-system and the operator's own.
                 type: object

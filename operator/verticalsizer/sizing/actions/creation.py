@@ -7,9 +7,10 @@ from verticalsizer.model.sizes import Side, Sizes, Slot
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
 from verticalsizer.sizing.actions.overlay import first_estimate, targets_for
+from verticalsizer.sizing.goals.goal import with_pinned_cores
 from verticalsizer.sizing.goals.growth import grown_while, growth_order
 from verticalsizer.sizing.goals.situation import Range
-from verticalsizer.sizing.goals.tier import at_creation, killed_init
+from verticalsizer.sizing.goals.tier import at_creation, crashed_under_added_limit, killed_init
 from verticalsizer.sizing.groups import claimants
 from verticalsizer.sizing.guards.advice import advice_only
 from verticalsizer.sizing.rules.admission import refusal_of_shape
@@ -28,13 +29,17 @@ def size_new_pod(
     spec, published = sizer.spec, sizer.published.get(workload, Published())
     if published.advice_only:
         return None
+    if published.notes.refusal:
+        return pod.sizes
     published = published if published.containers else first_estimate(pod, sizer)
     if not published.containers:
         return None
     own = qos_class(pod, pod.sizes)
     for tier in dict.fromkeys((spec.qos_class or own, own)):
         if tier is QosClass.GUARANTEED and (
-            not _is_guaranteed(published.target) or killed_init(pod, pod.sizes, published.notes)
+            not _is_guaranteed(published.target)
+            or killed_init(pod, pod.sizes, published.notes)
+            or crashed_under_added_limit(pod.sizes, published.notes)
         ):
             continue
         for asked in targets_for(pod, tier, spec, published, snapshot):
@@ -65,7 +70,7 @@ def _within_quota(
 ) -> Sizes | None:
     """From the template's size towards the target, as far as leaves room for the owner's other missing pods."""
     tier = qos_class(pod, target)
-    ranges = {slot: Range(0, None, _unit(slot, spec)) for slot in target}
+    ranges = {slot: Range(0, None, _unit(pod, slot, tier, spec)) for slot in target}
     sizes = {slot: _least(slot, pod, target, tier) for slot in target}
     template, least = (admission_cost(pod, each, snapshot) for each in (pod.sizes, sizes))
     unavoidable = {quota: min(amount, template.get(quota, 0)) for quota, amount in least.items()}
@@ -91,6 +96,7 @@ def _least(slot: Slot, pod: Pod, target: Sizes, tier: QosClass) -> int:
     return min(target[slot], pod.sizes.get(slot) or slot.resource.unit)
 
 
-def _unit(slot: Slot, spec: Spec) -> int:
-    policies = spec.policies_for(slot.container)
-    return CORE if policies and policies[slot.resource].whole_cores else slot.resource.unit
+def _unit(pod: Pod, slot: Slot, tier: QosClass, spec: Spec) -> int:
+    policy = spec.managed(slot.container).get(slot.resource)
+    is_whole = policy and with_pinned_cores(policy, pod, pod.sizes, slot, tier).whole_cores
+    return CORE if is_whole else slot.resource.unit

@@ -107,7 +107,8 @@ def _reasons_to_wait(pod: Pod, target: Goal, fruitless: int, snapshot: Snapshot,
 
 def _is_down_for_good(pod: Pod, group: Group) -> bool:
     """In an OOM loop that no resize ends, so its going costs nothing."""
-    return pod.name in group.notes.nudges and pod.ready_since is None
+    is_killed = any(state.oom_killed for state in pod.states.values())
+    return pod.name in group.notes.nudges and pod.ready_since is None and is_killed
 
 
 def _unsteady(going: Pod, group: Group, top: Owner, owner: Owner, snapshot: Snapshot, moment: Moment) -> str | None:

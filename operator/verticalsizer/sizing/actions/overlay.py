@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.published import Published
-from verticalsizer.model.quantity import Resource
+from verticalsizer.model.quantity import Resource, round_down
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Side, Sizes, Slot, largest, of_container, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import LimitPolicy, Policy, Spec
 from verticalsizer.sizing.goals.goal import limit_demand
-from verticalsizer.sizing.goals.situation import Pair
-from verticalsizer.sizing.guards.restraints import can_lend_cpu, heap_floor
+from verticalsizer.sizing.goals.situation import ANY_SIZE, Pair
+from verticalsizer.sizing.guards.ceiling import highest_limit
+from verticalsizer.sizing.guards.restraints import can_lend_cpu, sized_from_memory_limit
 
 
 def targets_for(pod: Pod, tier: QosClass, spec: Spec, published: Published, snapshot: Snapshot) -> Iterator[Sizes]:
     """The best first: with CPU for its start, then without, then with a shrink that is still on trial."""
-    plain = _raised(_target(pod, tier, spec, published, snapshot), _authors_floors(pod), spec)
+    plain = _raised(_target(pod, tier, spec, published, snapshot), _authors_floors(pod, published), spec)
     trial = published.notes.trial
     is_on_trial = trial and (trial.end is None or snapshot.taken_at < trial.end)
     proven = _raised(plain, trial.before, spec) if trial and is_on_trial else plain
@@ -44,10 +45,21 @@ def first_estimate(pod: Pod, sizer: Sizer) -> Published:
     return Published(containers=frozenset(slot.container for slot in target), target=target)
 
 
-def _authors_floors(pod: Pod) -> Sizes:
-    """These may be newer than the targets."""
-    heaps = {Slot(c.name, Side.LIMIT, Resource.MEMORY): heap_floor(c, pod.sizes) for c in pod.long_running}
-    return {**heaps, **dict(pod.annotations.minimums)}
+def _authors_floors(pod: Pod, published: Published) -> Sizes:
+    """What this pod's template says may be newer than the targets: a raised value, a heap, a volume or a minimum."""
+    floors = {
+        slot: amount
+        for slot, amount in pod.sizes.items()
+        if slot.container in published.template and amount > published.template[slot.container].get(slot, 0)
+    }
+    for container in pod.long_running:
+        limit = Slot(container.name, Side.LIMIT, Resource.MEMORY)
+        if own := pod.sizes.get(limit):
+            room = own if sized_from_memory_limit(container) else max(container.heap.floor, container.memory_volumes)
+            floors[limit] = max(floors.get(limit, 0), min(room, own))
+        else:
+            floors[limit] = container.heap.floor
+    return largest([floors, dict(pod.annotations.minimums)])
 
 
 def _raised(sizes: Sizes, floors: Sizes, spec: Spec) -> Sizes:
@@ -66,33 +78,42 @@ def _target(pod: Pod, tier: QosClass, spec: Spec, published: Published, snapshot
     sizes = dict(pod.sizes)
     for container in pod.long_running:
         for resource, policy in spec.managed(container.name).items():
-            slots = request_and_limit(container.name, resource)
+            request, limit = slots = request_and_limit(container.name, resource)
             own, target = (Pair(*map(given.get, slots)) for given in (pod.sizes, published.target))
             if target.request is None:
                 continue
+            if container.name in published.stale:  # it may be older than the spec's bounds
+                target = Pair(*(amount and min(amount, policy.max_allowed or amount) for amount in target))
             if container.name in published.stale or not policy.shrinks:
                 target = Pair(*(new and max(new, old or 0) for new, old in zip(target, own, strict=True)))
-            if tier is QosClass.GUARANTEED:
-                kept = own.limit if policy.limit_policy is LimitPolicy.KEEP else None
-                limit = kept or target.limit or own.limit
-            else:
-                is_demanded = bool(limit_demand(pod, tier, resource, snapshot))
-                limit = _limit(slots[1], policy, own.limit, target, published, is_demanded)
-            sizes[slots[0]] = min(target.request or 0, limit or target.request or 0)
-            sizes = {**sizes, slots[1]: limit} if limit else {slot: n for slot, n in sizes.items() if slot != slots[1]}
+            sizes.pop(limit, None)
+            if _has_limit(pod, limit, tier, policy, published, snapshot):
+                amount = _limit(limit, policy, own.limit, target, published, spec.lowers_limit(policy, tier))
+                sizes |= {limit: amount} if amount else {}
+            sizes[request] = min(target.request or 0, sizes.get(limit, ANY_SIZE))
     return sizes
 
 
+def _has_limit(pod: Pod, slot: Slot, tier: QosClass, policy: Policy, published: Published, snapshot: Snapshot) -> bool:
+    if tier is QosClass.GUARANTEED or limit_demand(pod, tier, slot.resource, snapshot):
+        return True
+    if pod.sizes.get(slot):
+        return policy.limit_policy is not LimitPolicy.REMOVE
+    return policy.limit_policy is LimitPolicy.RATIO and (slot.container, slot.resource) not in published.notes.restored
+
+
 def _limit(
-    slot: Slot, policy: Policy, own: int | None, target: Pair, published: Published, demanded: bool
+    slot: Slot, policy: Policy, own: int | None, target: Pair, published: Published, may_lower: bool
 ) -> int | None:
-    if policy.limit_policy is LimitPolicy.KEEP and own:
+    """`own` is the limit in this pod's template."""
+    if not own:
+        return target.limit
+    if policy.limit_policy is LimitPolicy.KEEP:
         return own
-    if policy.limit_policy is not LimitPolicy.RATIO:
-        if not demanded and (not own or policy.limit_policy is LimitPolicy.REMOVE):
-            return None
-        if own and target.limit and slot.resource is Resource.CPU:
-            # It is never lowered, but one that earlier pods had from an earlier template is not handed on.
-            allowed = min(own, max(policy.max_allowed or own, target.limit))
-            return max(allowed, min(target.limit, published.need.get(slot, target.limit)), target.request or 0)
-    return target.limit or (own and max(own, target.request or 0))
+    wanted = target.limit or max(own, target.request or 0)
+    if published.template.get(slot.container, {}).get(slot) != own:
+        # The template has changed since the target was made. Its limit stands, and is raised only for the usage.
+        needed = min(wanted, published.need.get(slot, wanted), highest_limit(policy, own))
+        return max(own, needed)
+    lowest = 0 if may_lower else min(own, round_down(policy.max_allowed or ANY_SIZE, slot.resource.unit))
+    return max(wanted, lowest)

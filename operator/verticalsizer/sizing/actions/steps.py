@@ -71,6 +71,9 @@ def kubelet_hold(pod: Pod) -> Cause | None:
 def is_stuck(pod: Pod, moment: Moment) -> bool:
     if not pod.resize or pod.resize.reason not in _KUBELET_REASONS:
         return False
+    asked_by = [pod.changed.get(slot) for slot in changes(pod.reported, pod.sizes) if slot in pod.reported]
+    if pod.resize.reason == "Deferred" and asked_by and all(change and not change.by_us for change in asked_by):
+        return False  # someone else's raise waits for room, and is not ours to withdraw
     return pod.resize.reason == "Infeasible" or moment.has_waited(pod.resize.since)
 
 

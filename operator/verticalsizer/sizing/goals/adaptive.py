@@ -21,7 +21,6 @@ _FACTORS = (1 + _PADDINGS / 100).astype(np.float32)
 _LEAST_PADDING = 4  # that is chosen; less may still be good enough to leave
 _HALF_LIFE = 96  # hours
 _LEAST_HOURS = 12
-_LIMIT_OVER_PEAK = (2.5, 4.0)
 
 
 class _Prices(NamedTuple):
@@ -43,7 +42,6 @@ class Adaptation(NamedTuple):
     typical: int  # the percentile over it
     padding_percent: int
     good_enough: tuple[int, int]  # requests so nearly as good that a resize would not pay
-    limit_over_peak: float
 
 
 def adapt(samples: Samples, resource: Resource, policy: Policy) -> Adaptation | None:
@@ -61,13 +59,11 @@ def adapt(samples: Samples, resource: Resource, policy: Policy) -> Adaptation | 
     base = float(bases[window, -1])
     now = np.log(np.maximum(base * _FACTORS, floor) + prices.small) + prices.overrun * overruns[window]
     good = _FACTORS[now <= now[padding] + prices.resize]
-    spikiness = np.nanmax(peaks) / max(float(np.median(peaks[~np.isnan(peaks)])), 1e-9)
     return Adaptation(
         windows[window] * length,
         round(base * 1000),
         int(_PADDINGS[padding]),
         (round(base * float(good[0]) * 1000), round(base * float(good[-1]) * 1000)),
-        float(np.clip(_LIMIT_OVER_PEAK[0] * np.sqrt(spikiness), *_LIMIT_OVER_PEAK)),
     )
 
 

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.sizes import Side, Sizes, Slot, no_more_than, smallest
-from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import LimitPolicy, Mode
 from verticalsizer.sizing.goals.estimates import Estimates
 from verticalsizer.sizing.goals.restraint import Restraint, Restraints
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.rules.qos import qos_class
-from verticalsizer.sizing.rules.template import as_created, original_sizes
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -22,9 +20,12 @@ class Cohort:
     pods: tuple[Pod, ...]  # oldest first
     shape: Pod  # stands for them all
     estimates: Estimates  # of the managed containers
-    template: Sizes
     node: str | None = None  # where it is one node's part of a DaemonSet
     restraints: Restraints = field(default_factory=dict)
+
+    @property
+    def template(self) -> Sizes:
+        return self.shape.template
 
     @property
     def tier(self) -> QosClass:
@@ -56,26 +57,24 @@ class Cohort:
         return self.restraints.get((container, resource), Restraint())
 
 
-def cohorts_of(group: Group, estimates: Mapping[str | None, Estimates], snapshot: Snapshot) -> list[Cohort]:
-    """The first is the one whose target is published: the newest pod's, or for a DaemonSet the busiest node's."""
+def cohorts_of(group: Group, estimates: Mapping[str | None, Estimates], raised: Mapping[str, Sizes]) -> list[Cohort]:
+    """The first is the one whose target is published: the newest pod's, or for a DaemonSet the busiest node's.
+
+    A pod that someone has `raised` in place is sized apart, so that it inflates no other.
+    """
     alike: dict[Hashable, list[Pod]] = defaultdict(list)
-    for pod in reversed(group.pods):
-        alike[_likeness(group, pod)].append(pod)
+    newest_first = list(reversed(group.pods))
+    for pod in sorted(newest_first, key=lambda pod: (pod.template != group.newest.template, pod.name in raised)):
+        alike[_likeness(group, pod), frozenset(raised.get(pod.name, {}).items())].append(pod)
 
     def cohort(pods: list[Pod], shape: Pod, node: str | None) -> Cohort:
         known = estimates.get(node, estimates[None])
-        return Cohort(group, tuple(reversed(pods)), shape, known, _template(group, shape, snapshot), node)
+        return Cohort(group, tuple(reversed(pods)), shape, known, node)
 
-    whole = [cohort([], group.newest, None)] if group.is_per_node or not alike else []
+    # A DaemonSet's next pod is created with the target, so that leaves out what was raised on one node.
+    usual = next(iter(alike.values()))[0] if alike else group.newest
+    whole = [cohort([], usual, None)] if group.is_per_node or not alike else []
     return whole + [cohort(pods, pods[0], pods[0].node if group.is_per_node else None) for pods in alike.values()]
-
-
-def _template(group: Group, pod: Pod, snapshot: Snapshot) -> Sizes:
-    if not group.pods:
-        return pod.sizes
-    owner = snapshot.owners.get(pod.controller) if pod.controller else None
-    remembered = group.published.template
-    return as_created(owner, pod, snapshot, remembered).sizes if owner else original_sizes(pod, remembered)
 
 
 def _likeness(group: Group, pod: Pod) -> Hashable:
@@ -88,6 +87,7 @@ def _likeness(group: Group, pod: Pod) -> Hashable:
     return (
         pod.containers,
         pod.annotations,
+        frozenset(pod.template.items()),
         qos_class(pod, pod.sizes),
         (pod.priority_class, pod.has_deadline, pod.has_cross_namespace_affinity, pod.unresizable),
         pod.node if group.is_per_node else group.spec.mode is Mode.INITIAL and pod.node is None,

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from verticalsizer.model.clock import HOUR, format_duration
+from verticalsizer.model.clock import DAY, HOUR, WEEK, format_duration
+from verticalsizer.model.peaks import Peak, Peaks, with_peak
 from verticalsizer.model.pod import Ref
 from verticalsizer.model.quantity import BYTE, CORE, Resource, format_quantity, percent_of, round_up
 from verticalsizer.model.reasons import Cause, Reason
@@ -40,6 +41,8 @@ class Estimate:
     live_memory: int = 0
     start_up: int = 0  # the CPU that its recent starts used
     borrowed_from: Ref | None = None  # the workload whose figures stand in for its own
+    peaks: Peaks = field(default_factory=Peaks)  # of memory, as far back as they are remembered
+    long_history: frozenset[Resource] = frozenset()  # those with enough history to lower a limit by
 
 
 def padded(amount: int, resource: Resource, policy: Policy) -> int:
@@ -74,6 +77,10 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
         )
     if lack := _lack_of_history(subject, group, samples, policies, now):
         return Estimate(doubt=doubt if doubt and doubt.reason is not Reason.REPLICA_NOT_MEASURED else lack)
+    long_history = {r for r in Resource if _history(samples[r], r, group) >= min(WEEK, policies[r].window)}
+    if group.is_batch and np.isnan(measured.samples[Resource.CPU].values).all():
+        # Its runs end within a container's first minutes, where rates are spread thin and throttling is not read.
+        long_history.discard(Resource.CPU)
     if not group.is_batch:  # for a Job, its first minutes may be all there is
         samples[Resource.CPU] = _steady(samples[Resource.CPU], measured, policies[Resource.CPU].window)
     adapts = (
@@ -86,6 +93,20 @@ def estimate(group: Group, container: str, usage: WorkloadUsage, largest_node: i
         throttled=measured.throttled_share > _THROTTLED_SHARE,
         live_memory=round(measured.live_memory) * BYTE,
         start_up=0 if group.is_batch else max((n for n in starts if n <= (largest_node or n)), default=0),
+        peaks=_peaks(group, container, samples[Resource.MEMORY], measured.live_memory, now),
+        long_history=frozenset(long_history),
+    )
+
+
+def _peaks(group: Group, container: str, memory: Samples, live_memory: float, now: float) -> Peaks:
+    """Those that status remembers, with the window's highest sample and the present use of page cache."""
+    earlier, since = group.published.peaks.get(container, Peaks()), group.spec.ignore_before
+    times, values = _present(memory)
+    latest_highest = len(values) - 1 - int(np.argmax(values[::-1]))
+    peak = Peak(float(times[latest_highest]), round(values[latest_highest] * BYTE))
+    return Peaks(
+        with_peak(earlier.working_set, peak, since, now),
+        with_peak(earlier.with_cache, Peak(now, round(live_memory) * BYTE), since, now),
     )
 
 
@@ -113,13 +134,21 @@ def _steady(counted: Samples, measured: ContainerUsage, window: int) -> Samples:
 
 def figures(samples: Samples, resource: Resource, policy: Policy, adapts: bool) -> Figures:
     times, values = _present(samples, policy.window)
+    peak = values.max()
     if resource is Resource.MEMORY:
-        # Hours are counted back from now, so that none is cut short.
-        hours = -((samples.end - times) // HOUR)
-        values = np.maximum.reduceat(values, np.flatnonzero(np.diff(hours, prepend=1)))
-    typical, peak = np.percentile(values, [policy.percentile, 100])
+        values = _hourly_peaks(times, values, samples.end, policy.window)
+    typical = np.percentile(values, policy.percentile)
     # To the nearest millicore, or floating-point noise would turn a flat 200m into 201m.
     return Figures(round(typical * 1000), round(peak * 1000), adapt(samples, resource, policy) if adapts else None)
+
+
+def _hourly_peaks(times: NDArray[np.int64], values: NDArray[np.float64], end: int, window: int) -> NDArray[np.float64]:
+    """By hours of the clock. Hours counted back from now would regroup the samples, and move the size, at each step."""
+    hours = (times - 1) // HOUR  # a sample covers the step before its time
+    peaks = np.maximum.reduceat(values, np.flatnonzero(np.diff(hours, prepend=hours[0] - 1)))
+    # The oldest hour leaves the window all at once, when the running hour begins.
+    is_cut_short = hours[0] * HOUR < end - window
+    return peaks[1:] if is_cut_short and window >= DAY and len(peaks) > 1 else peaks
 
 
 def _present(samples: Samples, window: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
@@ -161,18 +190,23 @@ def _lack_of_history(
                 f"The last {resource} sample of {subject} is {format_duration(now - times[-1])} old. "
                 "Check that its kubelet is scraped.",
             )
-        # A rate needs two scrapes and a step must close, so the ends of the history never show.
-        # Memory counts by the hour, and may have been read that way.
-        grain = max(step, HOUR) if resource is Resource.MEMORY else step
-        span, covered = int(times[-1] - times[0]) + 2 * step + grain, int((np.diff(times // grain) > 0).sum()) + 1
-        history = span if group.is_batch else min(span, 2 * (covered + 2) * grain)
-        if history < group.spec.min_history:
+        if (history := _history(samples[resource], resource, group)) < group.spec.min_history:
             return Cause(
                 Reason.INSUFFICIENT_HISTORY,
                 f"{subject} has {format_duration(history)} of history, and minHistory is "
                 f"{format_duration(group.spec.min_history)}. Wait, or lower minHistory.",
             )
     return None
+
+
+def _history(samples: Samples, resource: Resource, group: Group) -> int:
+    """How long a time the samples speak for: their span, if they cover half of it. A Job's need only span it."""
+    times, step = _present(samples)[0], samples.step
+    # A rate needs two scrapes and a step must close, so the ends of the history never show.
+    # Memory counts by the hour, and may have been read that way.
+    grain = max(step, HOUR) if resource is Resource.MEMORY else step
+    span, covered = int(times[-1] - times[0]) + 2 * step + grain, int((np.diff(times // grain) > 0).sum()) + 1
+    return span if group.is_batch else min(span, 2 * (covered + 2) * grain)
 
 
 def _partial_view(

@@ -30,7 +30,11 @@ def estimates_of(
         if pod.node and pod.node in usage.by_node:
             local = replace(usage, containers=usage.by_node[pod.node])
             found = {name: estimate(replace(group, pods=(pod,)), name, local, largest, now) for name in whole}
-            estimates[pod.node] = {name: each if each.figures else whole[name] for name, each in found.items()}
+            # Peaks are remembered for the whole workload, so a fitted limit covers the busiest node's.
+            estimates[pod.node] = {
+                name: replace(each, peaks=whole[name].peaks) if each.figures else whole[name]
+                for name, each in found.items()
+            }
     return estimates
 
 

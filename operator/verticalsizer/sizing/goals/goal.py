@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from verticalsizer.model.pod import Pod, QosClass
-from verticalsizer.model.quantity import Resource
+from verticalsizer.model.quantity import CORE, Resource
 from verticalsizer.model.reasons import Cap, CapReason, Cause
 from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot, changes, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.model.spec import LimitPolicy, Policy
 from verticalsizer.sizing.goals.cohort import Cohort
 from verticalsizer.sizing.goals.container import choose
 from verticalsizer.sizing.goals.situation import Pair, Range, Situation
 from verticalsizer.sizing.rules.admission import can_tighten, refusal_of_shape
+from verticalsizer.sizing.rules.qos import qos_class
 from verticalsizer.sizing.rules.quota import covering
 
 
@@ -41,7 +43,16 @@ class Goal:
         )
 
     def is_rescue(self, slot: Slot) -> bool:
-        return self.cohort.restraint(slot.container, slot.resource).is_rescue
+        return bool(self.cohort.restraint(slot.container, slot.resource).rescue)
+
+    def rescue_floor(self, slot: Slot) -> int:
+        """The part of this value that ends an outage. The rest is ordinary growth."""
+        floors = self.cohort.restraint(slot.container, slot.resource).rescue
+        floor = max(floors.values(), default=0) if self.tier is QosClass.GUARANTEED else floors.get(slot.side, 0)
+        return min(floor, self.sizes[slot])
+
+    def rescues(self, pod: Pod) -> bool:
+        return any(pod.sizes.get(slot, 0) < self.rescue_floor(slot) for slot in self.ranges)
 
     def moved_to(self, sizes: Sizes, cap: Cap) -> Self:
         return replace(self, sizes=sizes).capped(changes(self.sizes, sizes), cap)
@@ -77,18 +88,24 @@ def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_pl
     for container in cohort.shape.long_running:
         for resource, policy in spec.managed(container.name).items():
             slots, restarts = request_and_limit(container.name, resource), resource in container.restarts_on
+            present, template = (Pair(*map(each.get, slots)) for each in (current, cohort.template))
+            is_left = policy.limit_policy is LimitPolicy.KEEP and not cohort.shape.is_ours(slots[1])
             choice = choose(
                 Situation(
-                    resource,
-                    policy,
-                    cohort.estimates[container.name],
-                    Pair(*map(current.get, slots)),
-                    tier,
-                    cohort.restraint(container.name, resource),
-                    [rule for rule in snapshot.limit_rules if rule.resource is resource and not rule.per_pod],
-                    limit_demand(cohort.shape, tier, resource, snapshot),
-                    in_place,
-                    in_place and not can_tighten(cohort.shape, slots[1], snapshot),
+                    resource=resource,
+                    policy=with_pinned_cores(policy, cohort.shape, cohort.template, slots[1], tier),
+                    estimate=cohort.estimates[container.name],
+                    # A limit of 0 means none, and a new pod can do without it.
+                    current=present if in_place else Pair(present.request, present.limit or None),
+                    template=Pair(template.request, None if is_left else template.limit or None),
+                    lowers_limit=spec.lowers_limit(policy, tier),
+                    tier=tier,
+                    restraint=cohort.restraint(container.name, resource),
+                    rules=[rule for rule in snapshot.limit_rules if rule.resource is resource and not rule.per_pod],
+                    limit_demanded=limit_demand(cohort.shape, tier, resource, snapshot),
+                    in_place=in_place,
+                    limit_stuck=in_place and not can_tighten(cohort.shape, slots[1], snapshot),
+                    fills_node=bool(spec.fill_step_percent),
                 )
             )
             need |= {slot: amount for slot, amount in zip(slots, choice.need, strict=True) if amount is not None}
@@ -103,6 +120,13 @@ def container_goals(cohort: Cohort, tier: QosClass, snapshot: Snapshot, *, in_pl
                     sizes[slot], ranges[slot] = amount, allowed
             caps += [Capped(Slot(container.name, side, resource), cap, n) for side, (n, cap) in choice.caps]
     return Goal(cohort, tier, sizes, need, ranges, tuple(caps))
+
+
+def with_pinned_cores(policy: Policy, pod: Pod, template: Sizes, slot: Slot, tier: QosClass) -> Policy:
+    """A Guaranteed template's whole cores stay whole, since the kubelet's static CPU policy pins no others."""
+    is_whole = slot.resource is Resource.CPU and template.get(slot.limit, 0) % CORE == 0
+    is_pinned = is_whole and tier is QosClass.GUARANTEED and qos_class(pod, template) is QosClass.GUARANTEED
+    return replace(policy, whole_cores=True) if is_pinned else policy
 
 
 def limit_demand(pod: Pod, tier: QosClass, resource: Resource, snapshot: Snapshot) -> Cap | None:

@@ -39,12 +39,15 @@ class Situation:
     policy: Policy
     estimate: Estimate
     current: Pair
+    template: Pair
+    lowers_limit: bool = False  # the sizer asks for one that follows usage, even under the template's
     tier: QosClass = QosClass.BURSTABLE
     restraint: Restraint = field(default_factory=Restraint)
     rules: Sequence[LimitRule] = ()  # those on containers, for this resource
     limit_demanded: Cap | None = None  # by what
     in_place: bool = True
     limit_stuck: bool = False  # the server refuses to lower or add it
+    fills_node: bool = False
 
     @property
     def unit(self) -> int:
@@ -60,9 +63,16 @@ class Situation:
 
     @property
     def keeps_limit(self) -> bool:
-        # A limit of 0 means none to the kubelet, yet validation holds the request under it.
+        # A limit of 0 means none to the kubelet. Yet validation holds the request under it, and no resize removes it.
         unlimited = self.current.limit == 0 and self.tier is not QosClass.GUARANTEED
         return unlimited or (self.policy.limit_policy is LimitPolicy.KEEP and bool(self.current.limit))
+
+    @property
+    def _min_allowed(self) -> int:
+        """The default minimum stops a request from shrinking to nothing. It raises none that its author set lower."""
+        if self.policy.has_default_minimum and self.template.request:
+            return min(self.policy.min_allowed, self.template.request)
+        return self.policy.min_allowed
 
     def bounds(self) -> tuple[Bound, list[Bound]]:
         """The request's lower bound, and the upper ones. A LimitRange wins: the server enforces it."""
@@ -71,10 +81,12 @@ class Situation:
         highs = [Bound(r.maximum, Cap(CapReason.LIMIT_RANGE, r.name)) for r in self.rules if r.maximum is not None]
         allowed = self.policy.max_allowed and Bound(self.policy.max_allowed, Cap(CapReason.MAX_ALLOWED))
         highs += [max([bound, *hard_lows]) for bound in (allowed, self.restraint.ceiling) if bound]
-        least = Bound(max(self.policy.min_allowed, 1), Cap(CapReason.MIN_ALLOWED))
+        least = Bound(max(self._min_allowed, 1), Cap(CapReason.MIN_ALLOWED))
         low = max([least, *hard_lows, *self.restraint.request_floors])
         # Where no whole unit lies between the bounds, as from 100M to 100M, the upper one is met exactly.
         highs = [
             b._replace(amount=whole) if (whole := round_down(b.amount, self.unit)) >= low.amount else b for b in highs
         ]
-        return low._replace(amount=min([round_up(low.amount, self.unit), *(b.amount for b in highs)])), highs
+        is_exact = low.amount == self.template.request and not self.policy.whole_cores
+        amount = low.amount if is_exact else round_up(low.amount, self.unit)
+        return low._replace(amount=min([amount, *(b.amount for b in highs)])), highs

@@ -75,6 +75,11 @@ def killed_init(pod: Pod, template: Sizes, notes: Notes) -> str | None:
     return next((name for name in inits if Slot(name, Side.LIMIT, Resource.MEMORY) not in template), None)
 
 
+def crashed_under_added_limit(template: Sizes, notes: Notes) -> str | None:
+    """A container that kept crashing under a limit that its template does not have."""
+    return next((name for name, r in notes.restored if not template.get(Slot(name, Side.LIMIT, r))), None)
+
+
 def obstacle(goal: Goal, snapshot: Snapshot) -> str | None:
     """What keeps a new pod of this size out of the goal's class."""
     pod, spec, estimates = goal.pod, goal.cohort.group.spec, goal.cohort.estimates
@@ -83,8 +88,11 @@ def obstacle(goal: Goal, snapshot: Snapshot) -> str | None:
     waiting = [f"container {name} has no recommendation yet" for name in estimates if not estimates[name].figures]
     if len(waiting) == len(estimates):
         return waiting[0] if waiting else "no container is managed"
-    if goal.tier is QosClass.GUARANTEED and (name := killed_init(pod, goal.cohort.template, goal.cohort.group.notes)):
+    template, notes = goal.cohort.template, goal.cohort.group.notes
+    if goal.tier is QosClass.GUARANTEED and (name := killed_init(pod, template, notes)):
         return f"init container {name} was OOM-killed under the limit that we gave it. Set one in its template"
+    if goal.tier is QosClass.GUARANTEED and (name := crashed_under_added_limit(template, notes)):
+        return f"container {name} kept crashing under the limits that we gave it. Set limits in its template"
     if qos_class(pod, goal.sizes) is goal.tier:
         if fits_no_node(goal, snapshot):
             return "no node is large enough for its limits as requests"

@@ -8,14 +8,13 @@ from verticalsizer.model.sizes import request_and_limit
 from verticalsizer.sizing.goals.dead_band import is_close
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.guards.restraints import can_lend_cpu
-
-_LONGEST_START = 15 * MINUTE
+from verticalsizer.sizing.guards.trouble import LONGEST_START
 
 
 def is_starting(pod: Pod, moment: Moment, *, lingers: bool) -> bool:
     """A pod with no probe is ready at once, so one known for a heavy start `lingers` for up to a minute more."""
     started = max([pod.created, *(state.started for state in pod.states.values())])
-    if pod.unschedulable or moment.now - started > _LONGEST_START:
+    if pod.unschedulable or moment.now - started > LONGEST_START:
         return False
     return pod.ready_since is None or (lingers and moment.now - pod.ready_since < min(moment.interval, MINUTE))
 

@@ -10,13 +10,12 @@ from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Side, Sizes, no_more_than
-from verticalsizer.model.usage import WorkloadUsage
+from verticalsizer.model.usage import NOTABLE_THROTTLING, WorkloadUsage
 from verticalsizer.sizing.actions.steps import kubelet_hold
 from verticalsizer.sizing.groups import Group
 from verticalsizer.sizing.sharing.claim import Claim
 
 _REMEMBERED = DAY  # a shrink, in case an OOM kill follows it; and a setback, before the next try
-_NEW_THROTTLING = 0.05
 Shrinks = Mapping[str, tuple[Sizes, Sizes]]  # by pod: before and after, of the values that no pod has yet run at
 
 
@@ -48,7 +47,7 @@ def _harm(trial: Trial, group: Group, usage: WorkloadUsage, moment: Moment) -> t
         return None
     for slot in trial.after:
         throttled = usage.containers[slot.container].throttled_now if slot.container in usage.containers else {}
-        if slot.dimension == (Side.LIMIT, Resource.CPU) and throttled.get(canary.name, 0) > _NEW_THROTTLING:
+        if slot.dimension == (Side.LIMIT, Resource.CPU) and throttled.get(canary.name, 0) > NOTABLE_THROTTLING:
             return canary.name, "Throttling"
     if _restarts(canary) > trial.restarts:
         return canary.name, "Restart"

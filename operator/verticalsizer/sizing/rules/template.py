@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from verticalsizer.model.owner import Owner
 from verticalsizer.model.pod import Pod
-from verticalsizer.model.sizes import Sizes, Slot, of_container
+from verticalsizer.model.sizes import Sizes, Slot, largest, of_container
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.rules.limit_range import with_defaults
 
@@ -13,11 +13,35 @@ from verticalsizer.sizing.rules.limit_range import with_defaults
 def original_sizes(pod: Pod, remembered: Mapping[str, Sizes] | None = None) -> dict[Slot, int]:
     """From the pod's own record, then from what status remembers. Failing both, we have not changed it."""
     known = {**(remembered or {}), **pod.original}
-    return {
+    guessed = {
         slot: amount
         for container in pod.containers
         for slot, amount in known.get(container.name, of_container(container.name, pod.sizes)).items()
     }
+    return guessed | _known_originals(pod)
+
+
+def template_of(pod: Pod, snapshot: Snapshot, remembered: Mapping[str, Sizes]) -> Sizes:
+    """The size that this pod would have without us.
+
+    That is its owner's template, or what the pod was created with where that is more: another webhook may have added
+    to it, or it may run an earlier release.
+    """
+    owner = snapshot.owners.get(pod.controller) if pod.controller else None
+    if not owner:
+        return original_sizes(pod, remembered)
+    return largest([as_created(owner, pod, snapshot, remembered).sizes, _known_originals(pod)])
+
+
+def _known_originals(pod: Pod) -> dict[Slot, int]:
+    """What the pod itself shows: the sizes that it records, and the values that no resize has touched."""
+    untouched = {
+        slot: amount
+        for slot, amount in pod.sizes.items()
+        if pod.changed and slot not in pod.changed and slot.container not in pod.original
+    }
+    names = {container.name for container in pod.containers}
+    return untouched | {slot: n for name in names for slot, n in pod.original.get(name, {}).items()}
 
 
 def as_created(
@@ -29,12 +53,20 @@ def as_created(
         pod = replace(pod, containers=owner.template.containers)
     injected = {slot: n for slot, n in original_sizes(pod, remembered).items() if slot.container not in declared}
     sizes = with_defaults(pod, {**injected, **owner.template.sizes}, snapshot.limit_rules)
-    fresh = replace(pod, original={}, reported={}, allocated={}, resize=None, states={})
-    heaps = {container.name: container.heap for container in owner.template.containers}
+    newer = {container.name: container for container in owner.template.containers}
     return replace(
-        fresh,
-        containers=tuple(each._replace(heap=heaps.get(each.name, each.heap)) for each in pod.containers),
+        pod,
+        containers=tuple(
+            each._replace(heap=new.heap, memory_volumes=new.memory_volumes) if (new := newer.get(each.name)) else each
+            for each in pod.containers
+        ),
         sizes=sizes,
+        original={},
+        changed={},
+        reported={},
+        allocated={},
+        resize=None,
+        states={},
         node=owner.template.node,
         annotations=owner.template.annotations,
     )

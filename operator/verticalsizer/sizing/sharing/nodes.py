@@ -39,14 +39,14 @@ class Move(NamedTuple):
 def share_nodes(moves: Sequence[Move], snapshot: Snapshot, moment: Moment) -> tuple[dict[str, Move], Ledger]:
     """The moves by pod name, and the room that they leave. A node whose load we have not read limits nothing."""
     result = {move.pod.name: _unscheduled(move, snapshot, moment) for move in moves}
-    viewed = {pod.name: _without_stuck_growth(pod, moment) for pod in snapshot.pods}
+    viewed = [_without_stuck_growth(pod, moment) for pod in snapshot.pods]
     claims = {
-        move._replace(pod=viewed[move.pod.name]).claim(node_lines(move.pod.node, snapshot)): move
+        move._replace(pod=_without_stuck_growth(move.pod, moment)).claim(node_lines(move.pod.node, snapshot)): move
         for move in moves
         if move.pod.node in snapshot.neighbours
     }
     counted = {claim: charge(claim.quotas, claim.goal.pod, claim.goal.pod.sizes) for claim in claims}
-    division = Division(node_ledger(viewed.values(), snapshot), counted, snapshot)
+    division = Division(node_ledger(viewed, snapshot), counted, snapshot)
     division.start()
     division.seat(_waiting(result, snapshot, moment))
     for peers in by_priority(division.levels):

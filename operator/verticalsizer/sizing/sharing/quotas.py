@@ -12,6 +12,7 @@ from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.sizing.goals.goal import Goal
 from verticalsizer.sizing.rules.quota import Cost, Ledger, combined
 from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.comeback import QuotaDivision
 from verticalsizer.sizing.sharing.division import Awaited, Division, by_priority
 from verticalsizer.sizing.sharing.floors import without_padding
 
@@ -34,7 +35,7 @@ class Shares(NamedTuple):
     grants: Mapping[Claim, Grant]
     ledger: Ledger  # less the grants, and the room kept for pods to come
     unseated: Cost  # what pods to come need beyond that
-    surge: Cost  # the part of that room which is for a rollout
+    surge: Cost  # the part of that room which is for a rollout or a comeback
 
 
 def share_quota(
@@ -43,18 +44,19 @@ def share_quota(
     snapshot: Snapshot,
     missing: Sequence[Awaited] = (),
     surges: Sequence[Awaited] = (),
+    kept_already: Cost | None = None,
 ) -> Shares:
     """Grant what fits once the shrinks have arrived. `counted` is what the ledger already holds for each claim."""
     if not snapshot.quotas:
         return Shares({claim: Grant(claim, claim.goal) for claim in counted}, ledger, {}, {})
-    division = Division(ledger, counted, snapshot)
+    division = QuotaDivision(ledger, counted, snapshot)
     division.start()
     refused = combined(*((each.pods, each.seats[0]) for each in division.seat(missing)))
     for peers in by_priority(division.levels):  # an outage now counts for more than a rollout later
         division.fill({claim: _rescued(claim, division.levels[claim]) for claim in peers})
     # Rollouts that meet take turns, as each frees what it borrowed. Room that holds no whole pod helps none.
-    kept = _largest([combined((division.ledger.how_many(s.seats[0], s.pods), s.seats[0])) for s in surges])
-    division.reserve(kept)
+    fitting = [combined((division.ledger.how_many(s.seats[0], s.pods), s.seats[0])) for s in surges]
+    too_large = division.keep_room(_largest([*fitting, kept_already or {}]), kept_already or {})
     division.fill({claim: claim.most for claim in division.levels})
 
     classes = by_priority(division.levels)
@@ -63,12 +65,13 @@ def share_quota(
         _take_padding(division, peers, [claim for lower in classes[rank + 1 :] for claim in lower])
         division.settle(peers)
 
-    whole_surge = _largest([combined((each.pods, each.seats[0])) for each in surges])
-    return _shares(division, refused, kept, combined((1, whole_surge), (-1, kept)))
+    whole = _largest([division.kept, *too_large, *(combined((each.pods, each.seats[0])) for each in surges)])
+    return _shares(division, refused, division.kept, combined((1, whole), (-1, division.kept)))
 
 
 def _rescued(claim: Claim, level: Sizes) -> Sizes:
-    return {slot: claim.goal.sizes[slot] if claim.goal.is_rescue(slot) else amount for slot, amount in level.items()}
+    """Only a rescue's own floor goes first. Growth beyond it waits for its priority."""
+    return {**level, **{slot: max(level[slot], claim.goal.rescue_floor(slot)) for slot in claim.goal.ranges}}
 
 
 def _largest(costs: Sequence[Cost]) -> Cost:

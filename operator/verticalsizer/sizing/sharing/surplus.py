@@ -62,7 +62,8 @@ def with_surplus(moves: Mapping[str, Move], ledger: Ledger, snapshot: Snapshot, 
 
 def _fills(move: Move) -> bool:
     cohort = move.goal.cohort
-    return bool(cohort.group.spec.fill_step_percent) and not any(each.doubt for each in cohort.estimates.values())
+    spec = cohort.group.spec
+    return bool(spec.fill_step_percent and spec.resizes) and not any(each.doubt for each in cohort.estimates.values())
 
 
 def _is_awaited(pod: Pod, moment: Moment) -> bool:
