@@ -48,7 +48,8 @@ def test_the_limit_stays_above_the_heap_and_a_larger_heap_counts_at_once():
     world = world_of(fields={"args": ["-Xmx2g"]}, usage={"mib": 900}, memory=m.FIT["memory"]).settle()
     assert (world.size()[1], world.status().caps()) == ("1035Mi/2560Mi", {"memory Heap"})
     assert (
-        new_size(world.put(m.deployment("web", m.container("app", "1", "4Gi/4Gi", args=["-Xmx3g"]))))[1] == "1035Mi/3840Mi"
+        new_size(world.put(m.deployment("web", m.container("app", "1", "4Gi/4Gi", args=["-Xmx3g"]))))[1]
+        == "1035Mi/3840Mi"
     )
 
 

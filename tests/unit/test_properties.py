@@ -9,12 +9,12 @@ import pytest
 from tests.support import generated
 from tests.support import manifests as m
 from tests.support.world import NOW, World
-from verticalsizer.model.quantity import MI, Resource, format_quantity
+from verticalsizer.model.quantity import CORE, MI, Resource, format_quantity, parse_quantity, round_up
 from verticalsizer.model.sizes import Side, changes
 from verticalsizer.sizing.rules.quota import Ledger
 
 
-def generated_world(seed):
+def generated_world(seed, limit_policy="Auto"):
     rng = random.Random(seed)
     apps = []
     for name in "abc":
@@ -23,6 +23,9 @@ def generated_world(seed):
     ranges = [generated.limit_range(rng, f"range-{kind}", kind) for kind in (True, False) if rng.random() < 0.3]
     quotas = [generated.quota(rng, f"quota-{index}") for index in range(rng.randint(0, 2))]
     world = World(*apps, *ranges, *quotas, *(m.sizer(name, app=name, **generated.spec(rng)) for name in "abc"))
+    for sizer in world.of_kind("VerticalSizer"):
+        for resource in Resource:
+            sizer["spec"][resource].setdefault("limitPolicy", limit_policy)
     for line, room in room_of(world).items():
         hard = int((line.hard - room) * rng.choice([0.8, 1, 1.3, 3]))
         world.objects["ResourceQuota", line.name]["spec"]["hard"][line.key] = format_quantity(
@@ -42,9 +45,13 @@ def room_of(world):
     return Ledger.counted(snapshot.quotas, snapshot.pods, NOW).room
 
 
-@pytest.mark.parametrize("seed", [*range(int(os.environ.get("SEEDS", "50"))), 434, 510, 886, 1147, 1607])
-def test_the_plan_settles_inside_quota_and_lowers_no_memory_limit_into_the_peaks(seed):
-    world, peaks = generated_world(seed)
+ONCE_FAILED = [434, 478, 510, 841, 886, 1147, 1283, 1607]
+
+
+@pytest.mark.parametrize("limit_policy", ["Auto", "Fit"])
+@pytest.mark.parametrize("seed", [*range(int(os.environ.get("SEEDS", "30"))), *ONCE_FAILED])
+def test_the_plan_settles_inside_quota_with_equal_replicas_and_safe_limits(seed, limit_policy):
+    world, peaks = generated_world(seed, limit_policy)
     room, before = room_of(world), dict(world.pods)
     twin = copy.deepcopy(world)
     twin.pods, twin.objects = dict(reversed(twin.pods.items())), dict(reversed(twin.objects.items()))
@@ -58,11 +65,32 @@ def test_the_plan_settles_inside_quota_and_lowers_no_memory_limit_into_the_peaks
         for slot, amount in changes(before[name].sizes, pod.sizes).items():
             if slot.dimension == (Side.LIMIT, Resource.MEMORY):
                 assert amount >= min(peaks[name[0], slot.container] * 0.999, before[name].sizes.get(slot, float("inf")))
+            if slot.side is Side.LIMIT and (template := before[name].sizes.get(slot)):
+                assert (
+                    lowest_limit(world, name[0], slot, template)
+                    <= amount
+                    <= highest_limit(world, name[0], slot, template)
+                )
+
+
+def lowest_limit(world, sizer, slot, template):
+    policy = world.objects["VerticalSizer", sizer]["spec"][slot.resource]
+    return 0 if policy["limitPolicy"] in ("Fit", "Ratio") or "maxAllowed" in policy else template
+
+
+def highest_limit(world, sizer, slot, template):
+    """Four times the template's, or what the user wrote in the sizer or a LimitRange."""
+    policy = world.objects["VerticalSizer", sizer]["spec"][slot.resource]
+    written = [parse_quantity(policy[key]) for key in ("minAllowed", "maxAllowed") if key in policy]
+    written += [
+        rule.minimum for rule in world.snapshot().limit_rules if rule.minimum and rule.resource is slot.resource
+    ]
+    return round_up(max([4 * template, *written]), CORE if policy.get("wholeCores") else slot.resource.unit)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "25"))))
 def test_on_kubernetes_1_33_the_plan_settles_with_no_memory_limit_lowered_or_added(seed):
-    world, _ = generated_world(seed)
+    world, _ = generated_world(seed, "Fit")
     world.fields["lowers_memory_limits"], before = False, dict(world.pods)
     for name, pod in world.settle().pods.items():
         for slot, amount in changes(before[name].sizes, pod.sizes).items():

@@ -33,6 +33,7 @@ from verticalsizer.sizing.guards.trouble import with_restored
 from verticalsizer.sizing.guards.user_raises import raised_in_place, with_floors
 from verticalsizer.sizing.rules.admission import NO_TIGHTER_LIMIT
 from verticalsizer.sizing.sharing.claim import Claim
+from verticalsizer.sizing.sharing.ordering import with_growth_first
 
 _INITIAL = Cause(Reason.INITIAL_ONLY, "mode is Initial, so only its replacement gets the target. Restart the workload")
 _NO_WEBHOOK = Cause(Reason.WEBHOOK_NOT_SERVING, "mode Initial needs the webhook, which is not serving this namespace")
@@ -109,9 +110,10 @@ def _wish(cohort: Cohort, snapshot: Snapshot, stuck: Collection[str]) -> Wish:
     sizes = resize.goal.sizes
     if hold := unwanted_default(cohort.shape, sizes, snapshot) or resize.goal.refusal(sizes, snapshot):
         return Wish(cohort, target, None, hold, blocked)
+    first_step = with_growth_first(resize, snapshot)
     if sizes == target.goal.sizes:
-        return Wish(cohort, resize, resize, None, blocked)
-    return Wish(cohort, target, resize, _beyond_a_resize(cohort, target, resize), blocked)
+        return Wish(cohort, first_step, first_step, None, blocked)
+    return Wish(cohort, target, first_step, _beyond_a_resize(cohort, target, resize), blocked)
 
 
 def _restores_regardless(cohort: Cohort, hold: Cause) -> bool:
