@@ -35,6 +35,11 @@ def helm(progress: Progress) -> Path:
     return _cached("helm-4.2", progress, lambda *paths: asyncio.run(_from_conda(specs, *paths))) / "bin/helm"
 
 
+def java(progress: Progress) -> Path:
+    """The root of a JDK, which a test mounts into a container."""
+    return _cached("openjdk-17", progress, lambda *paths: asyncio.run(_from_conda(["openjdk=17"], *paths)))
+
+
 def debian_with_python(progress: Progress) -> Path:
     """A root file system, to stand in for the Dockerfile's base image where no registry can be reached."""
     argv = ["debootstrap", "--variant=minbase", "--include=python3-venv,ca-certificates", "bookworm"]

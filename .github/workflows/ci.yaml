@@ -15,6 +15,7 @@ jobs:
       SANDBOX_KUBERNETES: ${{ matrix.kubernetes }}
     steps:
     - uses: actions/checkout@v4
+      with: {fetch-depth: 0}  # the upgrade test runs an earlier release
     - uses: actions/setup-python@v5
       with: {python-version: "3.11"}
     - run: make lint

@@ -136,7 +136,8 @@ def either_server(request, stage, victoria_metrics):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     # Workers take whole files, and end together if the longest come first.
-    longest = "guards loop fleet faults prometheus random_run history startup agreement webhook quota commands tiers"
+    longest = "guards limits loop fleet faults prometheus history random_run startup agreement webhook quota commands"
+    longest += " tiers refusals raises"
     ranks = {f"test_{name}.py": rank for rank, name in enumerate(longest.split())}
     items.sort(key=lambda item: "VictoriaMetrics" in item.name)  # each change of server restarts the operator
     items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)) if item.path.parent.name == "cluster" else 99)

@@ -14,7 +14,6 @@ from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.autoscalers import CASES, vpa
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
-from tests.support.versions import LARGE_MEMORY
 from verticalsizer.model.quantity import parse_quantity
 from verticalsizer.model.selector import parse_selector_text
 
@@ -39,9 +38,9 @@ def run(stage):
 
 def test_plan_prints_exactly_what_the_operator_then_does(stage, run, tmp_path):
     stage.apply(m.quota("cpu", {"requests.cpu": "2"}))
-    stage.start(app("high", "100m", LARGE_MEMORY, replicas=2, priorityClassName="high"), 500, 100)
-    stage.start(app("low", "100m", LARGE_MEMORY, replicas=2, priorityClassName="low"), 500, 300)
-    stage.start(app("web", "600m", LARGE_MEMORY), 100, 100)
+    stage.start(app("high", "100m", "256Mi/512Mi", replicas=2, priorityClassName="high"), 500, 100)
+    stage.start(app("low", "100m", "256Mi/512Mi", replicas=2, priorityClassName="low"), 500, 300)
+    stage.start(app("web", "600m", "256Mi/512Mi"), 100, 100)
     sizers = [m.sizer("a", app="web", strategy="Adaptive"), m.sizer("b", app="high"), m.sizer("c", app="low")]
     (file := tmp_path / "sizers.yaml").write_text(yaml.safe_dump_all(sizers))
     before = stage.versions()
@@ -136,8 +135,8 @@ def test_backtest_compares_with_today_and_writes_one_page(stage, run, tmp_path):
     result = json.loads(run("backtest", "--period=2d", "--html", tmp_path / "page.html", "-o=json").stdout)
     (score,) = result["containers"]
     assert (score["today"]["cpuOverPercent"], score["today"]["oomDays"]) == (100, 0)
-    assert (score["sized"]["cpuReserved"], score["sized"]["cpuOverPercent"], score["resizes"]) == (0.23, 0, 1)
-    assert score["sized"]["oomDays"] in (1, 2)  # it cannot know of the spike, which may straddle midnight
+    assert (score["sized"]["cpuReserved"], score["sized"]["cpuOverPercent"], score["resizes"]) == (0.23, 0, 0)
+    assert score["sized"]["oomDays"] == 0  # it cannot know of the spike, and the template's limit covers that
     page = (tmp_path / "page.html").read_text()
     assert (page.count("<svg"), "http" in page, "<script" in page) == (2, False, False)
 
@@ -175,7 +174,7 @@ def test_after_an_export_is_rolled_out_the_next_is_empty(stage, run, tmp_path, w
         stage.kubectl("apply", "-f", manifest)
     stage.kubectl("rollout", "status", "deployment/web")
 
-    assert (stage.sizes(), stage.sizes(container="proxy")) == ([("230m", "115Mi/200Mi")] * 2, [("23m", "46Mi")] * 2)
+    assert (stage.sizes(), stage.sizes(container="proxy")) == ([("230m", "115Mi/1Gi")] * 2, [("23m", "46Mi")] * 2)
     assert run("export", "-f", sizer, *[manifest] * (way == "edit")).stdout == ""
 
 

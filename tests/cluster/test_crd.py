@@ -21,6 +21,8 @@ WRONG = {
     "fillNode with Initial": ({"mode": "Initial", "fillNode": {}}, "spec.fillNode"),
     "Remove in Guaranteed": ({"qosClass": "Guaranteed", "cpu": {"limitPolicy": "Remove"}}, "spec.qosClass"),
     "millicores with no m": ({"cpu": {"minAllowed": 500}}, "spec.cpu.minAllowed"),
+    "negative headroom": ({"memory": {"headroomPercent": -1}}, "spec.memory.headroomPercent"),
+    "headroom for CPU": ({"cpu": {"headroomPercent": 50}}, "spec.cpu.headroomPercent"),
     "1K": ({"memory": {"minAllowed": "1K"}}, "spec.memory.minAllowed"),
     "1GB": ({"memory": {"maxAllowed": "1GB"}}, "spec.memory.maxAllowed"),
     "a negative minimum": ({"cpu": {"minAllowed": -1}}, "spec.cpu.minAllowed"),
@@ -93,10 +95,10 @@ def test_every_field_has_a_description(box):
 def test_each_example_sizes_a_pod(stage, path):
     example = yaml.safe_load(path.read_text())
     labels = example["spec"]["selector"].get("matchLabels", {})
-    stage.start(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi"), labels=labels), 200, 100)
+    stage.start(m.deployment("web", m.container("app", "1/2", "1Gi/1Gi"), labels=labels), 200, 100)
     stage.operate()
     stage.kubectl("apply", "-f", path)
     status = stage.await_status(
         example["metadata"]["name"], Ready="True Reconciled", RecommendationAvailable="True EnoughHistory"
     )
-    assert status.target() != ("1/1", "1Gi/1Gi")
+    assert status.target() != ("1/2", "1Gi/1Gi")

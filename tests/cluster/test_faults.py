@@ -13,11 +13,9 @@ from tests.support import manifests as m
 from tests.support.relay import relay
 from tests.support.rules import Rules
 from tests.support.stage import minutes
-from tests.support.versions import LOWERS_MEMORY_LIMITS
 from verticalsizer.cluster.resources import OWNERS, QUOTAS
 
 APPS = {"a": ("Burstable", ("50m", "64Mi/256Mi")), "b": ("Guaranteed", ("100m/100m", "128Mi/128Mi"))}
-MEMORY = {"shrink": LOWERS_MEMORY_LIMITS}
 CLASSES = {app: {tier} for app, (tier, _) in APPS.items()}
 
 
@@ -32,7 +30,7 @@ class Faults:
 
     def stir(self):
         self.padding = self.rng.choice([each for each in (15, 60, 120) if each != self.padding])
-        self.stage.apply(m.sizer(cpu={"paddingPercent": self.padding}, memory=MEMORY))
+        self.stage.apply(m.sizer(cpu={"paddingPercent": self.padding}))
         time.sleep(self.rng.uniform(0, 0.6))
 
     def kill_the_operator(self):
@@ -125,7 +123,7 @@ def test_the_rules_hold_after_each_fault(stage, own_prometheus, wire):
     own_prometheus()
     rng, count = random.Random(int(os.environ.get("SEED", "1"))), int(os.environ.get("FAULTS", len(KINDS)))
     faults, rules = Faults(stage, rng, wire), Rules(stage)
-    stage.apply(m.quota("cpu", {"requests.cpu": "1100m"}), m.sizer(memory=MEMORY))
+    stage.apply(m.quota("cpu", {"requests.cpu": "1100m"}), m.sizer())
     for app, (_, size) in APPS.items():
         stage.start(m.deployment(app, m.container("app", *size), replicas=2, surge=1), 120, 50, times=minutes(2, 7200))
 

@@ -8,21 +8,9 @@ from tests.support import manifests as m
 from tests.support.autoscalers import vpa
 from tests.support.meddler import meddling
 from tests.support.proxy import gateway
-from tests.support.stage import ON_LARGE_NODE
+from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.versions import lowers_a_memory_limit
 from verticalsizer.model.quantity import parse_quantity
-
-
-def restarts(stage):
-    return [status["restartCount"] for pod in stage.pods() for status in pod["status"].get("containerStatuses", ())]
-
-
-def stays_up(stage):
-    def runs():
-        return [s["state"].get("running") for pod in stage.pods() for s in pod["status"].get("containerStatuses", ())]
-
-    before = runs()
-    return before and all(before) and not time.sleep(6) and runs() == before
 
 
 def test_an_oom_loop_ends_running_with_no_history_while_prometheus_hangs(stage, real_kubelet):
@@ -34,19 +22,19 @@ def test_an_oom_loop_ends_running_with_no_history_while_prometheus_hangs(stage, 
                 "web", m.container("app", "50m", "32Mi/64Mi", command=["sh", "-c", "sleep 3; exec load 0 150"])
             )
         )
-        size = wait_until("it to stay up", lambda: stays_up(stage) and stage.sizes()[0], 90)
+        size = wait_until("it to stay up", lambda: stage.stays_up() and stage.sizes()[0], 90)
         assert parse_quantity(size[1].split("/")[1]) <= parse_quantity("256Mi")
         stage.kubectl("scale", "deployment/web", "--replicas=2")
         stage.running(count=2)
-        assert stays_up(stage)
-        assert (stage.sizes(), min(restarts(stage))) == ([size] * 2, 0)
+        assert stage.stays_up()
+        assert (stage.sizes(), min(stage.restarts())) == ([size] * 2, 0)
         stage.operators.stop()
 
 
 def test_a_container_killed_at_once_is_cured_by_a_new_pod(stage, real_kubelet):
     stage.operate(m.sizer(mode="InPlaceOrRecreate", evictSoleReplica=True), webhook=True)
     stage.apply(m.deployment("web", m.container("app", "50m", "32Mi/64Mi", load=(0, 150))))
-    wait_until("it to stay up", lambda: stays_up(stage), 90)
+    wait_until("it to stay up", lambda: stage.stays_up(), 90)
 
 
 def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
@@ -55,7 +43,7 @@ def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
     stage.operate(m.sizer(), flags=["--step=5s"])
     wait_until("more CPU", lambda: stage.cpu() and parse_quantity(stage.cpu()[0].split("/")[0] or 0) >= 130, 150)
     assert "cpu Throttled" in stage.status().caps()
-    assert (stage.classes(), restarts(stage)) == (["Guaranteed"], [0])
+    assert (stage.classes(), stage.restarts()) == (["Guaranteed"], [0])
 
 
 @lowers_a_memory_limit
@@ -65,16 +53,19 @@ def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_see
         "while sleep 3; do [ $(cat /sys/fs/cgroup/memory/memory.limit_in_bytes) -lt 99000000 ] && exec load 0 150; done"
     )
     stage.start(
-        m.deployment("web", m.container("app", "300m", "256Mi/512Mi", command=["sh", "-c", burst]), replicas=3), 260, 30
+        m.deployment("web", m.container("app", "300m", "256Mi/512Mi", command=["sh", "-c", burst]), replicas=3),
+        260,
+        30,
+        times=minutes(8),
     )
     before = stage.box.api.get(f"{stage.core}/pods")["metadata"]["resourceVersion"]
-    process = stage.operate(m.sizer(), flags=["--interval=4s"])
+    process = stage.operate(m.sizer(**m.FIT), flags=["--interval=4s"])
 
     stage.await_sized(where=lambda status: "memory ShrinkUndone" in " ".join(status.caps()), timeout=90)
     process.stop(signal.SIGKILL)
     stage.operate()
     stage.running(count=3)
-    wait_until("it to stay up", lambda: stays_up(stage))
+    wait_until("it to stay up", lambda: stage.stays_up())
 
     assert stage.sizes() == [("300m", "256Mi/512Mi")] * 3
     assert sum("limits.memory 512Mi ->" in event["message"] for event in stage.events("Resized")) == 2  # pod and sizer
@@ -83,14 +74,16 @@ def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_see
 
 @lowers_a_memory_limit
 def test_a_limit_under_live_usage_is_withdrawn_and_growth_goes_on(stage, real_kubelet):
-    (pod,) = stage.start(m.deployment("web", m.container("app", "230m", "256Mi/512Mi", load=(0, 150))), 200, 30)
-    stage.operate(m.sizer())
+    (pod,) = stage.start(
+        m.deployment("web", m.container("app", "230m", "256Mi/512Mi", load=(0, 150))), 200, 30, times=minutes(8)
+    )
+    stage.operate(m.sizer(**m.FIT))
     stage.await_status(
         Sized="False ResizeError", where=lambda status: "withdrawn" in status.message("Sized"), timeout=120
     )
-    stage.apply(m.sizer(cpu={"minAllowed": "400m"}))
+    stage.apply(m.sizer(cpu={"minAllowed": "400m"}, memory=m.FIT["memory"]))
     wait_until("more CPU", lambda: stage.sizes() == [("400m", "256Mi/512Mi")])
-    assert (restarts(stage), stage.pods()[0]["metadata"]["uid"]) == ([0], pod["metadata"]["uid"])
+    assert (stage.restarts(), stage.pods()[0]["metadata"]["uid"]) == ([0], pod["metadata"]["uid"])
 
 
 def test_a_refusal_for_node_capacity_as_from_kubernetes_1_36_is_infeasible(stage):

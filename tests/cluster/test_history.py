@@ -7,14 +7,21 @@ import pytest
 
 from sandbox import Series, cadvisor_series, wait_until
 from tests.support import manifests as m
+from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.usage import DAY, MIB
-from tests.support.versions import LARGE_MEMORY, lowers_a_memory_limit
+from tests.support.versions import lowers_a_memory_limit
+from verticalsizer.history.prometheus import Prometheus
+from verticalsizer.history.settings import PrometheusSettings
+from verticalsizer.history.store import History
 from verticalsizer.model.clock import format_time
-from verticalsizer.model.quantity import parse_quantity
+from verticalsizer.model.node import Node
+from verticalsizer.model.owner import Owner
+from verticalsizer.model.quantity import Resource, parse_quantity
+from verticalsizer.model.snapshot import Snapshot
 
-LARGE = m.container("app", "500m", LARGE_MEMORY)
-SIZED = ("230m", "115Mi/200Mi")
+LARGE = m.container("app", "500m", "256Mi/512Mi")
+SIZED = ("230m", "115Mi/512Mi")
 ADVISE = m.sizer(mode="Recommend")
 ENOUGH = {"RecommendationAvailable": "True EnoughHistory"}
 
@@ -33,9 +40,12 @@ def test_targets_are_the_percentile_that_numpy_finds(stage, either_server):
     status = stage.await_status(**ENOUGH)
 
     def expected(late):
-        """The operator's window ends a step later if one closed meanwhile."""
-        cpu, peaks = (np.append(rows.max(axis=0), [0] * late)[-8 * 288 :] for rows in (cores, memory))
-        figures = np.percentile(cpu, 95) * 1.15, np.percentile(peaks.reshape(-1, 12).max(axis=1), 95) * 1.15
+        """The operator's window ends a step later if one closed meanwhile. Memory counts by hours of the clock."""
+        cpu, hours = np.append(cores.max(axis=0), [0] * late)[-8 * 288 :], (steps - 1) // 3600
+        peaks = [
+            memory[:, hours == hour].max() for hour in np.unique(hours[hours > (end + 300 * late - 1) // 3600 - 192])
+        ]
+        figures = np.percentile(cpu, 95) * 1.15, np.percentile(peaks, 95) * 1.15
         return pytest.approx(figures, rel=0.02)
 
     target = [parse_quantity(status.container()["target"]["requests"][r]) / 1000 for r in ("cpu", "memory")]
@@ -96,7 +106,7 @@ def test_names_cut_to_the_same_text_share_no_samples_and_status_says_so(stage, e
     stage.operate(m.sizer(app=first))
     status = stage.await_status(RecommendationAvailable="False AmbiguousHistory")
     assert second in status.message("RecommendationAvailable")
-    assert (status.container(first)["usage"]["cpu"]["peak"], status.target(first)) == ("200m", ("500m", LARGE_MEMORY))
+    assert (status.container(first)["usage"]["cpu"]["peak"], status.target(first)) == ("200m", ("500m", "256Mi/512Mi"))
 
 
 def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage, either_server):
@@ -121,7 +131,7 @@ def test_double_scrapes_pod_rows_resets_and_absurd_rates_change_nothing(stage, e
 
 @lowers_a_memory_limit
 def test_throttling_and_page_cache_keep_limits_from_being_lowered(stage, either_server):
-    (pod,) = stage.start(m.deployment("web", m.container("app", "1/1", "1Gi/1Gi")), 200, 100)
+    (pod,) = stage.start(m.deployment("web", m.container("app", "1500m/1500m", "1Gi/1Gi")), 200, 100, times=minutes(8))
     labels, times = {"namespace": stage.namespace, "pod": pod["metadata"]["name"], "container": "app"}, minutes(0.1)
     rows = {
         "container_cpu_cfs_periods_total": (times - times[0]) * 10,
@@ -129,9 +139,9 @@ def test_throttling_and_page_cache_keep_limits_from_being_lowered(stage, either_
         "container_memory_usage_bytes": np.full(len(times), 400.0 * MIB),
     }
     stage.prometheus.write(Series({"__name__": name, **labels}, times, values) for name, values in rows.items())
-    stage.operate(m.sizer())
+    stage.operate(m.sizer(**m.FIT))
     assert stage.await_sized().caps() >= {"cpu Throttled", "memory LiveMemory"}
-    assert stage.sizes() == [("1/1", "460Mi/460Mi")]
+    assert stage.sizes() == [("1500m/1500m", "460Mi/460Mi")]
 
 
 def test_empty_then_short_then_enough_history(stage, either_server):
@@ -169,7 +179,7 @@ def test_a_start_does_not_set_the_request_and_the_next_one_is_not_starved(stage,
     for hours, name in ((30, "web-5d8f7c9b6d-bcdfg"), (5, "web-5d8f7c9b6d-hjklm")):
         times = time.time() - hours * 3600 + 20 * np.arange(100)
         stage.write_usage(name, [1500] * 3 + [20] * 97, 100, times=times)
-    stage.operate(m.sizer(cpu={"percentile": 100}), webhook=True)
+    stage.operate(m.sizer(cpu={"percentile": 100, "maxAllowed": 2}), webhook=True)
     status = stage.await_sized()
     assert (status.target()[0], status.container()["startupCPU"]) == ("100m/100m", "1500m")
     before = stage.box.api.get(f"{stage.core}/pods")["metadata"]["resourceVersion"]
@@ -187,7 +197,7 @@ def test_a_daemon_set_is_sized_per_node_from_past_pods_too(stage, either_server)
     stage.write_usage("web-x7k2p", 200, 900, times=minutes(2, until=-600), node="large")
     stage.operate(m.sizer())
     stage.await_sized()
-    assert sorted(memory for _, memory in stage.sizes()) == ["1035Mi/1800Mi", "115Mi/200Mi"]
+    assert sorted(memory for _, memory in stage.sizes()) == ["1035Mi/1035Mi", "115Mi/512Mi"]
 
 
 def test_a_nightly_three_minute_job_is_sized_from_the_runs_that_were_scraped(stage, either_server):
@@ -197,4 +207,50 @@ def test_a_nightly_three_minute_job_is_sized_from_the_runs_that_were_scraped(sta
         stage.write_usage(f"web-{start // 60}-x7k2p", 200, 100, times=start + 30 * np.arange(7))
     stage.operate(ADVISE)
     cpu, memory = stage.await_status(**ENOUGH).target()
-    assert (150 <= parse_quantity(cpu) <= 230, memory) == (True, "115Mi/200Mi")
+    assert (150 <= parse_quantity(cpu) <= 230, memory) == (True, "115Mi/512Mi")
+
+
+def test_no_memory_peak_is_lost_where_the_server_aligns_ranges_to_their_step(stage, either_server):
+    """Each workload has one peak, in another of the last two hours' steps."""
+    end, names = int(time.time()) // 300 * 300, [f"web-{back}" for back in range(1, 25)]
+    stage.apply(*(m.workload("StatefulSet", name, LARGE, replicas=0) for name in names))
+    times = minutes(1.1)
+    for back, name in enumerate(names, 1):
+        stage.write_usage(f"{name}-0", 200, np.where(times == end - 300 * back - 120, 400, 100), times=times)
+    with gateway(stage.prometheus.url, aligns=True) as proxy:
+        stage.operate(ADVISE, flags=[f"--prometheus-url={proxy.url}"])
+        status = stage.await_status(**ENOUGH, where=lambda status: len(status.body["workloads"]) == len(names))
+        stage.operators.stop()
+    assert {status.container(name)["usage"]["memory"]["peak"] for name in names} == {"400Mi"}
+
+
+def test_throttling_is_seen_where_the_server_aligns_ranges_to_their_step(stage):
+    (pod,) = stage.start(m.deployment("web", m.container("app", "58m/200m", "115Mi"), **ON_LARGE_NODE), 50, 100)
+    labels, times = {"namespace": stage.namespace, "pod": pod["metadata"]["name"], "container": "app"}, minutes(0.1)
+    stage.prometheus.write(
+        Series({"__name__": f"container_cpu_cfs_{name}_total", **labels}, times, (times - times[0]) * rate)
+        for name, rate in (("periods", 10), ("throttled_periods", 6))
+    )
+    with gateway(stage.prometheus.url, aligns=True) as proxy:
+        stage.operate(m.sizer(), flags=[f"--prometheus-url={proxy.url}"])
+        wait_until("a higher limit", lambda: stage.cpu() == ["58m/320m"])
+        stage.operators.stop()
+
+
+def test_a_node_that_is_gone_keeps_no_window_of_its_own_and_still_counts(stage):
+    for pod, node, mib in (("web-bbbbb", "here", 100), ("web-ccccc", "going", 200), ("web-ddddd", "gone", 900)):
+        stage.write_usage(pod, 200, mib, node=node)
+    owner = Owner.parse("DaemonSet", m.workload("DaemonSet", "web", LARGE))
+    history = History(Prometheus(PrometheusSettings(stage.prometheus.url), 60), stage.namespace, 300, 60)
+
+    def usage_with(nodes, now):
+        known = {name: Node(name, {}, {}) for name in nodes}
+        wanted = Snapshot(stage.namespace, owners={owner.ref: owner}, nodes=known), {owner.ref: DAY}, ()
+        history.usage(*wanted)
+        history.refresh(now)
+        return history.usage(*wanted)[owner.ref]
+
+    assert set(usage_with(["here", "going"], time.time() - 60).by_node) == {"here", "going"}
+    usage = usage_with(["here"], time.time())
+    assert set(usage.by_node) == {"here"}
+    assert np.nanmax(usage.containers["app"].samples[Resource.MEMORY].values) == 900 * MIB

@@ -7,11 +7,12 @@ import pytest
 
 from sandbox import FROZEN, wait_until
 from tests.support import manifests as m
-from tests.support.stage import ON_LARGE_NODE
-from tests.support.versions import LARGE_MEMORY, LOWERS_MEMORY_LIMITS
+from tests.support.stage import ON_LARGE_NODE, minutes
+from tests.support.versions import LOWERS_MEMORY_LIMITS
 
-LARGE = m.container("app", "500m", LARGE_MEMORY)
-SIZED = ("230m", "115Mi/200Mi")
+LARGE = m.container("app", "500m", "256Mi/512Mi")
+SIZED = ("230m", "115Mi/512Mi")
+FIT_NOW = {"limitPolicy": "Fit", "window": "75s"}  # a limit waits for the whole window, where that is under a week
 
 
 def test_real_usage_grows_one_pod_and_shrinks_another_with_no_restart(stage, real_kubelet, own_prometheus):
@@ -20,7 +21,12 @@ def test_real_usage_grows_one_pod_and_shrinks_another_with_no_restart(stage, rea
     idle = m.deployment("idle", m.container("app", "800m/800m", "512Mi/512Mi", load=(20, 40)))
     stage.apply(busy, idle)
     before = [stage.running(app)[0] for app in ("busy", "idle")]
-    stage.operate(m.sizer(minHistory="75s", memory={"shrink": LOWERS_MEMORY_LIMITS}), flags=["--step=5s"])
+    stage.operate(
+        m.sizer(
+            minHistory="75s", cpu=FIT_NOW, memory=FIT_NOW | {"shrink": LOWERS_MEMORY_LIMITS, "headroomPercent": 15}
+        ),
+        flags=["--step=5s"],
+    )
 
     stage.await_sized(timeout=180)
 
@@ -68,8 +74,8 @@ def test_recommend_then_suspend_then_resize(stage):
 
 
 def test_a_memory_limit_is_lowered_in_place_only_where_the_server_allows_it(stage):
-    stage.start(m.deployment("web", m.container("app", "500m", "256Mi/512Mi")), 200, 100)
-    stage.operate(m.sizer())
+    stage.start(m.deployment("web", m.container("app", "500m", "256Mi/512Mi")), 200, 100, times=minutes(8))
+    stage.operate(m.sizer(**m.FIT))
     sized, memory = (
         ("True AtTarget", "115Mi/200Mi") if LOWERS_MEMORY_LIMITS else ("False NewPodRequired", "115Mi/512Mi")
     )
@@ -98,7 +104,7 @@ def test_a_new_replica_is_sized_without_waiting_for_the_interval(stage):
     stage.operate(m.sizer(), flags=["--interval=1h"])
     stage.await_sized()
     stage.kubectl("scale", "deployment/web", "--replicas=2")
-    wait_until("both replicas to be sized", lambda: stage.sizes() == [SIZED] * 2)
+    wait_until("both replicas to be sized", lambda: stage.sizes() == [("230m", "115Mi/115Mi")] * 2)
 
 
 def test_sized_waits_for_the_kubelet(stage):

@@ -12,10 +12,9 @@ from tests.support import manifests as m
 from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.usage import DAY, MIB
-from tests.support.versions import LARGE_MEMORY
 
-LARGE = m.container("app", "500m", LARGE_MEMORY)
-SIZED = ("230m", "115Mi/200Mi")
+LARGE = m.container("app", "500m", "256Mi/512Mi")
+SIZED = ("230m", "115Mi/512Mi")
 ADVISE = m.sizer(mode="Recommend")
 ENOUGH = {"RecommendationAvailable": "True EnoughHistory"}
 
@@ -85,7 +84,8 @@ def test_the_window_is_read_once_and_never_pod_by_pod(stage):
         for query in proxy.queries
         if re.search("usage_sec|working", query["query"])
     ]
-    assert spans[:3] == [8 * DAY - 300, 8 * DAY - 7200, 3300]  # CPU, memory by the hour, and its last hour
+    cpu, hourly_memory, running_hour = spans[:3]
+    assert (cpu, 8 * DAY - 7200 <= hourly_memory <= 8 * DAY - 3600, running_hour < 3600) == (8 * DAY - 300, True, True)
     assert max(spans[3:]) <= 900
 
 

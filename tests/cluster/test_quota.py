@@ -1,11 +1,12 @@
 """Quota and LimitRange, with the real controllers keeping count."""
 
+import numpy as np
 import pytest
 
 from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.meddler import meddling
-from tests.support.stage import ON_LARGE_NODE
+from tests.support.stage import ON_LARGE_NODE, minutes
 
 NO_PADDING = {"cpu": {"paddingPercent": 0}, "memory": {"paddingPercent": 0}}
 
@@ -61,18 +62,23 @@ def test_two_sizers_split_the_room_evenly(stage):
     )
 
 
-def test_a_shrink_pays_for_growth(stage):
-    stage.apply(m.quota("cpu", {"requests.cpu": "1"}))
-    stage.start(app("a", "900m"), 100, 100)
-    stage.start(app("b"), 900, 100)
+def test_a_shrink_pays_for_growth_which_leaves_room_for_one_pod_to_come_back(stage):
+    stage.apply(m.quota("cpu", {"requests.cpu": "1900m"}))
+    stage.start(app("a", "900m", replicas=2, **ON_LARGE_NODE), 100, 100)
+    stage.start(app("b", **ON_LARGE_NODE), 2000, 100)
     stage.operate(m.sizer(**NO_PADDING))
-    stage.await_sized(QuotaLimited="False WithinQuota")
-    assert (stage.cpu("a"), stage.cpu("b"), stage.pods("b")[0]["metadata"]["generation"]) == (["100m"], ["900m"], 2)
+    stage.await_sized(QuotaLimited="True QuotaExhausted")
+    assert (stage.cpu("a"), stage.cpu("b")) == (["100m"] * 2, ["900m"])
+
+    stage.operators.stop()
+    stage.kubectl("delete", "pod", stage.pods("a")[0]["metadata"]["name"])
+    wait_until("it to come back", lambda: sorted(stage.cpu("a")) == ["100m", "900m"])
 
 
 def test_a_limit_that_does_not_fit_is_granted_in_part_and_the_shortfall_is_named(stage):
     stage.apply(m.quota("memory", {"limits.memory": "150Mi"}))
-    stage.start(app("web", memory="50Mi/60Mi"), 100, 100)
+    times = minutes(2)
+    stage.start(app("web", memory="50Mi/60Mi"), 100, np.where(np.arange(len(times)) == 500, 200, 100), times=times)
     stage.operate(m.sizer(**NO_PADDING))
     assert "limits.memory in ResourceQuota memory by 50Mi" in stage.await_sized().message("QuotaLimited")
     assert stage.sizes() == [("100m", "100Mi/150Mi")]
@@ -111,10 +117,11 @@ def test_room_that_is_taken_during_a_resize_leads_to_a_new_plan_with_no_back_off
 
 def test_a_higher_class_takes_a_lower_ones_padding_unless_it_never_preempts(stage):
     stage.apply(m.quota("shared", {"cpu": "750m"}))
-    for name, size in (("low", "575m"), ("patient", "100m")):
-        stage.start(app(name, size, priorityClassName=name), 500, 100)
+    stage.start(app("low", priorityClassName="low"), 500, 100)
     stage.operate(m.sizer())
     stage.await_sized()
+    stage.start(app("patient", priorityClassName="patient"), 500, 100)
+    stage.await_sized(where=lambda status: len(status.body["workloads"]) == 2)
     assert (stage.cpu("low"), stage.cpu("patient")) == (["575m"], ["175m"])
     stage.kubectl("delete", "deployment/patient")
     stage.start(app("high", priorityClassName="high"), 500, 100)

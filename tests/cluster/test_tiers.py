@@ -50,7 +50,7 @@ def test_all_six_changes_of_tier_end_in_the_target_class_and_break_no_budget(sta
 
 
 def test_a_stateful_set_changes_class_under_a_full_quota_with_one_eviction_each(stage):
-    stage.apply(m.quota("memory", {"memory": "345Mi"}))
+    stage.apply(m.quota("memory", {"memory": "600Mi"}))
     stage.start(m.workload("StatefulSet", "web", APP, replicas=3, **ON_LARGE_NODE), 200, 100)
     stage.operate(m.sizer(**RECREATE), webhook=True)
     stage.await_sized()

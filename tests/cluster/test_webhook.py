@@ -14,7 +14,7 @@ from tests.support.stage import ON_LARGE_NODE
 from verticalsizer.cluster.resources import WEBHOOKS
 from verticalsizer.model.provenance import TEMPLATE_ANNOTATION
 
-TEMPLATE, SIZED = ("500m/1", "256Mi/512Mi"), ("230m/1", "115Mi/200Mi")
+TEMPLATE, SIZED = ("500m/1", "256Mi/512Mi"), ("230m/1", "115Mi/512Mi")
 APP = m.container("app", *TEMPLATE)
 TARGETED = {"RecommendationAvailable": "True EnoughHistory"}
 
@@ -32,9 +32,9 @@ def next_pod(stage):
     return body
 
 
-def await_sizing(stage, body, **options):
+def await_sizing(stage, body, sized=SIZED, **options):
     process = stage.operate(m.sizer(mode="Initial"), webhook=True, **options)
-    wait_until("a sized pod", lambda: size_in(stage.create_pod(body, dryRun="All")) == SIZED)
+    wait_until("a sized pod", lambda: size_in(stage.create_pod(body, dryRun="All")) == sized)
     return process
 
 
@@ -46,7 +46,7 @@ def test_initial_sizes_new_pods_only_and_records_the_template(stage):
     stage.kubectl("rollout", "restart", "deployment/web")
     stage.await_sized()
     (pod,) = stage.pods()
-    assert (stage.sizes(), pod["metadata"]["generation"]) == ([("230m", "115Mi/200Mi")], 1)
+    assert (stage.sizes(), pod["metadata"]["generation"]) == ([("230m", "115Mi/512Mi")], 1)
     assert m.size_of(json.loads(pod["metadata"]["annotations"][TEMPLATE_ANNOTATION])["app"]) == TEMPLATE
 
 
@@ -59,7 +59,7 @@ def test_a_cron_jobs_next_run_is_sized_with_prometheus_down(stage, own_prometheu
     prometheus.stop()
     stage.await_status(Ready="False PrometheusUnreachable")
     stage.kubectl("create", "job", "run", "--from=cronjob/web")
-    assert size_in(stage.running()[0]) == ("230m", "115Mi/200Mi")
+    assert size_in(stage.running()[0]) == ("230m", "115Mi/115Mi")
 
 
 def test_an_injected_sidecar_is_sized_and_the_pod_is_guaranteed(stage):
@@ -70,7 +70,7 @@ def test_an_injected_sidecar_is_sized_and_the_pod_is_guaranteed(stage):
         stage.await_status(QoSSatisfied="False NewPodRequired", **TARGETED)
         stage.kubectl("rollout", "restart", "deployment/web")
         stage.await_sized()
-        assert (stage.classes(), stage.sizes(container="proxy")) == (["Guaranteed"], [("100m/100m", "46Mi/46Mi")])
+        assert (stage.classes(), stage.sizes(container="proxy")) == (["Guaranteed"], [("100m/100m", "80Mi/80Mi")])
 
 
 def test_a_burst_of_pods_under_a_quota_is_never_refused(stage):
@@ -87,8 +87,9 @@ def test_a_burst_of_pods_under_a_quota_is_never_refused(stage):
 def test_a_dry_run_takes_no_quota(stage, next_pod):
     stage.apply(m.quota("memory", {"limits.memory": "2Gi"}))
     next_pod["spec"]["containers"] = [m.container("app", "10m/1", "40Mi/50Mi")]
-    await_sizing(stage, next_pod)
-    assert [size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(20)] == [SIZED] * 20
+    grown = ("230m/1", "115Mi/115Mi")
+    await_sizing(stage, next_pod, sized=grown)
+    assert [size_in(stage.create_pod(next_pod, dryRun="All")) for _ in range(20)] == [grown] * 20
 
 
 def test_it_fails_open_and_sees_neither_kube_system_nor_its_own_namespace(stage, next_pod):
@@ -125,3 +126,23 @@ def test_a_renewal_under_a_stream_of_pods_fails_none(stage, next_pod):
         sizes.append(size_in(stage.create_pod(next_pod, dryRun="All")))
         assert time.monotonic() < deadline
     assert set(sizes) == {SIZED}
+
+
+def test_a_value_that_a_later_webhook_changes_stays_when_we_are_called_again(stage, next_pod):
+    def round_up_cpu(pod):
+        resources = pod["spec"]["containers"][0]["resources"]
+        is_small = resources["requests"]["cpu"] == "230m"
+        return [{"op": "add", "path": "/spec/containers/0/resources/requests/cpu", "value": "250m"}] * is_small
+
+    await_sizing(stage, next_pod)
+    with meddling(stage, round_up_cpu, once=True):
+        assert size_in(stage.create_pod(next_pod, dryRun="All")) == ("250m/1", SIZED[1])
+
+
+def test_a_limit_of_zero_is_none_and_a_new_pod_gets_a_request(stage):
+    stage.start(m.deployment("web", m.container("app", "0/0", "115Mi"), **ON_LARGE_NODE), 200, 100)
+    stage.operate(m.sizer(), webhook=True)
+    assert "which is 0" in stage.await_status(Sized="False NewPodRequired").message("Sized")
+    stage.kubectl("rollout", "restart", "deployment/web")
+    stage.await_sized()
+    assert stage.sizes() == [("230m", "115Mi")]

@@ -2,6 +2,8 @@
 
 from sandbox import IMAGE
 
+FIT = {"cpu": {"limitPolicy": "Fit"}, "memory": {"limitPolicy": "Fit"}}
+
 
 def container(name="app", cpu=None, memory=None, *, load=None, **fields):
     resources = {}
@@ -65,9 +67,6 @@ def sizer(name="sizer", app=None, **spec):
     selector = {"matchLabels": {"app": app}} if app else {}
     head = {"apiVersion": "verticalsizer.io/v1alpha1", "kind": "VerticalSizer", "metadata": {"name": name}}
     return head | {"spec": {"selector": selector, **spec}}
-
-
-FIT = {"cpu": {"limitPolicy": "Fit"}, "memory": {"limitPolicy": "Fit"}}
 
 
 def quota(name, hard, *scopes, classes=None):

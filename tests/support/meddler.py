@@ -15,10 +15,11 @@ from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 
 @contextmanager
-def meddling(stage, patch_for, *, refusal=None, resizes=False):
+def meddling(stage, patch_for, *, refusal=None, resizes=False, once=False):
     """It runs after ours, as webhooks go by name, and returns the JSON patch that `patch_for` makes of a pod.
 
     With `resizes` it sees those too. With a `refusal`, which is a Status, it answers every resize with that.
+    With `once`, the API server does not call it again after a later change.
     """
     calls, seen = [], [("pods", "CREATE"), *[("pods/resize", "UPDATE")] * bool(resizes or refusal)]
 
@@ -56,7 +57,7 @@ def meddling(stage, patch_for, *, refusal=None, resizes=False):
                 for resource, operation in seen
             ],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": stage.namespace}},
-            "reinvocationPolicy": "IfNeeded",
+            "reinvocationPolicy": "Never" if once else "IfNeeded",
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         }

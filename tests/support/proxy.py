@@ -13,15 +13,21 @@ LONGEST_URL = 4096
 
 
 @contextmanager
-def gateway(upstream, *, prefix="", required=None, tls=None):
-    """Set `.answer` to a function from the real body to (status, content type, body). `required` are headers."""
+def gateway(upstream, *, prefix="", required=None, tls=None, aligns=False):
+    """Set `.answer` to a function from the real body to (status, content type, body). `required` are headers.
+
+    With `aligns`, it moves a range's ends down to multiples of its step, as Thanos's query front end does.
+    """
     state = SimpleNamespace(answer=None, queries=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.queries.append(dict(parse_qsl(urlsplit(self.path).query)))
+            path, query = urlsplit(self.path).path.removeprefix(prefix), dict(state.queries[-1])
+            if aligns and "step" in query:
+                query |= {key: int(query[key]) // int(query["step"]) * int(query["step"]) for key in ("start", "end")}
             with direct_session() as session:
-                real = session.get(upstream + self.path.removeprefix(prefix), timeout=30)
+                real = session.get(upstream + path, params=query, timeout=30)
             answer = (state.answer or (lambda body: (real.status_code, "application/json", body)))(real.content)
             status, content_type, body = answer if len(self.path) <= LONGEST_URL else (414, "text/plain", b"")
             if not self.path.startswith(prefix) or any(self.headers[k] != v for k, v in (required or {}).items()):

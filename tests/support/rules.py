@@ -4,7 +4,7 @@ from kubernetes.utils import parse_quantity
 
 from sandbox import wait_until
 from tests.support.versions import LOWERS_MEMORY_LIMITS
-from verticalsizer.cluster.resources import SIZERS
+from verticalsizer.cluster.resources import OWNERS, SIZERS
 
 
 def amount(spec, line):
@@ -80,7 +80,7 @@ class Rules:
         return grown
 
     def no_replica_is_lost(self):
-        """A Deployment is complete, or would be just as stuck had we given back all growth that we may."""
+        """Each Deployment is complete, or would be as stuck had we given back all growth, or a missing pod has room."""
         pods, deployments, quotas = self.read()
         sizers = self.stage.box.api.get(SIZERS.path(self.stage.namespace))["items"]
         advised = {
@@ -109,18 +109,18 @@ class Rules:
                 status.get(key, 0) == wanted for key in ("replicas", "updatedReplicas", "readyReplicas")
             )
 
-        stuck = [each for each in deployments if not is_complete(each)]
-        # A ReplicaSet that was refused backs off for minutes. Any edit makes it try at once.
-        if any(fits_one_more(each["spec"]["template"]["spec"]) for each in stuck):
-            self.prod_replica_sets()
-            return False
-        return True
+        # A ReplicaSet that was refused backs off for minutes, so a dry run shows whether its next try will pass.
+        stuck = [each["spec"]["template"]["spec"] for each in deployments if not is_complete(each)]
+        return not any(map(fits_one_more, stuck)) or any(map(self.would_be_admitted, self.refused_replica_sets()))
 
-    def prod_replica_sets(self):
-        path = f"/apis/apps/v1/namespaces/{self.stage.namespace}/replicasets"
-        for each in self.stage.box.api.get(path)["items"]:
-            if each["status"].get("conditions"):
-                patch = {"metadata": {"annotations": {"prod": each["metadata"]["resourceVersion"]}}}
-                self.stage.box.api.request(
-                    "PATCH", f"{path}/{each['metadata']['name']}", patch, "application/merge-patch+json"
-                )
+    def refused_replica_sets(self):
+        replica_sets = self.stage.box.api.get(OWNERS["ReplicaSet"].path(self.stage.namespace))["items"]
+        return [each for each in replica_sets if each["status"].get("conditions") and each["spec"]["replicas"]]
+
+    def would_be_admitted(self, replica_set):
+        metadata, template = replica_set["metadata"], replica_set["spec"]["template"]
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": True}
+        owner |= {key: metadata[key] for key in ("name", "uid")}
+        own = {"generateName": f"{metadata['name']}-", "ownerReferences": [owner]}
+        pod = template | {"metadata": template["metadata"] | own}
+        return self.stage.box.api.request("POST", f"{self.stage.core}/pods", pod, params={"dryRun": "All"}).ok

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sandbox import cadvisor_series, free_port, helm, wait_until
+from sandbox import cadvisor_series, free_port, helm, pod_status, wait_until
 from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
 from verticalsizer.cluster.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS, WEBHOOKS
+from verticalsizer.model.clock import parse_time
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/chart"
@@ -127,6 +128,30 @@ class Stage:
         ]
         return [size_of(status.get("resources", {})) for status in statuses if status["name"] == container]
 
+    def container_statuses(self, app="web"):
+        return [status for pod in self.pods(app) for status in pod["status"].get("containerStatuses", ())]
+
+    def restarts(self, app="web"):
+        return [status["restartCount"] for status in self.container_statuses(app)]
+
+    def stays_up(self, app="web"):
+        def runs():
+            return [status["state"].get("running") for status in self.container_statuses(app)]
+
+        before = runs()
+        return before and all(before) and not time.sleep(6) and runs() == before
+
+    def report_kill(self, pod):
+        """An OOM kill on the simulated node, which keeps what a test writes into a pod's status."""
+        path, now = f"{self.core}/pods/{pod['metadata']['name']}", pod_status.now()
+        (status,) = self.box.api.get(path)["status"]["containerStatuses"]
+        killed = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": now}}
+        status |= {"lastState": killed, "restartCount": status["restartCount"] + 1}
+        self.box.api.patch(f"{path}/status", {"status": {"containerStatuses": [status]}})
+
+    def replace_pods(self, app="web"):
+        self.box.api.request("DELETE", f"{self.core}/pods", params={"labelSelector": f"app={app}"})
+
     def classes(self, app="web"):
         return [pod["status"]["qosClass"] for pod in self.pods(app)]
 
@@ -187,6 +212,12 @@ class Stage:
 
     def await_sized(self, name="sizer", **options):
         return self.await_status(name, Sized="True AtTarget", **options)
+
+    def await_trial(self, name="sizer"):
+        """Until new pods get the shrink too."""
+        (workload,) = self.await_sized(name).body["workloads"]
+        end = parse_time(workload["guards"]["trial"]["endTime"])
+        wait_until("the trial to end", lambda: time.time() > end)
 
     def events(self, reason):
         return self.box.api.get(f"{self.core}/events?fieldSelector=reason={reason}")["items"]

@@ -6,6 +6,3 @@ from sandbox.programs import kubernetes_version
 
 LOWERS_MEMORY_LIMITS = not kubernetes_version().startswith("1.33.")
 lowers_a_memory_limit = pytest.mark.skipif(not LOWERS_MEMORY_LIMITS, reason="1.33 lowers no memory limit in place")
-
-# For a container that uses 100Mi: too large, in every way that a resize can correct.
-LARGE_MEMORY = "256Mi/512Mi" if LOWERS_MEMORY_LIMITS else "200Mi/200Mi"

@@ -160,8 +160,7 @@ class World:
         )
         return with_quotas(snapshot, self.of_kind("ResourceQuota"))
 
-    def run_pass(self, kubelet=True):
-        """Plans, takes its resizes as done, and returns it."""
+    def plan(self):
         snapshot = self.snapshot()
         selection = select(snapshot)
         nodes = nodes_of_interest(selection.groups, snapshot)
@@ -171,7 +170,13 @@ class World:
             ref: WorkloadUsage(self.usage.get(ref.name, {}), **{"last_seen": seen} | self.doubts.get(ref.name, {}))
             for ref in selection.lookbacks
         }
-        made = plan(snapshot, selection.groups, {} if self.outage else usage, Moment(self.now))
+        self._planned_from = snapshot, selection
+        return plan(snapshot, selection.groups, {} if self.outage else usage, Moment(self.now))
+
+    def run_pass(self, kubelet=True):
+        """Plans, takes its resizes as done, and returns it."""
+        made = self.plan()
+        snapshot, selection = self._planned_from
         for _, error in made.failures:
             raise error
         for resize in made.resizes:
@@ -225,6 +230,12 @@ class World:
 
     def size(self, pod="web-0", container="app"):
         return manifests.size_of(format_resources(container, self.pods[pod].sizes))
+
+    def new_size(self, workload="web", container="app"):
+        return manifests.size_of(format_resources(container, self.admit(workload).sizes))
+
+    def limit(self, pod="web-0", resource="memory"):
+        return self.size(pod)[resource == "memory"].partition("/")[2]
 
     def cpu(self, *pods):
         return [self.size(pod)[0] for pod in pods]

@@ -225,3 +225,10 @@ def test_a_file_with_none_of_the_containers_is_not_taken_for_the_workloads_home(
 def test_yaml_that_only_another_tool_reads_is_left_alone(tmp_path, text):
     with pytest.raises(UnsafeError, match="line 1"):
         exported(tmp_path, text)
+
+
+def test_a_value_that_is_raised_in_git_and_not_applied_yet_stays(tmp_path):
+    applied = Pod.parse(m.pod("web", m.container("app", "1", "256Mi/512Mi")))
+    text = manifest("- {name: app, resources: {requests: {cpu: 1, memory: 256Mi}, limits: {memory: 2Gi}}}\n")
+    after = exported(tmp_path, text, target(memory="115Mi/512Mi")._replace(template=applied))
+    assert "{requests: {cpu: 230m, memory: 115Mi}, limits: {memory: 2Gi}}" in after

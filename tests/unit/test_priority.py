@@ -126,3 +126,8 @@ def test_a_missing_replica_gets_its_room_from_growth_while_a_shrink_is_still_on_
     for _ in range(3):
         world.run_pass()
     assert world.cpu("grown-0", "shrunk-0", "shrunk-1") == ["350m", "150m", "300m"]
+
+
+def test_padding_is_not_taken_where_that_would_leave_no_room_for_the_lower_pods_replacement():
+    world = world_of("1250m", {"high": 900, "low": 1000}, classed("high"), classed("low", "1150m")).settle()
+    assert world.cpu("high-0", "low-0") == ["100m", "1150m"]

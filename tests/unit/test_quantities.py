@@ -31,8 +31,12 @@ def test_a_wrong_quantity_is_repeated_in_the_error(written):
         parse_quantity(written)
 
 
-def test_an_absurd_exponent_stays_a_small_number():
-    assert parse_quantity("1e999999999") == 10**43
+ABSURD = {"1e999999999": 10**43, "9" * 4400: 10**43, "1e" + "9" * 4400: 10**43, "0." + "0" * 4400 + "1Mi": 1}
+
+
+@pytest.mark.parametrize(("written", "thousandths"), ABSURD.items(), ids=range(len(ABSURD)))
+def test_an_absurd_quantity_stays_a_small_number(written, thousandths):
+    assert parse_quantity(written) == thousandths
 
 
 @pytest.mark.parametrize("resource", Resource)

@@ -191,3 +191,37 @@ def test_unequal_replicas_end_at_one_size():
 def test_making_replicas_equal_lowers_no_memory_limit_into_the_peaks():
     world = world_of({"web": 100}, app("web", memory="40Mi/40Mi", replicas=2), m.quota("q", {"limits.memory": "140Mi"}))
     assert world.run_at("web-0", m.container("app", memory="100Mi/100Mi")).settle().size()[1].endswith("/100Mi")
+
+
+COMEBACKS = {
+    "a shrink frees no room that its own replacement needs": ([app("a", "900m")], "1", "100m"),
+    "room is kept for one pod, not for each": ([app("a", "500m", replicas=3)], "1600m", "900m"),
+    "for the largest": ([app("a", "500m"), app("c", "300m")], "1100m", "500m"),
+    "and for none that is not replaced": ([m.pod("a", m.container("app", "900m", "100Mi"))], "1", "900m"),
+}
+
+
+@pytest.mark.parametrize(("shrunk", "hard", "granted"), COMEBACKS.values(), ids=COMEBACKS)
+def test_growth_leaves_room_for_a_shrunk_pod_to_come_back(shrunk, hard, granted):
+    world = world_of({"a": 100, "b": 2000, "c": 100}, *shrunk, app("b"), cpu_quota(hard))
+    assert world.settle().cpu("b-0") == [granted]
+
+
+def test_a_shrunk_pod_grows_back_into_the_room_that_is_kept_for_it():
+    world = world_of({"a": 100, "b": 2000}, app("a", "900m"), app("b"), cpu_quota("1")).settle()
+    assert world.uses("a", 800, 100).settle().cpu("a-0", "b-0") == ["800m", "100m"]
+
+
+def test_room_is_kept_for_a_shrunk_pod_that_is_no_longer_resized():
+    sizers = [m.sizer(app="a", **NO_PADDING), m.sizer("b", app="b", **NO_PADDING)]
+    world = World(*sizers, app("a", "900m"), app("b"), cpu_quota("1200m")).uses("a", 100, 100).settle()
+    assert world.edit_sizer(suspend=True).uses("b", 2000, 100).settle().cpu("a-0", "b-0") == ["100m", "300m"]
+
+
+def test_where_a_shrink_alone_would_break_a_ratio_the_replicas_stay_equal_and_it_follows_the_growth():
+    containers = m.container("app", "50m", "400Mi/400Mi"), m.container("helper", "50m", "100Mi/400Mi")
+    rule = m.limit_range("a", "Pod", maxLimitRequestRatio={"memory": "2"})
+    world = world_of({}, m.deployment("web", *containers, replicas=2), rule, m.quota("q", {"memory": "1000Mi"}))
+    world.uses("web", 100, 100).uses("web", 100, 400, "helper").settle()
+    assert {world.size(pod) for pod in world.pods} == {("100m", "400Mi/400Mi")}
+    assert world.put(m.quota("q", {"memory": "2Gi"})).settle().size("web-1") == ("100m", "100Mi/400Mi")

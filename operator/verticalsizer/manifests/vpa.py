@@ -128,7 +128,7 @@ def _policies(written: Json, subject: str, remarks: list[str]) -> _Policies:
             continue
         if values:
             remarks.append(
-                f"{subject}limits stay the template's, and do not keep the template's ratio. For a ratio, use limitPolicy Ratio."
+                f"{subject}limits stay as they are, not at the template's ratio. For a ratio, use limitPolicy Ratio."
             )
         if "maxAllowed" in policies[resource]:
             remarks.append(f"{subject}maxAllowed bounds the limit too, not only the request.")

@@ -1,0 +1,70 @@
+"""A fault stays with its object."""
+
+import json
+
+import pytest
+
+from sandbox import free_port, wait_until
+from sandbox.network import direct_session
+from tests.support import manifests as m
+from tests.support.stage import ON_LARGE_NODE
+
+SMALL = m.container("app", "58m", "100Mi/200Mi")
+
+
+def await_rescue(stage, app="web"):
+    stage.report_kill(stage.pods(app)[0])
+    wait_until("the rescue", lambda: stage.sizes(app) == [("58m", "200Mi/300Mi")])
+
+
+def test_an_absurd_pod_and_a_damaged_status_stop_no_rescue_and_fail_no_probe(stage, other_stage):
+    other_stage.create_pod(m.pod("absurd", m.container("app", "9" * 4400)))
+    for app in ("web", "damaged"):
+        stage.start(m.deployment(app, SMALL, **ON_LARGE_NODE), 50, 87)
+    stage.operators.stop()
+    stage.apply(m.sizer(app="web"), m.sizer("damaged", app="damaged"))
+    raised = {"container": "app", "cause": "OOMKill", "time": "2026-01-01T00:00:00Z", "limit": "lots"}
+    containers = [{"name": "app", "target": {"requests": {"cpu": "some"}}}]
+    workload = {"kind": "Deployment", "name": "damaged", "containers": containers, "guards": {"raises": [raised]}}
+    status = {"observedGeneration": 1, "workloads": [workload]}
+    stage.kubectl("patch", "vsz/damaged", "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}))
+    health = f"127.0.0.1:{free_port()}"
+
+    stage.operate(flags=[f"--health-address={health}"])
+
+    for app in ("web", "damaged"):
+        await_rescue(stage, app)
+    assert stage.await_sized("damaged").target("damaged") == ("58m", "200Mi/300Mi")
+    with direct_session() as session:
+        assert session.get(f"http://{health}/healthz", timeout=5).ok
+
+
+@pytest.fixture
+def listing_refused(stage):
+    """The API server's own flow control answers 429 when the operator lists this namespace's pods."""
+    head = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": "no-seats"}}
+    no_seats = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+    account = {"kind": "ServiceAccount", "serviceAccount": {"namespace": "verticalsizer", "name": "verticalsizer"}}
+    rule = {"verbs": ["list"], "apiGroups": [""], "resources": ["pods"], "namespaces": [stage.namespace]}
+    schema = {"priorityLevelConfiguration": {"name": "no-seats"}, "matchingPrecedence": 2}
+    stage.apply(
+        head | {"kind": "PriorityLevelConfiguration", "spec": {"type": "Limited", "limited": no_seats}},
+        head | {"kind": "FlowSchema", "spec": schema | {"rules": [{"subjects": [account], "resourceRules": [rule]}]}},
+    )
+    as_operator = ("get", "pods", f"--kubeconfig={stage.operators.kubeconfig}", "--request-timeout=2s")
+    wait_until("flow control", lambda: stage.kubectl(*as_operator, check=False).returncode)
+
+    def lift():
+        stage.kubectl("delete", "flowschema,prioritylevelconfiguration", "no-seats", "--ignore-not-found")
+
+    yield lift
+    lift()
+
+
+def test_a_pass_that_met_a_429_is_queued_again(stage, listing_refused):
+    stage.start(m.deployment("web", SMALL, **ON_LARGE_NODE), 200, 87)
+    stage.operate(m.sizer(), flags=["--interval=1h"])
+    stage.await_status(Ready="False ClusterError")
+    stage.assert_quiet(seconds=6)  # the pass that this write of status set off has failed too
+    listing_refused()
+    stage.await_sized()

@@ -1,0 +1,53 @@
+"""What cannot be read or planned stops nothing else."""
+
+import pytest
+
+from tests.support import manifests as m
+from tests.support.world import World
+from verticalsizer.cluster.readable import each_readable
+from verticalsizer.model.pod import Pod
+from verticalsizer.sizing import allocation
+
+SMALL = m.container("app", "58m", "100Mi/200Mi")
+
+
+def rescued():
+    apps = (m.deployment(name, SMALL) for name in ("a", "web"))
+    return World(*apps, m.sizer(), m.quota("q", {"cpu": "9"}), webhook=True).uses("web", 50, 87).oom_kill().settle()
+
+
+DAMAGE = {
+    "a quantity": lambda status, web: web["containers"][0]["target"]["requests"].update(cpu="some"),
+    "a peak": lambda status, web: web["containers"][0]["peaks"]["workingSet"][0].update(memory="lots"),
+    "a cause from a later release": lambda status, web: web["guards"]["raises"][0].update(cause="Solar"),
+    "a missing field": lambda status, web: web["guards"].update(trial={"pod": "web-0"}),
+    "a time": lambda status, web: web.update(recreation={"lastEvictionTime": "0000-00-00T00:00:00Z"}),
+    "the time of the last write": lambda status, web: status.update(lastUpdateTime="0000-01-01T00:00:00Z"),
+    "a quota": lambda status, web: status["quotas"][0].update(wanted="more"),
+    "another workload's name": lambda status, web: status["workloads"][0].pop("name"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_status_neither_undoes_a_rescue_nor_stops_the_next(damage):
+    world = rescued()
+    damage(world.status().body, world.status().body["workloads"][1])
+    assert world.settle().size()[1] == "200Mi/300Mi"
+    assert (world.oom_kill().settle().limit(), world.oom_kill("a-0").settle().limit("a-0")) == ("450Mi", "300Mi")
+
+
+def test_a_pod_that_cannot_be_read_is_left_out_and_named(caplog):
+    bodies = [m.pod(name, SMALL) for name in ("odd", "web")]
+    bodies[0]["status"] = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "0000-00-00"}]}
+    assert [pod.name for pod in each_readable(Pod.parse, bodies)] == ["web"]
+    assert "odd cannot be read" in caplog.text
+
+
+def test_a_workload_that_breaks_the_sharing_of_quota_stops_no_other(monkeypatch):
+    def move(pod, *arguments, **options):
+        return 1 / 0 if pod.name == "a-0" else real(pod, *arguments, **options)
+
+    world, real = rescued().oom_kill(), allocation._move
+    monkeypatch.setattr(allocation, "_move", move)
+    made = world.plan()
+    assert [[each.pod.name for each in made.resizes], [g.workload.name for g, _ in made.failures]] == [["web-0"], ["a"]]

@@ -1,0 +1,57 @@
+"""Pods that the API server refuses at our size."""
+
+import pytest
+
+from tests.support import manifests as m
+from tests.support.world import World
+from verticalsizer.model.pod import Ref
+from verticalsizer.webhook.attempts import Attempts, Creator
+
+TEMPLATE, OWNER = ("500m", "1Gi/1Gi"), Creator("shop", Ref("ReplicaSet", "web"))
+DENIED = "Error creating: pods is forbidden: ValidatingAdmissionPolicy 'p' denied request"
+
+
+def test_an_attempt_that_left_no_pod_is_overdue_but_not_within_a_burst():
+    attempts = Attempts()
+    attempts.note_sized(OWNER, "", 100)
+    assert [attempts.overdue_since(OWNER, "", now) for now in (100.5, 102, 1100, 9000)] == [None, 100, 100, None]
+    attempts.note_created(OWNER, 101)
+    assert attempts.overdue_since(OWNER, "", 102) is None
+
+
+def test_the_same_name_again_is_a_retry_at_once():
+    attempts = Attempts()
+    attempts.note_sized(OWNER, "web-0", 100)
+    assert [attempts.overdue_since(OWNER, name, 100.01) for name in ("web-0", "web-1")] == [100, None]
+
+
+def test_our_size_is_not_blamed_once_the_templates_has_been_refused_too():
+    attempts = Attempts()
+    attempts.note_sized(OWNER, "", 100)
+    assert [attempts.note_fallback(OWNER, now) for now in (102, 104)] == [True, False]
+
+
+def refused(*failures):
+    """The webhook has let one pod through at its template's size, and marked it."""
+    world = World(m.deployment("web", m.container("app", *TEMPLATE), replicas=2), m.sizer(), webhook=True)
+    world.uses("web", 200, 300).settle().fields["create_failures"] = {OWNER.owner: failures}
+    template = World(*world.of_kind("Deployment")).pods["web-0"]
+    mark = {"created": world.now, "refused_at": world.now - 2, "changed": {}, "original": template.original}
+    return world.change("web-0", sizes=template.sizes, reported=template.sizes, **mark).settle()
+
+
+def test_new_pods_get_the_template_and_status_names_the_refusal_until_the_template_changes():
+    world = refused(DENIED).wait(86400).settle()
+    assert (world.size(), world.new_size(), world.status()["Sized"]) == (TEMPLATE, TEMPLATE, "False CreationRefused")
+    assert DENIED in world.status().message("Sized")
+    world.roll_out(m.deployment("web", m.container("app", "400m", "1Gi/1Gi"), replicas=2)).settle()
+    assert (world.new_size(), world.status()["Sized"]) == (("230m", "345Mi/1Gi"), "True AtTarget")
+
+
+def test_a_refusal_stops_no_rescue():
+    assert refused(DENIED).oom_kill().settle().limit() == "1536Mi"
+
+
+@pytest.mark.parametrize("failure", ["pods is forbidden: exceeded quota: q", "Internal error: failed calling webhook"])
+def test_a_failure_that_is_not_about_the_size_is_not_remembered(failure):
+    assert refused(failure).status()["Sized"] == "True AtTarget"
