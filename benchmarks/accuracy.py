@@ -21,17 +21,19 @@ from verticalsizer.model.quantity import parse_quantity
 STEP, SCRAPES, WINDOW, PADDED = 300, 5, 8 * 288, 1.15
 
 
-def expected(values: NDArray[np.float32], steps_per_peak: int) -> NDArray[np.float64]:
+def expected(values: NDArray[np.float32], end: int, steps_per_peak: int) -> NDArray[np.float64]:
+    """Peaks are by the clock, so the newest is of a part of an hour."""
+    still_to_come = np.full((len(values), -end // STEP % steps_per_peak), np.nan)
+    window = np.hstack([values, still_to_come])[:, -WINDOW:]
     with warnings.catch_warnings(action="ignore"):  # an hour with no sample is NaN
-        peaks = np.nanmax(values[:, -WINDOW:].reshape(len(values), -1, steps_per_peak), axis=2)
+        peaks = np.nanmax(window.reshape(len(values), -1, steps_per_peak), axis=2)
         return np.array(np.nanpercentile(peaks, 95, axis=1) * PADDED)
 
 
-def targets(cpu: NDArray[np.float32], memory: NDArray[np.float32], offset: int) -> dict[int, dict[str, str]]:
+def targets(cpu: NDArray[np.float32], memory: NDArray[np.float32], end: int) -> dict[int, dict[str, str]]:
     with Sandbox() as box:
         box.kubectl("apply", "-f", Path(__file__).parents[1] / "crds")
         prometheus = box.start_prometheus()
-        end = int(time.time()) // STEP * STEP - offset
         times = end - STEP // SCRAPES * np.arange(SCRAPES * cpu.shape[1])[::-1]
         for index, rows in enumerate(zip(cpu, memory, strict=True)):
             name, container = f"job-{index}", {"name": "app", "image": "app", "resources": {"requests": {"cpu": "1m"}}}
@@ -57,11 +59,12 @@ def main() -> None:
     parser.add_argument("--offset", type=int, default=0, help="shift the trace's steps against the operator's")
     arguments = parser.parse_args()
     trace = np.load(arguments.trace)
-    found = targets(trace["cpu"], trace["memory"], arguments.offset)
+    end = int(time.time()) // STEP * STEP
+    found = targets(trace["cpu"], trace["memory"], end - arguments.offset)
     print(f"{len(found)} of {len(trace['cpu'])} series have a target")
     for resource, steps_per_peak in (("cpu", 1), ("memory", 12)):
         ours = np.array([parse_quantity(requests[resource]) / 1000 for requests in found.values()])
-        errors = np.abs(ours / expected(trace[resource], steps_per_peak)[list(found)] - 1) * 100
+        errors = np.abs(ours / expected(trace[resource], end, steps_per_peak)[list(found)] - 1) * 100
         print(f"{resource}: median {np.median(errors):.2f}%, worst {errors.max():.2f}%, {sum(errors > 2)} over 2%")
 
 

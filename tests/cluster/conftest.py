@@ -136,8 +136,8 @@ def either_server(request, stage, victoria_metrics):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     # Workers take whole files, and end together if the longest come first.
-    longest = "guards limits loop fleet faults prometheus history random_run startup agreement webhook quota commands"
-    longest += " tiers refusals raises"
+    longest = "guards loop limits history random_run fleet faults webhook quota commands prometheus agreement tiers"
+    longest += " startup nodes refusals operations replicas isolation demo raises"
     ranks = {f"test_{name}.py": rank for rank, name in enumerate(longest.split())}
     items.sort(key=lambda item: "VictoriaMetrics" in item.name)  # each change of server restarts the operator
     items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)) if item.path.parent.name == "cluster" else 99)

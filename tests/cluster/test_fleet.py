@@ -89,7 +89,7 @@ def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(
     )
 
     create("one-more")
-    assert "Split its selector" in stage.await_status(Ready="False TooManyWorkloads").message("Ready")
+    assert "split its selector" in stage.await_status(Ready="False TooManyWorkloads").message("Ready")
     stage.report_kill({"metadata": {"name": names[-1]}})
     wait_until("a rescue past the limit", lambda: ("230m", "179Mi") in stage.sizes())
     stage.operators.stop()

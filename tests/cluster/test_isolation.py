@@ -1,6 +1,8 @@
 """A fault stays with its object."""
 
+import contextlib
 import json
+import threading
 
 import pytest
 
@@ -45,18 +47,33 @@ def listing_refused(stage):
     head = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": "no-seats"}}
     no_seats = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
     account = {"kind": "ServiceAccount", "serviceAccount": {"namespace": "verticalsizer", "name": "verticalsizer"}}
-    rule = {"verbs": ["list"], "apiGroups": [""], "resources": ["pods"], "namespaces": [stage.namespace]}
+    rule = {"verbs": ["list", "create"], "apiGroups": [""], "resources": ["pods"], "namespaces": [stage.namespace]}
+    subjects = [account, {"kind": "User", "user": {"name": "slow-client"}}]
     schema = {"priorityLevelConfiguration": {"name": "no-seats"}, "matchingPrecedence": 2}
     stage.apply(
         head | {"kind": "PriorityLevelConfiguration", "spec": {"type": "Limited", "limited": no_seats}},
-        head | {"kind": "FlowSchema", "spec": schema | {"rules": [{"subjects": [account], "resourceRules": [rule]}]}},
+        head | {"kind": "FlowSchema", "spec": schema | {"rules": [{"subjects": subjects, "resourceRules": [rule]}]}},
     )
-    as_operator = ("get", "pods", f"--kubeconfig={stage.operators.kubeconfig}", "--request-timeout=2s")
-    wait_until("flow control", lambda: stage.kubectl(*as_operator, check=False).returncode)
+    api, lifted = stage.box.api, threading.Event()
+    pods, as_slow_client = f"{api.url}{stage.core}/pods", {"Impersonate-User": "slow-client"}
+    stage.kubectl("create", "rolebinding", "slow-client", "--clusterrole=cluster-admin", "--user=slow-client")
+
+    def slow_body():
+        yield b"{"
+        lifted.wait(30)
+
+    def keep_the_seat():  # a level with no seats still serves one request at a time
+        while not lifted.is_set():
+            with contextlib.suppress(OSError):
+                api.session.post(pods, slow_body(), headers=as_slow_client | {"Content-Type": "application/json"})
 
     def lift():
         stage.kubectl("delete", "flowschema,prioritylevelconfiguration", "no-seats", "--ignore-not-found")
+        lifted.set()
 
+    wait_until("the flow schema", lambda: stage.kubectl("get", "flowschema/no-seats", "-o=jsonpath={.status.*}").stdout)
+    threading.Thread(target=keep_the_seat, daemon=True).start()
+    wait_until("flow control", lambda: api.session.get(pods, headers=as_slow_client).status_code == 429)
     yield lift
     lift()
 

@@ -57,8 +57,11 @@ def test_the_pods_of_built_in_owners_come_back_and_status_names_the_policy(stage
 
     for app in owners:
         stage.running(app, 2)
-        stage.await_status(app, Sized="False CreationRefused", where=lambda status: MESSAGE in status.message("Sized"))
-    stage.assert_quiet()
+        status = stage.await_status(
+            app, Sized="False CreationRefused", where=lambda status: "refused at our size" in status.message("Sized")
+        )
+        assert MESSAGE in status.message("Sized")
+    time.sleep(3)  # passes that must shrink nothing
     assert stage.sizes("web") == stage.sizes("db") == [TEMPLATE] * 2
 
     policy()

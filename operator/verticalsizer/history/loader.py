@@ -7,7 +7,7 @@ from functools import partial
 from verticalsizer.history.failures import TooLargeError
 from verticalsizer.history.names import PodNames
 from verticalsizer.history.pool import Pool
-from verticalsizer.history.prometheus import Prometheus, Series
+from verticalsizer.history.prometheus import INSTANT, Prometheus, Series
 from verticalsizer.history.queries import RUN_LABEL, Queries
 from verticalsizer.history.starts import busiest_moment
 from verticalsizer.history.track import RECENT_STEPS, Source, Track
@@ -18,7 +18,6 @@ from verticalsizer.model.quantity import Resource, round_down, round_up
 LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
 MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
 _POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
-_ANY_SECOND = 1  # the step of a range that is one moment
 Query = Callable[[Queries, Sequence[str]], str]
 
 
@@ -43,11 +42,11 @@ class Loader:
         self._load(Resource.MEMORY, Queries.memory, detailed_from, end, step, start)
         is_first = any(track.loaded_until is None for track in self.tracks.values())
         earlier = [(end - (RECENT_STEPS - 1) * step, end, step)] if is_first else []
-        for span in (*earlier, (now, now, _ANY_SECOND)):
+        for span in (*earlier, (now, now, INSTANT)):
             for track, source, series in self._read(Queries.throttled_share, *span):
                 track.add_throttling(source, series, now)
         if for_a_pass or is_first:  # it is never news
-            live = list(self._read(Queries.live_memory, now, now, _ANY_SECOND))
+            live = list(self._read(Queries.live_memory, now, now, INSTANT))
             for track in self.tracks.values():
                 track.forget_live_memory()
             for track, source, series in live:
@@ -106,12 +105,12 @@ class Loader:
         try:
             yield from self.prometheus.over_range(query(self.queries, prefixes), start, end, step)
         except TooLargeError:
-            half, middle = len(prefixes) // 2, start + (end - start) // step // 2 * step
-            if half:
+            if half := len(prefixes) // 2:
                 parts = [(prefixes[:half], start, end), (prefixes[half:], start, end)]
             elif not prefixes and self._prefixes():
                 parts = [(self._prefixes(), start, end)]
             elif start < end:
+                middle = start + (end - start) // step // 2 * step
                 parts = [(prefixes, start, middle), (prefixes, middle + step, end)]
             else:
                 raise

@@ -23,6 +23,7 @@ from verticalsizer.history.settings import PrometheusSettings
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.telemetry.metrics import QUERIES
 
+INSTANT = 0  # the step of a range that is one moment
 _LONGEST_QUOTE = 200
 _TAIL_POINTS = 2000
 _OVER_A_LIMIT = re.compile(r"too (many|much|large|long|big)|exceed|more than|limit", re.IGNORECASE)
@@ -64,6 +65,8 @@ class Prometheus:
         )
 
     def over_range(self, query: str, start: int, end: int, step: int) -> list[Series]:
+        if step == INSTANT:  # a server may move a range of one point, or hide it for being too recent
+            return self.at_instant(query, end)
         with self._explained():
             first, last = (datetime.fromtimestamp(each, UTC) for each in (start, end))
             rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self.settings.timeout})
