@@ -18,6 +18,7 @@ from verticalsizer.model.quantity import Resource, round_down, round_up
 LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
 MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
 _POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
+_POINTS_PER_SERIES = 25  # what the labels of a series weigh, which counts where pods come and go
 Query = Callable[[Queries, Sequence[str]], str]
 
 
@@ -59,7 +60,9 @@ class Loader:
 
     def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
         containers = sum(map(self.names.containers_of, self.tracks))
-        span = step * max(FEWEST_STEPS, min(_POINTS_PER_ANSWER // max(containers, 1), self.most_steps))
+        pods_per_step = sum(len(track.last_seen) for track in self.tracks.values()) * step // max(end - start, step)
+        steps = min(_POINTS_PER_ANSWER // max(containers + _POINTS_PER_SERIES * pods_per_step, 1), self.most_steps)
+        span = max(step * steps, round_up(FEWEST_STEPS * self.queries.step, step))
         for first in range(start, end + 1, span):
             for track, source, series in self._read(query, first, min(first + span - step, end), step):
                 track.add(resource, source, series, asked_from)
