@@ -398,7 +398,10 @@ spec:
                                       cpu: {description: In cores or millicores., type: string}
                                       memory: {description: In bytes with a suffix., type: string}
                                 limits: &limits {description: The limits., <<: *amounts}
-                          template: {description: The size that it would have without us., <<: *size}
+                          template: &template {description: The size that it would have without us., <<: *size}
+                          firstLimits: &firstLimits
+                            description: The limits that we first gave it where its template has none. Growth counts from them.
+                            <<: *amounts
                           image: {description: Its image., type: string}
                           startupCPU: {description: The CPU that it gets until it is ready., type: string}
                           estimatedFrom:
@@ -430,7 +433,7 @@ spec:
                                 resource: {description: cpu or memory., type: string}
                                 reason: {description: The kind of cap., type: string}
                                 name: {description: The object behind it., type: string}
-                          peaks:
+                          peaks: &containerPeaks
                             description: Its highest memory use in each recent week, which a lowered limit covers.
                             type: object
                             properties:
@@ -467,7 +470,7 @@ spec:
                                   name: {description: The container's name., type: string}
                                   requests: *requests
                                   limits: *limits
-                    guards:
+                    guards: &guards
                       description: What the guards remember.
                       type: object
                       properties:
@@ -574,6 +577,28 @@ spec:
                           description: Nodes with too little room for a DaemonSet's pod.
                           type: array
                           items: {type: string}
+              formerWorkloads:
+                description: What is remembered of workloads that are gone, in case they come back.
+                type: array
+                items:
+                  type: object
+                  required: [kind, name, goneSince]
+                  properties:
+                    kind: {description: "The owner's kind, or Pod for a pod with no controller.", type: string}
+                    name: {description: The owner's name., type: string}
+                    goneSince: {<<: *time, description: When it left the list of workloads.}
+                    containers:
+                      description: Its managed containers and native sidecars.
+                      type: array
+                      items:
+                        type: object
+                        required: [name]
+                        properties:
+                          name: {description: The container's name., type: string}
+                          template: *template
+                          firstLimits: *firstLimits
+                          peaks: *containerPeaks
+                    guards: *guards
               quotas:
                 description: Each line of a ResourceQuota that counts these pods.
                 type: array

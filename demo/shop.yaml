@@ -26,7 +26,7 @@ apiVersion: v1
 kind: ResourceQuota
 metadata: {name: shared, namespace: shop}
 spec:
-  hard: {requests.memory: 4170Mi}
+  hard: {requests.memory: 4310Mi}
   scopeSelector:
     matchExpressions:
     - {scopeName: PriorityClass, operator: In, values: [critical, batch]}

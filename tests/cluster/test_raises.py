@@ -73,3 +73,19 @@ def test_a_sizer_that_is_made_anew_neither_repeats_a_rescue_nor_undoes_it(stage)
     stage.running()
     make_anew()
     assert (memory(stage), "memory Inherited" in stage.status().caps()) == (["69Mi/300Mi"], True)
+
+
+def test_the_only_pod_of_an_owner_that_we_do_not_know_keeps_its_rescue_when_it_is_replaced(stage):
+    body = m.pod("web", m.container("app", "58m", "100Mi/200Mi"), **ON_LARGE_NODE)
+    owner = {"apiVersion": "example.org/v1", "kind": "Database", "name": "web", "uid": "1", "controller": True}
+    body["metadata"]["ownerReferences"] = [owner]
+    stage.create_pod(body)
+    stage.operate(m.sizer())
+    stage.report_kill(*stage.running())
+    wait_until("the rescue", lambda: stage.sizes() == [("58m", "200Mi/300Mi")])
+
+    stage.box.api.delete(f"{stage.core}/pods", {"gracePeriodSeconds": 0})
+    stage.await_status(where=lambda status: status.body.get("formerWorkloads") and not status.body["workloads"])
+    stage.create_pod(body)
+
+    wait_until("the rescue's size again", lambda: stage.sizes() == [("58m", "200Mi/300Mi")])

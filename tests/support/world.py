@@ -56,12 +56,12 @@ class World:
         self.neighbours, self.outage = {}, False
         for (kind, name), body in self.objects.items():
             if kind == "Pod":
-                self._start(name, Pod.parse(body), None)
+                self.start(name, Pod.parse(body), None)
             elif "template" in body["spec"]:
                 for index in range(body["spec"].get("replicas", 1)):
-                    self._start(f"{name}-{index}", Pod.parse(body["spec"]["template"]), _creator(kind, name))
+                    self.start(f"{name}-{index}", Pod.parse(body["spec"]["template"]), _creator(kind, name))
 
-    def _start(self, name, pod, controller):
+    def start(self, name, pod, controller):
         priority = manifests.PRIORITIES.get(pod.priority_class, 0)
         fields = {"uid": name, "phase": "Running", "node": pod.node or "node", "created": self.now - 60}
         fields |= {"ready_since": self.now - 60, "priority": priority, "preempts": pod.priority_class != "patient"}
@@ -79,7 +79,7 @@ class World:
 
     def create(self, name):
         pod = self.admit(name.rpartition("-")[0])
-        self._start(name, pod, pod.controller)
+        self.start(name, pod, pod.controller)
         return self
 
     def scale(self, workload, replicas):
@@ -186,7 +186,7 @@ class World:
         self.status_writes = 0
         for sizer in snapshot.sizers:
             if status := planned_status(sizer, made, selection, self.now, has_webhook=snapshot.webhook_serving):
-                self.objects["VerticalSizer", sizer.name]["status"] = status
+                self.objects["VerticalSizer", sizer.name]["status"] = sizer.status | status  # a merge patch
                 self.status_writes += 1
         return made
 

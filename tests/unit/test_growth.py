@@ -5,6 +5,7 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import DAY
 from tests.support.world import World
+from verticalsizer.model.pod import Pod
 from verticalsizer.model.quantity import MI, parse_quantity
 from verticalsizer.sizing import groups
 
@@ -92,3 +93,38 @@ def test_a_sizer_past_its_limit_rescues_once_and_sizes_nothing_else(monkeypatch)
     world.uses("idle", 10, 10).oom_kill().settle().wait(60).settle()
     assert (world.size()[1], world.new_size()[1], world.size("idle-0")) == ("345Mi/518Mi", "345Mi/518Mi", SMALL)
     assert world.status()["Ready"] == "False TooManyWorkloads"
+
+
+ADDED_LIMITS = {
+    "Guaranteed": ({"qosClass": "Guaranteed"}, "196m", "800m"),
+    "Ratio": ({"cpu": {"limitPolicy": "Ratio", "limitPercent": 200}}, "392m", "1568m"),
+}
+
+
+@pytest.mark.parametrize(("spec", "first", "last"), ADDED_LIMITS.values(), ids=ADDED_LIMITS)
+def test_a_limit_that_we_added_counts_from_the_first_one_or_the_templates_request(spec, first, last):
+    world = world_of(("200m", "256Mi"), **spec).uses("web", 170, 100).settle().create("web-0").settle()
+    assert world.limit(resource="cpu") == first
+    for _ in range(30):
+        world.wait(DAY).uses("web", parse_quantity(world.limit(resource="cpu")), 100).settle().create("web-0")
+    assert parse_quantity(last) * 0.9 <= parse_quantity(world.limit(resource="cpu")) <= parse_quantity(last)
+
+
+def test_a_bare_pod_gets_no_new_bound_from_a_new_sizer():
+    world = world_of(kind="Pod")
+    for _ in range(3):
+        for _ in range(6):
+            world.oom_kill().settle()
+        assert world.limit() == "1380Mi"
+        world.lose_status().wait(60).settle()
+    assert "nothing tells its template's limit" in world.oom_kill().settle().status().message("Sized")
+
+
+def test_a_leak_in_an_injected_sidecar_is_bounded_where_status_is_lost_at_every_pass():
+    injected = Pod.parse(m.pod("web-0", m.container("app", *SMALL), m.container("proxy", *SMALL)))
+    fields = {name: getattr(injected, name) for name in ("containers", "sizes", "original")}
+    world = world_of().change("web-0", reported=injected.sizes, **fields)
+    for _ in range(10):
+        world.oom_kill(container="proxy").run_pass()
+        world.lose_status()
+    assert world.size(container="proxy")[1].endswith("/518Mi")

@@ -9,7 +9,6 @@ from tests.support.world import NOW, World, node
 from verticalsizer.model.clock import format_time
 from verticalsizer.model.hints import Heap
 from verticalsizer.model.quantity import MI, Resource
-from verticalsizer.model.sizes import format_resources
 
 
 def env(name, value):
@@ -21,10 +20,6 @@ def world_of(size=("1", "4Gi/4Gi"), fields=None, annotations=None, usage=None, o
     return World(web, m.sizer(**spec), *objects, webhook=True).uses(
         "web", **{"millicores": 200, "mib": 100} | (usage or {})
     )
-
-
-def new_size(world, workload="web"):
-    return m.size_of(format_resources("app", world.admit(workload).sizes))
 
 
 HEAPS = {
@@ -41,16 +36,14 @@ HEAPS = {
 
 @pytest.mark.parametrize(("container", "mib"), HEAPS.values(), ids=HEAPS)
 def test_heap_settings(container, mib):
-    assert Heap.parse(container).floor == mib * MI
+    assert Heap.parse(container, {}).floor == mib * MI
 
 
 def test_the_limit_stays_above_the_heap_and_a_larger_heap_counts_at_once():
     world = world_of(fields={"args": ["-Xmx2g"]}, usage={"mib": 900}, memory=m.FIT["memory"]).settle()
     assert (world.size()[1], world.status().caps()) == ("1035Mi/2560Mi", {"memory Heap"})
-    assert (
-        new_size(world.put(m.deployment("web", m.container("app", "1", "4Gi/4Gi", args=["-Xmx3g"]))))[1]
-        == "1035Mi/3840Mi"
-    )
+    world.put(m.deployment("web", m.container("app", "1", "4Gi/4Gi", args=["-Xmx3g"])))
+    assert world.new_size()[1] == "1035Mi/3840Mi"
 
 
 RELATIVE = [
@@ -88,7 +81,7 @@ SETTINGS = {
 @pytest.mark.parametrize(("options", "after"), SETTINGS.values(), ids=SETTINGS)
 def test_running_and_new_pods_follow_the_setting(options, after):
     world = world_of(**options).settle()
-    assert (world.size(), new_size(world)) == (after, after)
+    assert (world.size(), world.new_size()) == (after, after)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +90,7 @@ def test_running_and_new_pods_follow_the_setting(options, after):
 )
 def test_a_wrong_annotation_is_named_and_changes_nothing(key, value):
     world = world_of(annotations={f"verticalsizer.io/{key}": value}).settle()
-    assert (world.size(), new_size(world)) == (("1", "4Gi/4Gi"),) * 2
+    assert (world.size(), world.new_size()) == (("1", "4Gi/4Gi"),) * 2
     assert f"annotation verticalsizer.io/{key}" in world.status().message("Sized")
 
 
@@ -111,10 +104,10 @@ def test_ignore_before_drops_a_load_test():
 def test_a_new_workload_gets_an_estimate_from_the_same_image():
     world = world_of(objects=[m.deployment("new", m.container(), replicas=0)], qosClass="Burstable").settle()
     status = world.status()
-    assert (status.container("new")["estimatedFrom"], new_size(world, "new")) == ("Deployment web", ("230m", "115Mi"))
-    assert new_size(world.put(m.deployment("newer", m.container())), "newer") == ("230m", "115Mi")
-    assert new_size(world.put(m.deployment("other", m.container(image="other"))), "other") == (None, None)
-    assert new_size(world.put(m.deployment("stated", m.container("app", "5m"))), "stated") == ("5m", None)
+    assert (status.container("new")["estimatedFrom"], world.new_size("new")) == ("Deployment web", ("230m", "115Mi"))
+    assert world.put(m.deployment("newer", m.container())).new_size("newer") == ("230m", "115Mi")
+    assert world.put(m.deployment("other", m.container(image="other"))).new_size("other") == (None, None)
+    assert world.put(m.deployment("stated", m.container("app", "5m"))).new_size("stated") == ("5m", None)
     assert "estimatedFrom" not in world.uses("new", 400, 100).settle().status().container("new")
 
 

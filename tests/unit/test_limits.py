@@ -190,3 +190,38 @@ def test_spiky_memory_planned_at_every_step_is_not_resized_at_every_step():
         memory[[start, start + 5]] = 1000 * MIB
     sizes = sizes_for({"selector": {}}, 300, 300, np.full(len(memory), 0.2, np.float32), memory)
     assert np.count_nonzero(np.diff(sizes[1, 8 * 288 :])) == 0
+
+
+def told(resource):
+    return {"resourceFieldRef": {"containerName": "app", "resource": resource}}
+
+
+IN_A_FILE = {"downwardAPI": {"items": [{"path": "limit", **told("limits.memory")}]}}
+SCRATCH = volume(medium="Memory", sizeLimit="512Mi")
+SHARING_THE_LIMIT = {
+    "a heap and a volume": (SCRATCH | {"container": SCRATCH["container"] | {"args": ["-Xmx1g"]}}, "1792Mi"),
+    "direct memory": ({"container": {"args": ["-Xmx512m", "-XX:MaxDirectMemorySize=1g"]}}, "1664Mi"),
+    "only a first heap": ({"container": {"env": [{"name": "ES_JAVA_OPTS", "value": "-Xms1g"}]}}, "2Gi"),
+    "a heap from a variable": ({"container": {"env": [{"name": "OPTS", "value": "-Xmx$(HEAP)"}]}}, "2Gi"),
+    "a cache": ({"container": {"image": "mongo:7"}}, "2Gi"),
+    "the limit in a file": (SCRATCH | {"pod": {"volumes": [{"name": "scratch", **IN_A_FILE}]}}, "2Gi"),
+    "or a projected one": (
+        SCRATCH | {"pod": {"volumes": [{"name": "scratch", "projected": {"sources": [IN_A_FILE]}}]}},
+        "2Gi",
+    ),
+}
+
+
+@pytest.mark.parametrize(("options", "limit"), SHARING_THE_LIMIT.values(), ids=SHARING_THE_LIMIT)
+def test_fit_leaves_room_for_all_that_shares_the_limit(options, limit):
+    assert world_of(**options, **m.FIT).settle().limit() == limit
+
+
+def test_a_heap_that_is_sized_from_the_request_keeps_that_request():
+    world = world_of(container={"env": [{"name": "GOMEMLIMIT", "valueFrom": told("requests.memory")}]}).settle()
+    assert world.size() == world.new_size() == ("230m/2", "1Gi/2Gi")
+
+
+def test_new_pods_keep_whole_cores_under_a_maximum_between_two():
+    world = world_of(("4/4", "2Gi/2Gi"), cpu={"maxAllowed": "2500m"}).settle()
+    assert world.size()[0] == world.new_size()[0] == "2/2"

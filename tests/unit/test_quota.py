@@ -225,3 +225,13 @@ def test_where_a_shrink_alone_would_break_a_ratio_the_replicas_stay_equal_and_it
     world.uses("web", 100, 100).uses("web", 100, 400, "helper").settle()
     assert {world.size(pod) for pod in world.pods} == {("100m", "400Mi/400Mi")}
     assert world.put(m.quota("q", {"memory": "2Gi"})).settle().size("web-1") == ("100m", "100Mi/400Mi")
+
+
+def test_a_new_pod_is_created_no_larger_than_leaves_room_for_a_comeback():
+    world = world_of({"a": 100, "b": 1000}, app("a", "1"), app("b"), cpu_quota("2500m")).settle()
+    assert world.scale("b", 2).create("b-1").cpu("a-0", "b-0", "b-1") == ["100m", "1", "500m"]
+
+
+def test_growth_does_not_take_the_rest_of_that_room_while_another_pod_holds_a_part():
+    world = world_of({"a": 100, "b": 3000}, app("a", "1"), app("b"), cpu_quota("2500m")).settle()
+    assert world.put(app("c", "500m")).create("c-0").settle().cpu("a-0", "b-0") == ["100m", "1500m"]

@@ -6,7 +6,6 @@ from tests.support import manifests as m
 from tests.support.world import NOW, World
 from verticalsizer.model.container_state import ContainerState
 from verticalsizer.model.pod import ResizeState
-from verticalsizer.model.sizes import format_resources
 
 LARGE, SMALL = ("900m/900m", "1Gi/1Gi"), ("230m/230m", "115Mi/115Mi")
 
@@ -26,20 +25,16 @@ def sizes(world):
     return [world.size(pod) for pod in world.pods]
 
 
-def new_size(world):
-    return m.size_of(format_resources("app", world.admit().sizes))
-
-
 def test_one_pod_goes_first_and_the_others_follow_once_it_has_stayed_healthy():
     world = on_trial()
     world.wait(290).run_pass()
-    assert (sizes(world), new_size(world), world.status()["Sized"]) == (
+    assert (sizes(world), world.new_size(), world.status()["Sized"]) == (
         [SMALL, LARGE, LARGE],
         LARGE,
         "False ShrinkOnTrial",
     )
     world.wait(20).run_pass()
-    assert (sizes(world), new_size(world)) == ([SMALL] * 3, SMALL)
+    assert (sizes(world), world.new_size()) == ([SMALL] * 3, SMALL)
 
 
 def test_the_watch_starts_when_the_kubelet_has_made_the_shrink():

@@ -150,3 +150,24 @@ def test_a_cpu_limit_that_is_restored_while_the_container_is_down_is_set_again_o
     world.change("web-0", states={"app": world.pods["web-0"].states["app"]._replace(restarts=2, started=world.now)})
     (resize,) = world.run_pass().resizes
     assert (resize.pod.name, world.size()[0]) == ("web-0", "229m/2")
+
+
+def test_a_new_sizer_reads_a_restore_back_from_the_pods():
+    world = fitted().create("web-0").crash(ran_for=2).settle().wait(2 * DAY).lose_status().settle()
+    assert limits(world) == new_limits(world) == BOTH
+
+
+@pytest.mark.parametrize(("unready_after", "after"), [(-5, BOTH), (3000, LOWERED)], ids=["never ready", "once ready"])
+def test_a_failed_start_counts_however_late_a_pass_sees_it(unready_after, after):
+    world = fitted().create("web-0")
+    states = {"app": ContainerState(started=world.now, ready=False)}
+    world.change("web-0", states=states, ready_since=None, unready_since=world.now + unready_after)
+    assert limits(world.wait(3600).settle()) == after
+
+
+@pytest.mark.parametrize(("exit_code", "cpu"), [(0, "230m/230m"), (1, "2/2")])
+def test_an_init_container_that_fails_under_a_lowered_cpu_limit_gets_the_templates(exit_code, cpu):
+    web = m.deployment("web", m.container("app", *TEMPLATE), inits=[m.init("migrate", "100m/2", "64Mi/2Gi")])
+    world = World(web, m.sizer(qosClass="Guaranteed"), webhook=True).uses("web", 200, 100).settle().create("web-0")
+    world.crash(container="migrate", exit_code=exit_code, ran_for=60, is_down=True).settle()
+    assert world.new_size(container="migrate") == (cpu, "2Gi/2Gi")

@@ -35,7 +35,7 @@ def _value(resource: ApiResource, body: Json) -> Any:
         return LimitRule.parse_rules(body)
     sizer = Sizer.parse(body)  # the rest of its workloads is in `published`, in far less memory
     counts = [{"pods": each.get("pods", 0)} for each in sizer.status.get("workloads", ())]
-    return replace(sizer, status={**sizer.status, "workloads": counts})
+    return replace(sizer, status={**sizer.status, "workloads": counts, "formerWorkloads": []})
 
 
 class Mirror:

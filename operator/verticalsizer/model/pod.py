@@ -98,6 +98,7 @@ class Pod:
     node: str | None = None
     phase: str = "Running"
     ready_since: float | None = None
+    unready_since: float | None = None
     unschedulable: Unschedulable | None = None
     gone_by: float | None = None  # the end of its grace period, once it is being deleted
     disrupted: bool = False  # it was evicted or preempted, or its node shut down
@@ -149,7 +150,9 @@ class Pod:
         return cls(
             name=metadata.get("name", ""),
             containers=tuple(
-                Container(c["name"], role, _restarts_on(c), _has_huge_pages(c), Heap.parse(c), memory_volumes(c, spec))
+                Container(
+                    c["name"], role, _restarts_on(c), _has_huge_pages(c), Heap.parse(c, spec), memory_volumes(c, spec)
+                )
                 for c, role in listed
             ),
             sizes=sizes,
@@ -182,6 +185,7 @@ class Pod:
             node=spec.get("nodeName"),
             phase=status.get("phase", "Pending"),
             ready_since=_since(conditions.get("Ready", {}), "True"),
+            unready_since=_since(conditions.get("Ready", {}), "False"),
             unschedulable=None if spec.get("nodeName") else _unschedulable(conditions.get("PodScheduled", {})),
             gone_by=parse_time(metadata.get("deletionTimestamp")) or None,
             disrupted=conditions.get("DisruptionTarget", {}).get("status") == "True",

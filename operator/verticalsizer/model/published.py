@@ -36,6 +36,7 @@ class Published:
     template: Mapping[str, Sizes] = field(default_factory=dict)  # by container
     notes: Notes = field(default_factory=Notes)
     peaks: Mapping[str, Peaks] = field(default_factory=dict)  # by container
+    first_limits: Sizes = field(default_factory=dict)  # that we gave it, where the template has none
     # The rest holds for one generation of the spec.
     containers: frozenset[str] = frozenset()  # those with a target
     target: Sizes = field(default_factory=dict)
@@ -53,6 +54,11 @@ class Published:
         template = {c["name"]: parse_resources(c["name"], c["template"]) for c in containers if "template" in c}
         notes = Notes.parse(workload.get("guards", {}))
         peaks = {c["name"]: Peaks.parse(c["peaks"]) for c in containers if "peaks" in c}
+        first_limits = {
+            slot: amount
+            for c in containers
+            for slot, amount in parse_resources(c["name"], {"limits": c.get("firstLimits", {})}).items()
+        }
         target, need = (
             {slot: n for c in containers for slot, n in parse_resources(c["name"], c.get(key)).items()}
             for key in ("target", "need")
@@ -67,6 +73,7 @@ class Published:
             template=template,
             notes=notes,
             peaks=peaks,
+            first_limits=first_limits,
             measured={c["name"]: c.get("image", "") for c in containers if "usage" in c and "estimatedFrom" not in c},
             start_up={c["name"]: parse_quantity(c["startupCPU"]) for c in containers if "startupCPU" in c},
             advice_only="adviceOnly" in workload,
@@ -77,4 +84,4 @@ class Published:
             stale=frozenset(c["name"] for c in containers if c.get("stale")),
             recreation=Recreation.parse(workload["recreation"]) if "recreation" in workload else None,
         )
-        return whole if is_current else cls(template, notes, peaks)
+        return whole if is_current else cls(template, notes, peaks, first_limits)

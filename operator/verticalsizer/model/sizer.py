@@ -75,4 +75,5 @@ class Sizer:
 
 def _published(status: Json, generation: int) -> dict[Ref, Published]:
     is_current = status.get("observedGeneration") == generation
-    return {Ref(w["kind"], w["name"]): Published.parse(w, is_current=is_current) for w in status.get("workloads", ())}
+    entries = (*status.get("formerWorkloads", ()), *status.get("workloads", ()))
+    return {Ref(each["kind"], each["name"]): Published.parse(each, is_current=is_current) for each in entries}

@@ -20,8 +20,8 @@ def can_read(parse: Callable[[Any], object], written: object) -> bool:
 
 def readable_parts(status: Json) -> Json:
     """The status without what cannot be parsed. The next pass works that out afresh."""
-    workloads = (_readable_workload(each) for each in status.get("workloads", ()))
-    return {**status, "workloads": [each for each in workloads if can_read(_parse_workload, each)]}
+    lists = {key: map(_readable_workload, status[key]) for key in ("workloads", "formerWorkloads") if key in status}
+    return {**status, **{key: [each for each in lists[key] if can_read(_parse_workload, each)] for key in lists}}
 
 
 def _readable_workload(workload: Json) -> Json:

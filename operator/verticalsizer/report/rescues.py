@@ -7,7 +7,7 @@ from verticalsizer.model.pod import Role
 from verticalsizer.model.quantity import Resource, format_quantity
 from verticalsizer.model.reasons import CapReason, Cause, Reason
 from verticalsizer.model.sizes import request_and_limit
-from verticalsizer.sizing.guards.ceiling import MOST_TIMES
+from verticalsizer.sizing.guards.ceiling import MOST_TIMES, first_limits, is_template_lost
 from verticalsizer.sizing.plan import WorkloadPlan
 
 _IN_THE_WAY = (CapReason.MAX_ALLOWED, CapReason.LIMIT_RANGE, CapReason.RESOURCE_QUOTA, CapReason.NODE)
@@ -38,11 +38,18 @@ def failed_rescues(plan: WorkloadPlan, now: float) -> Iterator[Cause]:
         )
         caps = [cap for cap in goal.caps_on(name, Resource.MEMORY) if cap.reason in _IN_THE_WAY]
         template, policy = goal.cohort.template.get(limit), plan.group.spec.managed(name)[Resource.MEMORY]
-        if last.seen_at >= MOST_TIMES * (template or last.base) and not policy.max_allowed:
-            base = "its template's limit" if template else "its size before the first kill"
+        base = template or min(first_limits(goal.cohort, name).get(limit, last.base), last.base)
+        if is_template_lost(goal.cohort, name):
             yield Cause(
                 Reason.RESCUES_EXHAUSTED,
-                f"{state}, {MOST_TIMES} times {base}, and is raised no further. "
+                f"{state}, and is raised no further, since nothing tells its template's limit any more. "
+                "Replace the pod, or resize it by hand.",
+            )
+        elif last.seen_at >= MOST_TIMES * base and not policy.max_allowed:
+            origin = "its template's limit" if template else "its first size"
+            yield Cause(
+                Reason.RESCUES_EXHAUSTED,
+                f"{state}, {MOST_TIMES} times {origin}, and is raised no further. "
                 "Fix the leak, raise the limit in its template, or set maxAllowed.",
             )
         else:

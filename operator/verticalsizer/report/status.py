@@ -12,6 +12,7 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json
 from verticalsizer.model.stored import can_read
 from verticalsizer.report.conditions import Condition, when_failed, when_planned
+from verticalsizer.report.former import former_workloads
 from verticalsizer.report.quotas import quota_entries
 from verticalsizer.report.workloads import earlier_workloads, marked_stale, workload_entries
 from verticalsizer.sizing.goals.dead_band import is_close
@@ -47,7 +48,11 @@ def planned_status(
     workloads = workload_entries(plans, list(earlier.values()))
     workloads += marked_stale([entry for ref, entry in earlier.items() if ref in unplanned])
     quotas = sizer.status.get("quotas", []) if refusal else quota_entries(made.quotas, plans)
-    return _update(sizer, conditions, {"workloads": _bounded(workloads), "quotas": quotas}, now)
+    details = {"workloads": _bounded(workloads), "quotas": quotas}
+    former = former_workloads(sizer.status, {(each["kind"], each["name"]) for each in workloads}, now)
+    if former or "formerWorkloads" in sizer.status:
+        details["formerWorkloads"] = former
+    return _update(sizer, conditions, details, now)
 
 
 def failed_status(sizer: Sizer, cause: Cause, now: float) -> Json | None:

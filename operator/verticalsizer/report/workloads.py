@@ -9,6 +9,7 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Json, Slot, format_resources, largest, parse_resources
 from verticalsizer.sizing.goals.estimate import Figures
 from verticalsizer.sizing.goals.goal import Goal
+from verticalsizer.sizing.guards.ceiling import first_limits, is_template_lost
 from verticalsizer.sizing.guards.start_up import start_up_cpu
 from verticalsizer.sizing.plan import WorkloadPlan
 
@@ -92,6 +93,11 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
         "template": format_resources(name, goal.cohort.template),
         "current": format_resources(name, goal.pod.reported or goal.pod.sizes),
     }
+    if is_template_lost(goal.cohort, name):
+        del entry["template"]
+    # One is forgotten once the target does without that limit.
+    if first := {s: n for s, n in first_limits(goal.cohort, name).items() if s in goal.sizes or not estimate.figures}:
+        entry["firstLimits"] = format_resources(name, first)["limits"]
     caps = [
         {"resource": resource.value, "reason": cap.reason.value} | ({"name": cap.name} if cap.name else {})
         for resource in Resource
@@ -99,7 +105,7 @@ def _container_entry(plan: WorkloadPlan, name: str, earlier: Json) -> Json:
     ]
     if not estimate.figures:
         entry |= {"peaks": earlier["peaks"]} if "peaks" in earlier else {}
-        earlier = earlier if earlier.get("template") == entry["template"] else {}  # it was advice for another template
+        earlier = earlier if earlier.get("template") == entry.get("template") else {}  # advice for another template
         return entry | dict(_stale_advice(earlier)) | dict(_raised_by_guards(goal, name, earlier, caps))
     entry["usage"] = {resource.value: _usage(resource, figures) for resource, figures in estimate.figures.items()}
     entry["need"] = format_resources(name, goal.need)

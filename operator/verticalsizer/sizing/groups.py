@@ -1,7 +1,7 @@
 """Which sizer owns which pods, grouped by workload."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from verticalsizer.model.notes import Notes
@@ -12,7 +12,7 @@ from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Sizes, of_container
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
-from verticalsizer.sizing.rules.template import as_created, original_sizes, template_of
+from verticalsizer.sizing.rules.template import as_created, original_sizes, template_of, unstarted
 
 _RESTING_KINDS = ("CronJob", "Deployment", "StatefulSet", "DaemonSet", "Job")
 _MOST_DONORS = 10
@@ -31,7 +31,7 @@ class Group:
     is_batch: bool
     ended: tuple[Pod, ...] = ()  # its finished pods, which may have failed
     notes: Notes = field(default_factory=Notes)
-    has_template_owner: bool = False  # its pods come from a template that we can read
+    declared: Collection[str] = ()  # the containers of its owner's template, where we can read that
 
     @property
     def has_learnt(self) -> bool:
@@ -101,6 +101,16 @@ def _templates_at_rest(snapshot: Snapshot, running: Collection[Ref]) -> list[tup
     ]
 
 
+def _just_failed(snapshot: Snapshot, running: Collection[Ref]) -> Iterator[tuple[Ref, Pod]]:
+    """With no template to read, a workload is only its pods. The guards must still see how its last one ended."""
+    failed = {snapshot.workload_of(pod): pod for pod in snapshot.pods if pod.phase == "Failed"}
+    for ref, pod in failed.items():
+        known = next((sizer.published[ref] for sizer in snapshot.sizers if ref in sizer.published), None)
+        is_recent = any(state.has_just_ended(snapshot.taken_at) for state in pod.states.values())
+        if known and is_recent and ref not in running and ref.kind not in _RESTING_KINDS and ref not in snapshot.owners:
+            yield ref, unstarted(pod, original_sizes(pod, known.template))
+
+
 def with_templates(group: Group, snapshot: Snapshot) -> Group:
     """Gives each pod the size that it would have without us."""
     known: dict[Hashable, Sizes] = {}
@@ -119,7 +129,7 @@ def select(snapshot: Snapshot) -> Selection:
     live = sorted((pod for pod in snapshot.pods if pod.live), key=lambda pod: (pod.created, pod.name))
     candidates = [(snapshot.workload_of(pod), pod) for pod in live]
     running = {workload for workload, _ in candidates}
-    candidates += _templates_at_rest(snapshot, running)
+    candidates += [*_templates_at_rest(snapshot, running), *_just_failed(snapshot, running)]
     owned: dict[tuple[str, Ref], list[Pod]] = defaultdict(list)
     lost: dict[str, dict[Ref, str]] = defaultdict(dict)
     for workload, pod in candidates:
@@ -137,10 +147,9 @@ def select(snapshot: Snapshot) -> Selection:
         if spec := by_name[name].spec:
             is_batch = bool({workload.kind, (pods[-1].controller or workload).kind} & {"Job", "CronJob"})
             group = Group(by_name[name], spec, workload, tuple(pods) if workload in running else (), pods[-1], is_batch)
-            has_owner = pods[-1].controller in snapshot.owners
-            groups.append(
-                replace(group, ended=tuple(ended[workload]), notes=group.published.notes, has_template_owner=has_owner)
-            )
+            owner = snapshot.owners.get(pods[-1].controller or workload)
+            declared = tuple(owner.template.images) if owner else ()
+            groups.append(replace(group, ended=tuple(ended[workload]), notes=group.published.notes, declared=declared))
     refused = _refused(snapshot.sizers, groups)
     sized = [group for group in groups if group.sizer.name not in refused]
     # A sizer that is past a limit reads no history. Its guards need none, so they still rescue.

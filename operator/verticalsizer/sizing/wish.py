@@ -158,7 +158,9 @@ def claim_of(cohort: Cohort, tier: QosClass, snapshot: Snapshot, stuck: Collecti
     spec = cohort.group.spec
     goal = within_pod_bounds(container_goals(cohort, tier, snapshot, in_place=in_place), snapshot)
     if not in_place:
-        goal = replace(goal, sizes=at_creation(goal.pod, goal.sizes, tier, spec, snapshot.limit_rules))
+        goal = replace(
+            goal, sizes=at_creation(goal.pod, goal.sizes, tier, spec, snapshot.limit_rules, cohort.group.notes)
+        )
     goal = kept_burstable(goal, snapshot)
     # The published target keeps advice steady, and holds replicas together when the operator stops between two.
     oldest = () if spec.fill_step_percent else cohort.pods[:1]

@@ -421,6 +421,13 @@ spec:
                                   memory: {description: In bytes with a suffix., type: string}
                                 description: The limits.
                             description: The size that it would have without us.
+                          firstLimits:
+                            type: object
+                            properties:
+                              cpu: {description: In cores or millicores., type: string}
+                              memory: {description: In bytes with a suffix., type: string}
+                            description: The limits that we first gave it where its template has none. Growth counts from
+                              them.
                           image: {description: Its image., type: string}
                           startupCPU: {description: The CPU that it gets until it is ready., type: string}
                           estimatedFrom: {description: The workload of the same image whose usage stands in until it has its
@@ -542,6 +549,292 @@ spec:
                                     memory: {description: In bytes with a suffix., type: string}
                                   description: The limits.
                             description: The target of each container.
+                    guards:
+                      description: What the guards remember.
+                      type: object
+                      properties:
+                        raises:
+                          description: Containers that ran into a limit.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, cause, time]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              cause:
+                                description: How it did. Inherited is a limit that was raised before this sizer saw it.
+                                type: string
+                                enum: [OOMKill, Throttled, FollowsLimit, Inherited]
+                              time: {description: When., type: string, format: date-time}
+                              base: {description: 'Its template''s limit, or its size before the first time.', type: string}
+                              seenAt: {description: Its size the last time., type: string}
+                              request: {description: The floor under its request., type: string}
+                              limit: {description: The floor under its limit., type: string}
+                              nodes:
+                                description: In a DaemonSet, where.
+                                type: array
+                                items: {type: string}
+                        trial:
+                          description: The last shrink, which one pod tried first.
+                          type: object
+                          required: [pod, restarts, startTime, before, after]
+                          properties:
+                            pod: {description: The pod's name., type: string}
+                            restarts: {description: Its restarts when it got the size., type: integer}
+                            readyTime: {description: Since when it had been ready then., type: string, format: date-time}
+                            startTime: {description: When it began., type: string, format: date-time}
+                            endTime: {description: When the other pods may follow., type: string, format: date-time}
+                            before:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {description: The container's name., type: string}
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                              description: The values before the shrink.
+                            after:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {description: The container's name., type: string}
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                              description: The values after it.
+                        undone:
+                          description: A shrink that did harm, and is not tried again for a day.
+                          type: object
+                          required: [pod, cause, time, before]
+                          properties:
+                            pod: {description: The pod's name., type: string}
+                            cause:
+                              description: The harm.
+                              type: string
+                              enum: [OOMKill, Throttling, Restart, NotReady]
+                            time: {description: When., type: string, format: date-time}
+                            before:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {description: The container's name., type: string}
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                              description: The values before the shrink.
+                        restored:
+                          description: Limits that are the template's again, after trouble under a lower one.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, resource, cause, pod, time, template]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              resource: {description: cpu or memory., type: string}
+                              cause: {description: 'OOMKill, Crash, Throttling or FailedStart.', type: string}
+                              pod: {description: The pod's name., type: string}
+                              time: {description: When., type: string, format: date-time}
+                              template:
+                                type: object
+                                properties:
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                                description: Its template's size then. An edit of that ends this.
+                        floors:
+                          description: Values that were raised in the template, and hold for minHistory.
+                          type: array
+                          items:
+                            type: object
+                            required: [container, resource, before, value]
+                            properties:
+                              container: {description: The container's name., type: string}
+                              resource: {description: 'The value, such as limits.memory.', type: string}
+                              before: {description: What the template had before., type: string}
+                              value: {description: What it has now., type: string}
+                              since: {description: When a pod first ran with it., type: string, format: date-time}
+                        refused:
+                          description: The API server refused a pod at our size, so new pods get the template's.
+                          type: object
+                          required: [time, template]
+                          properties:
+                            time: {description: When., type: string, format: date-time}
+                            message: {description: 'The API server''s words, if the owner recorded them.', type: string}
+                            template:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {description: The container's name., type: string}
+                                  requests:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The requests.
+                                  limits:
+                                    type: object
+                                    properties:
+                                      cpu: {description: In cores or millicores., type: string}
+                                      memory: {description: In bytes with a suffix., type: string}
+                                    description: The limits.
+                              description: The template's size then. An edit of that ends this.
+                        withdrawn:
+                          description: Resizes that the kubelet did not make.
+                          type: array
+                          items:
+                            type: object
+                            required: [pod, reason, retryTime, tries, asked]
+                            properties:
+                              pod: {description: The pod's name., type: string}
+                              reason:
+                                description: The kubelet's answer.
+                                type: string
+                                enum: [ResizeDeferred, ResizeInfeasible, ResizeError]
+                              retryTime: {description: When it is tried again., type: string, format: date-time}
+                              tries: {description: How often it was withdrawn., type: integer}
+                              asked:
+                                type: array
+                                items:
+                                  type: object
+                                  required: [name]
+                                  properties:
+                                    name: {description: The container's name., type: string}
+                                    requests:
+                                      type: object
+                                      properties:
+                                        cpu: {description: In cores or millicores., type: string}
+                                        memory: {description: In bytes with a suffix., type: string}
+                                      description: The requests.
+                                    limits:
+                                      type: object
+                                      properties:
+                                        cpu: {description: In cores or millicores., type: string}
+                                        memory: {description: In bytes with a suffix., type: string}
+                                      description: The limits.
+                                description: The values at fault.
+                        nudges:
+                          description: Pods whose limit was raised while their container was down.
+                          type: array
+                          items:
+                            type: object
+                            required: [pod, container, restarts, tries]
+                            properties:
+                              pod: {description: The pod's name., type: string}
+                              container: {description: The container's name., type: string}
+                              restarts: {description: Its restarts at the last nudge., type: integer}
+                              tries: {description: How often it was nudged., type: integer}
+                              cpu: {description: Whether its CPU limit was raised too., type: boolean}
+                        fullNodes:
+                          description: Nodes with too little room for a DaemonSet's pod.
+                          type: array
+                          items: {type: string}
+              formerWorkloads:
+                description: What is remembered of workloads that are gone, in case they come back.
+                type: array
+                items:
+                  type: object
+                  required: [kind, name, goneSince]
+                  properties:
+                    kind: {description: 'The owner''s kind, or Pod for a pod with no controller.', type: string}
+                    name: {description: The owner's name., type: string}
+                    goneSince: {description: When it left the list of workloads., type: string, format: date-time}
+                    containers:
+                      description: Its managed containers and native sidecars.
+                      type: array
+                      items:
+                        type: object
+                        required: [name]
+                        properties:
+                          name: {description: The container's name., type: string}
+                          template:
+                            type: object
+                            properties:
+                              requests:
+                                type: object
+                                properties:
+                                  cpu: {description: In cores or millicores., type: string}
+                                  memory: {description: In bytes with a suffix., type: string}
+                                description: The requests.
+                              limits:
+                                type: object
+                                properties:
+                                  cpu: {description: In cores or millicores., type: string}
+                                  memory: {description: In bytes with a suffix., type: string}
+                                description: The limits.
+                            description: The size that it would have without us.
+                          firstLimits:
+                            type: object
+                            properties:
+                              cpu: {description: In cores or millicores., type: string}
+                              memory: {description: In bytes with a suffix., type: string}
+                            description: The limits that we first gave it where its template has none. Growth counts from
+                              them.
+                          peaks:
+                            description: Its highest memory use in each recent week, which a lowered limit covers.
+                            type: object
+                            properties:
+                              workingSet:
+                                type: array
+                                items:
+                                  type: object
+                                  required: [time, memory]
+                                  properties:
+                                    time: {description: When., type: string, format: date-time}
+                                    memory: {description: How much., type: string}
+                                description: Without the page cache that the kernel can drop.
+                              withCache:
+                                type: array
+                                items:
+                                  type: object
+                                  required: [time, memory]
+                                  properties:
+                                    time: {description: When., type: string, format: date-time}
+                                    memory: {description: How much., type: string}
+                                description: With all page cache.
                     guards:
                       description: What the guards remember.
                       type: object

@@ -1,9 +1,12 @@
 """The size of a pod that is being created, from the targets in status."""
 
+from collections.abc import Iterator
+
 from verticalsizer.model.pod import Pod, QosClass, Ref
 from verticalsizer.model.published import Published
 from verticalsizer.model.quantity import CORE
-from verticalsizer.model.sizes import Side, Sizes, Slot
+from verticalsizer.model.reasons import CapReason
+from verticalsizer.model.sizes import Dimension, Side, Sizes, Slot
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import Spec
 from verticalsizer.sizing.actions.overlay import first_estimate, targets_for
@@ -43,9 +46,10 @@ def size_new_pod(
         ):
             continue
         for asked in targets_for(pod, tier, spec, published, snapshot):
-            target = at_creation(pod, asked, tier, spec, snapshot.limit_rules)
+            target = at_creation(pod, asked, tier, spec, snapshot.limit_rules, published.notes)
             if _is_sound(pod, target, tier, snapshot):
-                sizes = _within_quota(pod, target, spec, ledger, snapshot, siblings_to_come)
+                is_rescue = any(cause is CapReason.OOM_KILL for _, cause in published.notes.raises)
+                sizes = _within_quota(pod, target, spec, ledger, snapshot, siblings_to_come, is_rescue=is_rescue)
                 if sizes is not None and _is_sound(pod, sizes, tier, snapshot):
                     return sizes
     return pod.sizes
@@ -66,7 +70,7 @@ def _is_sound(pod: Pod, sizes: Sizes, tier: QosClass, snapshot: Snapshot) -> boo
 
 
 def _within_quota(
-    pod: Pod, target: Sizes, spec: Spec, ledger: Ledger, snapshot: Snapshot, siblings_to_come: int
+    pod: Pod, target: Sizes, spec: Spec, ledger: Ledger, snapshot: Snapshot, siblings_to_come: int, *, is_rescue: bool
 ) -> Sizes | None:
     """From the template's size towards the target, as far as leaves room for the owner's other missing pods."""
     tier = qos_class(pod, target)
@@ -80,13 +84,38 @@ def _within_quota(
     def fits(sizes: Sizes) -> bool:
         return not spare.exceeded_by(combined((1, admission_cost(pod, sizes, snapshot)), (-1, unavoidable)))
 
+    if not fits(sizes):
+        return target if fits(target) else None
+    if not is_rescue:
+        spare = spare.after(_room_for_a_comeback(pod, sizes, target, spare, unavoidable, snapshot))
     if fits(target):
         return target
-    if not fits(sizes):
-        return None
     for dimension in growth_order(tier):
         sizes = grown_while(fits, sizes, target, dimension, ranges)
     return sizes
+
+
+def _room_for_a_comeback(
+    pod: Pod, least: Sizes, target: Sizes, spare: Ledger, unavoidable: Cost, snapshot: Snapshot
+) -> Cost:
+    """Growth past the template leaves the room that the loop keeps for a shrunk pod. The next pass corrects this."""
+    wanted, template, needed = (cost(snapshot.quotas, pod, each) for each in (target, pod.sizes, least))
+    kept = {}
+    for quota, amount in wanted.items():
+        own = max(template.get(quota, 0), needed.get(quota, 0))
+        if amount > own:
+            beyond_own = spare.room[quota] - (own - unavoidable[quota])
+            kept[quota] = max((each for each in _shrinks(quota.dimension, snapshot) if each <= beyond_own), default=0)
+    return kept
+
+
+def _shrinks(dimension: Dimension, snapshot: Snapshot) -> Iterator[int]:
+    """By how much each workload's target is under its template. The webhook reads no pods, so status has to do."""
+    for sizer in snapshot.sizers:
+        for ref, each in sizer.published.items() if sizer.spec and sizer.spec.sizes_new_pods else ():
+            if ref.kind not in ("Pod", "Job", "CronJob") and not each.advice_only:
+                slots = (slot for slot in each.target if slot.dimension == dimension)
+                yield max(sum(each.template.get(s.container, {}).get(s, 0) - each.target[s] for s in slots), 0)
 
 
 def _least(slot: Slot, pod: Pod, target: Sizes, tier: QosClass) -> int:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from verticalsizer.model.pod import Pod, QosClass
 from verticalsizer.model.published import Published
-from verticalsizer.model.quantity import Resource, round_down
+from verticalsizer.model.quantity import CORE, Resource, round_down
 from verticalsizer.model.sizer import Sizer
 from verticalsizer.model.sizes import Side, Sizes, Slot, largest, of_container, request_and_limit
 from verticalsizer.model.snapshot import Snapshot
 from verticalsizer.model.spec import LimitPolicy, Policy, Spec
-from verticalsizer.sizing.goals.goal import limit_demand
+from verticalsizer.sizing.goals.goal import limit_demand, with_pinned_cores
 from verticalsizer.sizing.goals.situation import ANY_SIZE, Pair
 from verticalsizer.sizing.guards.ceiling import highest_limit
 from verticalsizer.sizing.guards.restraints import can_lend_cpu, sized_from_memory_limit
@@ -55,10 +55,12 @@ def _authors_floors(pod: Pod, published: Published) -> Sizes:
     for container in pod.long_running:
         limit = Slot(container.name, Side.LIMIT, Resource.MEMORY)
         if own := pod.sizes.get(limit):
-            room = own if sized_from_memory_limit(container) else max(container.heap.floor, container.memory_volumes)
+            room = own if sized_from_memory_limit(container) else container.heap.floor + container.memory_volumes
             floors[limit] = max(floors.get(limit, 0), min(room, own))
         else:
             floors[limit] = container.heap.floor
+        if container.heap.follows_request:
+            floors[limit.request] = pod.sizes.get(limit.request, 0)
     return largest([floors, dict(pod.annotations.minimums)])
 
 
@@ -77,11 +79,12 @@ def _target(pod: Pod, tier: QosClass, spec: Spec, published: Published, snapshot
     """The targets were made for earlier pods, so what this pod's template says of limits still counts."""
     sizes = dict(pod.sizes)
     for container in pod.long_running:
-        for resource, policy in spec.managed(container.name).items():
+        for resource, written in spec.managed(container.name).items():
             request, limit = slots = request_and_limit(container.name, resource)
             own, target = (Pair(*map(given.get, slots)) for given in (pod.sizes, published.target))
             if target.request is None:
                 continue
+            policy = with_pinned_cores(written, pod, pod.sizes, limit, tier)
             if container.name in published.stale:  # it may be older than the spec's bounds
                 target = Pair(*(amount and min(amount, policy.max_allowed or amount) for amount in target))
             if container.name in published.stale or not policy.shrinks:
@@ -115,5 +118,6 @@ def _limit(
         # The template has changed since the target was made. Its limit stands, and is raised only for the usage.
         needed = min(wanted, published.need.get(slot, wanted), highest_limit(policy, own))
         return max(own, needed)
-    lowest = 0 if may_lower else min(own, round_down(policy.max_allowed or ANY_SIZE, slot.resource.unit))
+    unit = CORE if policy.whole_cores else slot.resource.unit
+    lowest = 0 if may_lower else min(own, round_down(policy.max_allowed or ANY_SIZE, unit))
     return max(wanted, lowest)

@@ -52,6 +52,8 @@ def _fitted(case: Situation) -> int:
     ample = round_up(percent_of(_highest_peak(case), 100 + case.policy.headroom_percent), MI) + _volume_room(case)
     if not template and case.restraint.keeps_template_limit == Cap(CapReason.HEAP):
         ample = max(ample, round_up(_JVM_LIMIT_OVER_HEAP * case.peak, MI))
+    if not template and case.restraint.volumes >= UNBOUNDED:  # the request is all that its author said of the volume
+        ample = max(ample, case.template.request or 0)
     return max(covered, min(ample, template) if template and covered <= template else ample)
 
 
@@ -124,7 +126,7 @@ def limit_floor(case: Situation) -> Bound:
             Bound(padded_peak(case), Cap(CapReason.PEAK)),
             up_to(template, covered, CapReason.PEAK),
             up_to(template, covered + _volume_room(case), CapReason.MEMORY_VOLUME),
-            up_to(template, case.restraint.heap, CapReason.HEAP),
+            up_to(template, case.restraint.heap and case.restraint.heap + _volume_room(case), CapReason.HEAP),
         ]
         if current or case.in_place:  # the kubelet holds back a limit under live usage, and counts page cache in it
             live, cached = (

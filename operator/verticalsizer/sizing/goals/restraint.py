@@ -30,7 +30,8 @@ class Restraint:
     def raises(self) -> bool:
         """Whether it has a size to ask for even where there is no history."""
         is_raised = any(floor.cap.reason in (CapReason.THROTTLED, CapReason.INHERITED) for floor in self.limit_floors)
-        return bool(self.request_floors or self.minimum or self.rescue or is_raised)
+        has_floor = any(floor.cap.reason is not CapReason.HEAP for floor in self.request_floors)
+        return bool(has_floor or self.minimum or self.rescue or is_raised)
 
 
 Restraints = Mapping[tuple[str, Resource], Restraint]

@@ -70,8 +70,8 @@ class Situation:
     @property
     def _min_allowed(self) -> int:
         """The default minimum stops a request from shrinking to nothing. It raises none that its author set lower."""
-        if self.policy.has_default_minimum and self.template.request:
-            return min(self.policy.min_allowed, self.template.request)
+        if self.policy.has_default_minimum and (written := self.template.request or self.template.limit):
+            return min(self.policy.min_allowed, written)
         return self.policy.min_allowed
 
     def bounds(self) -> tuple[Bound, list[Bound]]:

@@ -39,7 +39,9 @@ def _nudges(goal: Goal) -> Iterator[Sizes]:
                     yield {**goal.sizes, slot: amount}
 
 
-def at_creation(pod: Pod, given: Sizes, tier: QosClass, spec: Spec, rules: Sequence[LimitRule]) -> dict[Slot, int]:
+def at_creation(
+    pod: Pod, given: Sizes, tier: QosClass, spec: Spec, rules: Sequence[LimitRule], notes: Notes
+) -> dict[Slot, int]:
     """Make the changes that only a pod's creation allows: to init containers, and removing values."""
     sizes = dict(given)
     if tier is QosClass.BEST_EFFORT and not pod.annotations.minimums:
@@ -48,8 +50,12 @@ def at_creation(pod: Pod, given: Sizes, tier: QosClass, spec: Spec, rules: Seque
         for container in pod.containers:
             for resource, policy in spec.managed(container.name).items():
                 request, limit = request_and_limit(container.name, resource)
-                is_init = container.role is Role.INIT
-                if amount := _init_size(pod, given, request, policy, rules) if is_init else sizes.get(limit):
+                amount = sizes.get(limit)
+                if container.role is Role.INIT and (container.name, resource) in notes.restored:
+                    amount = notes.restored[container.name, resource].template.get(limit)
+                elif container.role is Role.INIT:
+                    amount = _init_size(pod, given, request, policy, rules)
+                if amount:
                     sizes |= {request: amount, limit: amount}
     return with_defaults(pod, sizes, rules)
 

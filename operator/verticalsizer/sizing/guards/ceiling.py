@@ -3,7 +3,7 @@
 from verticalsizer.model.pod import Container
 from verticalsizer.model.quantity import CORE, Resource, round_up
 from verticalsizer.model.reasons import Bound, Cap, CapReason
-from verticalsizer.model.sizes import Side, Slot
+from verticalsizer.model.sizes import Side, Sizes, Slot
 from verticalsizer.model.spec import Policy
 from verticalsizer.sizing.goals.cohort import Cohort
 
@@ -20,19 +20,20 @@ def growth_ceiling(cohort: Cohort, container: Container, resource: Resource) -> 
     """It stops a limit from rising. One that is above it already, as after a raise by hand, is not pulled down."""
     group, slot = cohort.group, Slot(container.name, Side.LIMIT, resource)
     template, current = cohort.template.get(slot, 0), cohort.current.get(slot, 0)
-    if not current:
+    first = group.published.first_limits.get(slot, 0)
+    if not current and not first:
         return None  # a request feeds no leak
     killed, filled = (
         group.notes.raises.get((container.name, cause)) if resource is Resource.MEMORY else None
         for cause in (CapReason.OOM_KILL, CapReason.FOLLOWS_LIMIT)
     )
     killed = killed if killed and killed.holds_on(cohort.node) else None
-    # With no limit in the template, the count starts from the size at which it first ran into ours.
-    if not (base := template or next((last.base for last in (killed, filled) if last), 0)):
-        return None
-    most = max(highest_limit(group.spec.managed(container.name)[resource], base), current)
-    if _is_template_unknown(cohort, slot) and not cohort.group.has_template_owner:
-        most = current
+    base = template or (first and max(first, cohort.template.get(slot.request, 0)))
+    if not template and not first and not cohort.shape.is_ours(slot):
+        base = current  # someone else added it
+    most = current  # with nothing to count from, each pass would count from the last one's size
+    if base and not _is_guessed(cohort, slot):
+        most = max(highest_limit(group.spec.managed(container.name)[resource], base), current)
     if resource is Resource.MEMORY and container.heap.follows_limit and template:
         # Such a heap grows into any limit, so only a kill shows that it needs more.
         for_heap = max(template, killed.limit if killed else 0)
@@ -42,8 +43,28 @@ def growth_ceiling(cohort: Cohort, container: Container, resource: Resource) -> 
     return Bound(most, Cap(reason))
 
 
-def _is_template_unknown(cohort: Cohort, slot: Slot) -> bool:
+def first_limits(cohort: Cohort, container: str) -> Sizes:
+    """The limits that we first gave a container whose template has none. Status keeps them, to count growth from."""
+    slots = (Slot(container, Side.LIMIT, resource) for resource in Resource)
+    found = {
+        slot: cohort.group.published.first_limits.get(slot) or cohort.shape.is_ours(slot) * cohort.current.get(slot, 0)
+        for slot in slots
+        if not cohort.template.get(slot)
+    }
+    return {slot: amount for slot, amount in found.items() if amount}
+
+
+def is_template_lost(cohort: Cohort, container: str) -> bool:
+    """Whether a limit that we raised stands in for its template's. Status must not record that as the template."""
+    spec = cohort.group.spec
+    return any(
+        _is_guessed(cohort, Slot(container, Side.LIMIT, resource)) and not spec.lowers_limit(policy, cohort.tier)
+        for resource, policy in spec.managed(container).items()
+    )
+
+
+def _is_guessed(cohort: Cohort, slot: Slot) -> bool:
     """Where neither an owner, the pod nor status tells the template, a size of ours is taken for it."""
-    pod = cohort.shape
-    is_recorded = slot.container in pod.original or slot.container in cohort.group.published.template
+    pod, group = cohort.shape, cohort.group
+    is_recorded = any(slot.container in each for each in (pod.original, group.published.template, group.declared))
     return not is_recorded and pod.is_ours(slot) and cohort.template.get(slot) == pod.sizes.get(slot)

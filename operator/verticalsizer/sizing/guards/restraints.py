@@ -92,6 +92,9 @@ def _floors(cohort: Cohort, container: Container, resource: Resource) -> Iterato
         if (raised := group.notes.raises.get((name, cause))) and raised.holds_on(cohort.node):
             yield Side.REQUEST, Bound(raised.request, Cap(cause))
             yield Side.LIMIT, Bound(raised.limit, Cap(cause))
+    if resource is Resource.MEMORY and container.heap.follows_request:
+        # Its usage would fall with each shrink, and so lead to the next.
+        yield Side.REQUEST, Bound(cohort.template.get(Slot(name, Side.REQUEST, resource), 0), Cap(CapReason.HEAP))
     setback = group.notes.setback
     if setback and (not cohort.node or cohort.shape.name == setback.pod):
         for side in Side:

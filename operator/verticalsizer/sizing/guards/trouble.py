@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from verticalsizer.model.clock import MINUTE
-from verticalsizer.model.container_state import ContainerState, Run
+from verticalsizer.model.container_state import Run
 from verticalsizer.model.moment import Moment
 from verticalsizer.model.notes import Notes, Restored
-from verticalsizer.model.pod import Pod
+from verticalsizer.model.pod import Pod, Role
 from verticalsizer.model.quantity import Resource
 from verticalsizer.model.reasons import Cause, Reason
 from verticalsizer.model.sizes import Side, Slot, of_container
@@ -34,6 +34,7 @@ def with_restored(group: Group, usage: WorkloadUsage, moment: Moment) -> Notes:
         for slot in _our_limits(pod, group)
         if (cause := _trouble(pod, slot, group, usage, moment))
     }
+    found |= _earlier_restores(group, moment)
     templates = [pod.template for pod in group.pods or (group.newest,)]
 
     def still_hold(records: dict[tuple[str, Resource], Restored]) -> dict[tuple[str, Resource], Restored]:
@@ -59,10 +60,25 @@ def is_restored(pod: Pod, container: str, resource: Resource, notes: Notes) -> b
 def unproven_start(pod: Pod, group: Group, now: float) -> Cause | None:
     """Until such a pod is ready, nothing shows that its size works."""
     is_starting = any(
-        _is_lowered(pod, slot) and _starting_for(pod.states.get(slot.container), now) is not None
+        _is_lowered(pod, slot) and _starting_for(pod, slot.container, now) is not None
         for slot in _our_limits(pod, group)
     )
     return _STARTING if is_starting else None
+
+
+def _earlier_restores(group: Group, moment: Moment) -> dict[tuple[str, Resource], Restored]:
+    """Where status is lost, the pods still show a failure that we answered with the template's limit."""
+    return {
+        (name, slot.resource): Restored(
+            int(moment.now), pod.name, "OOMKill" if state.oom_killed else "Crash", of_container(name, pod.template)
+        )
+        for pod in (() if group.published.template else group.pods)
+        for name, state, run in own_runs(pod)
+        for slot, change in pod.changed.items()
+        if (slot.container, slot.side) == (name, Side.LIMIT) and change.by_us
+        if pod.sizes[slot] == pod.template.get(slot) and name in (*group.declared, *pod.original)
+        if group.spec.ignore_before <= run.ended <= change.time
+    }
 
 
 def _is_newest(record: Restored, container: str, group: Group) -> bool:
@@ -83,6 +99,8 @@ def _is_lowered(pod: Pod, slot: Slot) -> bool:
 
 def _trouble(pod: Pod, slot: Slot, group: Group, usage: WorkloadUsage, moment: Moment) -> str | None:
     """A crash or a failed start does not tell which limit was too low, so it counts against both."""
+    if any(each.name == slot.container and each.role is Role.INIT for each in pod.containers):
+        return "Crash" if _is_lowered(pod, slot) and _has_failed(pod, slot.container, group) else None
     state, run = next(((s, run) for name, s, run in own_runs(pod) if name == slot.container), (None, None))
     if state and run and _ran_under_it(pod, slot, run, group.spec.ignore_before):
         has_failed = bool(run.exit_code) or (run.is_short and not group.is_batch)  # a probe's kill can exit with 0
@@ -96,8 +114,13 @@ def _trouble(pod: Pod, slot: Slot, group: Group, usage: WorkloadUsage, moment: M
     measured = usage.containers.get(slot.container)
     if slot.resource is Resource.CPU and measured and measured.throttled_now.get(pod.name, 0) > NOTABLE_THROTTLING:
         return "Throttling"
-    waited = _starting_for(pod.states.get(slot.container), moment.now)
+    waited = _starting_for(pod, slot.container, moment.now)
     return "FailedStart" if waited and waited >= _LEAST_PATIENCE and moment.has_waited(moment.now - waited) else None
+
+
+def _has_failed(pod: Pod, init_container: str, group: Group) -> bool:
+    run = pod.states[init_container].last_run if init_container in pod.states else None
+    return bool(run and run.exit_code and run.ended >= group.spec.ignore_before and pod.gone_by is None)
 
 
 def _ran_under_it(pod: Pod, slot: Slot, run: Run, ignore_before: float) -> bool:
@@ -108,8 +131,10 @@ def _ran_under_it(pod: Pod, slot: Slot, run: Run, ignore_before: float) -> bool:
     return run.ended >= max(resized, ignore_before) and not is_intended
 
 
-def _starting_for(state: ContainerState | None, now: float) -> float | None:
-    """For how long a container that started a short while ago has been running without being ready."""
-    if not state or state.ready or not state.started or now - state.started > LONGEST_START:
+def _starting_for(pod: Pod, container: str, now: float) -> float | None:
+    """For how long it has been running without being ready, if it started a short while ago or never became ready."""
+    state = pod.states.get(container)
+    if not state or state.ready or not state.started:
         return None
-    return now - state.started
+    was_never_ready = pod.unready_since is not None and pod.unready_since <= state.started
+    return now - state.started if was_never_ready or now - state.started <= LONGEST_START else None

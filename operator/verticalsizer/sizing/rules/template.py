@@ -55,18 +55,16 @@ def as_created(
     sizes = with_defaults(pod, {**injected, **owner.template.sizes}, snapshot.limit_rules)
     newer = {container.name: container for container in owner.template.containers}
     return replace(
-        pod,
+        unstarted(pod, sizes),
         containers=tuple(
             each._replace(heap=new.heap, memory_volumes=new.memory_volumes) if (new := newer.get(each.name)) else each
             for each in pod.containers
         ),
-        sizes=sizes,
-        original={},
-        changed={},
-        reported={},
-        allocated={},
-        resize=None,
-        states={},
         node=owner.template.node,
         annotations=owner.template.annotations,
     )
+
+
+def unstarted(pod: Pod, sizes: Sizes) -> Pod:
+    """A new pod like this one."""
+    return replace(pod, sizes=sizes, original={}, changed={}, reported={}, allocated={}, resize=None, states={})

@@ -32,7 +32,9 @@ class QuotaDivision(Division):
         """From now on, `least` or the largest comeback stays free. Returns the comebacks that do not fit anyway."""
         free = self.ledger.after(combined((-1, kept_already)))
         comebacks = {claim: self._comeback(claim, level) for claim, level in self.levels.items()}
-        self._comebacks = {claim: each for claim, each in comebacks.items() if free.how_many(each, 1)}
+        # Another pod may hold that room for now. It still stops growth, unless no lack of growth would make it fit.
+        ungrown = free.after(combined(*((-1, self._growth(claim, level)) for claim, level in self.levels.items())))
+        self._comebacks = {claim: each for claim, each in comebacks.items() if ungrown.how_many(each, 1)}
         self._least = least
         self.kept = {quota: self._largest(quota, {}) for quota in self.snapshot.quotas}
         self.ledger = free.after(self.kept)
@@ -48,6 +50,13 @@ class QuotaDivision(Division):
         super().move(levels)
         self.kept = self._kept_with(moved)
         self._comebacks |= moved
+
+    def _growth(self, claim: Claim, level: Sizes) -> Cost:
+        pod = claim.goal.pod
+        beyond = combined(
+            (1, claim.cost_at(level)), (-len(claim.goal.cohort.pods), cost(self.snapshot.quotas, pod, pod.template))
+        )
+        return {quota: amount for quota, amount in beyond.items() if amount > 0}
 
     def _comeback(self, claim: Claim, level: Sizes) -> Cost:
         pod = claim.goal.pod
