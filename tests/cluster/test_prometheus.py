@@ -84,9 +84,11 @@ def test_the_window_is_read_once_and_never_pod_by_pod(stage):
         for query in proxy.queries
         if re.search("usage_sec|working", query["query"])
     ]
-    cpu, hourly_memory, running_hour = spans[:3]
-    assert (cpu, 8 * DAY - 7200 <= hourly_memory <= 8 * DAY - 3600, running_hour < 3600) == (8 * DAY - 300, True, True)
-    assert max(spans[3:]) <= 900
+    cpu, *hourly_memory = (span for span in spans if span > 3600)
+    assert (cpu, len(hourly_memory)) == (8 * DAY - 300, 2)  # so many past pods make two answers of the memory
+    assert 8 * DAY - 3 * 3600 <= sum(hourly_memory) <= 8 * DAY - 2 * 3600
+    running_hour, *tails = spans[3:]
+    assert (running_hour < 3600, max(tails) <= 900) == (True, True)
 
 
 def test_a_window_that_times_out_is_read_in_shorter_ranges(stage):
