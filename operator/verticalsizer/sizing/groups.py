@@ -44,7 +44,7 @@ class Group:
 
     @property
     def published(self) -> Published:
-        return self.sizer.published.get(self.workload, Published())
+        return self.sizer.published.get(self.workload) or Published()
 
     @property
     def managed(self) -> list[str]:

@@ -63,6 +63,8 @@ def combined(*terms: tuple[int, Cost]) -> dict[Quota, int]:
 
 def increase(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
     """What a resize to these sizes takes from each quota at once."""
+    if sizes == pod.sizes:  # as for nearly every pod of a settled namespace
+        return {}
     return combined((1, charge(quotas, pod, sizes)), (-1, charge(quotas, pod, pod.sizes)))
 
 
