@@ -55,3 +55,15 @@ def test_a_refusal_stops_no_rescue():
 @pytest.mark.parametrize("failure", ["pods is forbidden: exceeded quota: q", "Internal error: failed calling webhook"])
 def test_a_failure_that_is_not_about_the_size_is_not_remembered(failure):
     assert refused(failure).status()["Sized"] == "True AtTarget"
+
+
+def test_nor_is_an_attempt_that_a_built_in_owner_has_no_record_of():
+    assert refused().status()["Sized"] == "True AtTarget"
+
+
+@pytest.mark.parametrize(("asked_at", "overdue_since"), [(95, None), (101, None), (103, 103)])
+def test_an_answer_that_came_too_late_for_its_pod_is_no_attempt(asked_at, overdue_since):
+    attempts = Attempts()
+    attempts.note_unsized(OWNER, 100)
+    attempts.note_sized(OWNER, "", asked_at)
+    assert attempts.overdue_since(OWNER, "", 110) == overdue_since

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from verticalsizer.model.clock import MINUTE
-from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.model.pod import Ref, controller_of
+from verticalsizer.model.sizes import Json
 
 _IN_FLIGHT = 1  # seconds within which attempts may be one burst, and not retries
+_OUT_OF_ORDER = 2  # seconds by which, after a stall, the watch may show a pod before we read the request for it
 _LONGEST_BACK_OFF = 20 * MINUTE  # a ReplicaSet waits up to 1,000 seconds between attempts
 _UNTIL_STATUS_KNOWS = MINUTE
 
@@ -21,8 +23,9 @@ class Creator(NamedTuple):
     owner: Ref
 
     @classmethod
-    def of(cls, namespace: str, pod: Pod) -> "Creator":
-        return cls(namespace, pod.controller or Ref("Pod", pod.generate_name or pod.name))
+    def of(cls, namespace: str, metadata: Json) -> "Creator":
+        alone = Ref("Pod", metadata.get("generateName") or metadata.get("name", ""))
+        return cls(namespace, controller_of(metadata) or alone)
 
 
 @dataclass(slots=True)
@@ -37,18 +40,24 @@ class _Unanswered:
 class Attempts:
     def __init__(self) -> None:
         self._unanswered: dict[Creator, _Unanswered] = {}
+        self._unsized: dict[Creator, float] = {}  # when a pod last appeared that had no answer of ours
         self._lock, self._pruned_at = threading.Lock(), 0.0
 
     def __bool__(self) -> bool:
         return bool(self._unanswered)
 
-    def note_sized(self, creator: Creator, name: str, now: float) -> None:
+    def note_sized(self, creator: Creator, name: str, asked_at: float) -> None:
+        """Unless the API server has stopped waiting for this answer, and created the pod without it."""
         with self._lock:
-            if now - self._pruned_at > MINUTE:
-                self._unanswered = {key: each for key, each in self._unanswered.items() if now < each.expires}
-                self._pruned_at = now
-            if not self._current(creator, now):
-                self._unanswered[creator] = _Unanswered(now, name, now + _LONGEST_BACK_OFF)
+            self._prune(asked_at)
+            is_late = self._unsized.get(creator, 0) >= asked_at - _OUT_OF_ORDER
+            if not is_late and not self._current(creator, asked_at):
+                self._unanswered[creator] = _Unanswered(asked_at, name, asked_at + _LONGEST_BACK_OFF)
+
+    def note_unsized(self, creator: Creator, now: float) -> None:
+        with self._lock:
+            self._prune(now)
+            self._unsized[creator] = now
 
     def overdue_since(self, creator: Creator, name: str, now: float) -> float | None:
         """When we sized a pod for this owner that should have appeared by now."""
@@ -72,6 +81,12 @@ class Attempts:
                 self._unanswered.pop(creator, None)
             elif (entry := self._current(creator, now)) and not entry.is_confirmed:
                 entry.is_confirmed, entry.expires = True, now + _UNTIL_STATUS_KNOWS
+
+    def _prune(self, now: float) -> None:
+        if now - self._pruned_at > MINUTE:
+            self._unanswered = {key: each for key, each in self._unanswered.items() if now < each.expires}
+            self._unsized = {key: time for key, time in self._unsized.items() if now - time < MINUTE}
+            self._pruned_at = now
 
     def _current(self, creator: Creator, now: float) -> _Unanswered | None:
         entry = self._unanswered.get(creator)

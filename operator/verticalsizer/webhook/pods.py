@@ -60,9 +60,13 @@ class PodAdmission:
         return self._decide(snapshot, pod, arrived, body, spec.qos_class, dry_run)
 
     def note_created(self, body: Json) -> None:
+        metadata = body["metadata"]
+        creator = Creator.of(namespace := metadata["namespace"], metadata)
+        if not {SIZED_ANNOTATION, REFUSED_ANNOTATION} & metadata.get("annotations", {}).keys():
+            self._attempts.note_unsized(creator, time.time())
         if self._recent or self._attempts:
-            namespace, pod = body["metadata"]["namespace"], Pod.parse(body)
-            self._attempts.note_created(Creator.of(namespace, pod), time.time(), blames_our_size=bool(pod.refused_at))
+            pod = Pod.parse(body)
+            self._attempts.note_created(creator, time.time(), blames_our_size=bool(pod.refused_at))
             with self._lock:
                 self._recent.note_created(namespace, pod, time.monotonic())
 
@@ -70,7 +74,7 @@ class PodAdmission:
         self, known: Snapshot, pod: Pod, arrived: Pod, body: Json, tier: QosClass | None, dry_run: bool
     ) -> NewSize | None:
         """A replacement can arrive before the quota has let go of the old pod. Its class is worth a short wait."""
-        namespace, pauses, creator = known.namespace, iter(_PAUSES), Creator.of(known.namespace, pod)
+        namespace, pauses, creator = known.namespace, iter(_PAUSES), Creator.of(known.namespace, body["metadata"])
         theirs = changed_by_others(body["metadata"], arrived.sizes)
         refused_at = None if arrived.sizes != pod.sizes else self._last_refusal(creator, pod)
         while True:
@@ -102,7 +106,7 @@ class PodAdmission:
         if falls_back and not dry_run and self._attempts.note_fallback(creator, time.time()):
             return NewSize(pod.sizes, sizes, refused_at)
         if sizes != pod.sizes and not dry_run and _fits_quota(pod, sizes, snapshot):
-            self._attempts.note_sized(creator, pod.name, time.time())
+            self._attempts.note_sized(creator, pod.name, known.taken_at)
         return NewSize(pod.sizes, sizes)
 
     def _last_refusal(self, creator: Creator, pod: Pod) -> float | None:

@@ -23,7 +23,9 @@ def with_refusal(group: Group, snapshot: Snapshot) -> Notes:
         if pod.refused_at and pod.follows_a_refusal(snapshot.taken_at) and pod.template == template:
             failures = snapshot.create_failures.get(pod.controller or group.workload, ())
             denials = [each for each in failures if _DENIAL.search(each) and "exceeded quota" not in each]
-            is_ours = not _was_admitted_after_all(pod, group) and (denials or not failures)
+            # A built-in owner records each refusal. With no record, the attempt was lost in some other way.
+            is_unexplained = not failures and pod.controller not in snapshot.owners
+            is_ours = not _was_admitted_after_all(pod, group) and (denials or is_unexplained)
             message = next(iter(denials), refusal.message if refusal else "")[:_LONGEST_QUOTE]
             refusal = Refusal(pod.refused_at, message, template) if is_ours else refusal
     holds = refusal and refusal.time >= group.spec.ignore_before and (refusal.template == template or not group.pods)
