@@ -153,4 +153,6 @@ def test_the_rules_hold_after_each_fault(stage, own_prometheus, wire):
 
 def is_settled(stage, status):
     is_counted = all(workload["pods"] == 2 for workload in status.body["workloads"])
-    return is_counted and all(stage.sizes(app) == [status.target(app)] * 2 for app in APPS)
+    # Pods are at their target under the cut quota too, so status must have seen that the quota is whole again.
+    is_whole = [quota["hard"] for quota in status.body["quotas"]] == ["1100m"]
+    return is_counted and is_whole and all(stage.sizes(app) == [status.target(app)] * 2 for app in APPS)
