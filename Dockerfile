@@ -2,7 +2,6 @@ ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
-COPY crds /source/crds
 COPY operator /source/operator
 RUN python3 -m venv /app && /app/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 

@@ -3,7 +3,7 @@ WORKERS ?= 4
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-unit test-image faults bench soak lint format manifests constraints
+.PHONY: demo test test-unit test-image faults sequences bench soak lint format manifests constraints
 
 demo: $(VENV)/.sandbox
 	@$(BIN)/python -m demo
@@ -20,6 +20,9 @@ test-image: $(VENV)/.dev
 
 faults: $(VENV)/.dev
 	FAULTS=$${FAULTS:-56} $(BIN)/pytest -s tests/cluster/test_faults.py
+
+sequences: $(VENV)/.dev
+	SEQUENCES=$${SEQUENCES:-1000} $(BIN)/pytest tests/unit/test_sequences.py
 
 bench: $(VENV)/.sandbox
 	$(BIN)/python -m benchmarks.fleet
@@ -38,7 +41,6 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format .
 
 manifests: $(VENV)/.sandbox
-	$(BIN)/python crds/derive.py
 	$(BIN)/python -m deploy.render
 
 constraints: $(BIN)/pip

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sandbox import Sandbox, cadvisor_series, wait_until
-from verticalsizer.cluster.resources import OWNERS, SIZERS
-from verticalsizer.model.quantity import parse_quantity
+from verticalsizer.client.resources import OWNERS, SIZERS
+from verticalsizer.kube.quantity import parse_quantity
 
 STEP, SCRAPES, WINDOW, PADDED = 300, 5, 8 * 288, 1.15
 

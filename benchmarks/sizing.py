@@ -10,22 +10,23 @@ result holds `cpu`, `memory` and `memory_limit` as [series, decision]: the size 
 import argparse
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from verticalsizer.model.clock import DAY, parse_duration
-from verticalsizer.model.pod import Pod, QosClass
-from verticalsizer.model.quantity import Resource
-from verticalsizer.model.sizer import Sizer
-from verticalsizer.model.sizes import Json, Side, Slot
-from verticalsizer.model.snapshot import Snapshot
-from verticalsizer.model.spec import Strategy
+from verticalsizer.api.enums import Strategy
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.cli.backtest.replay import replay
+from verticalsizer.kube.pod import Pod, QosClass
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.sizes import Json, Side, Slot
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.times import DAY, parse_duration
+from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.usage import ContainerUsage, Samples
-from verticalsizer.sizing.groups import select, with_templates
-from verticalsizer.sizing.replay import replay
 
 MIB = 2**20
 ARRAYS = {
@@ -47,10 +48,10 @@ def sizes_for(
 ) -> NDArray[np.float64]:
     """One series' sizes, as [array, decision]."""
     pod, sizer = template_for(memory), Sizer.parse({"metadata": {"name": "all"}, "spec": spec})
-    snapshot, end = Snapshot("trace", (sizer,), (pod,)), len(cpu) * step
+    pod, end = replace(pod, template=pod.sizes), len(cpu) * step
     usage = ContainerUsage({Resource.CPU: Samples(end, step, cpu), Resource.MEMORY: Samples(end, step, memory)})
-    group = with_templates(select(snapshot).groups[0], snapshot)
-    decisions = list(replay(group, {"app": usage}, snapshot, 0, end // every * every, every))
+    times = range(0, end // every * every, every)
+    decisions = list(replay(sizer, Ref("Pod", pod.name), pod, {"app": usage}, Snapshot("trace"), times))
     return np.array([[(sizes or pod.sizes)[slot] / 1000 for sizes in decisions] for slot in ARRAYS.values()])
 
 

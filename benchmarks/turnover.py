@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.fleet.meters import resident_mib
 from sandbox import IMAGE, Sandbox, Series, cadvisor_series, wait_until
 from sandbox.api import Json
-from verticalsizer.cluster.resources import OWNERS, PODS, SIZERS
-from verticalsizer.model.clock import DAY, parse_duration
+from verticalsizer.client.resources import OWNERS, PODS, SIZERS
+from verticalsizer.kube.times import DAY, parse_duration
 
 _DAEMON_SETS, _WINDOW, _SCRAPE = 8, 8 * DAY, 120
 

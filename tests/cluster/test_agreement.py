@@ -3,7 +3,6 @@
 import random
 import time
 from collections import Counter
-from dataclasses import replace
 from http import HTTPStatus
 
 import pytest
@@ -14,22 +13,22 @@ from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE
 from tests.support.usage import flat_usage
 from tests.support.versions import LOWERS_MEMORY_LIMITS
-from verticalsizer.cluster.resources import LIMIT_RANGES, PODS, QUOTAS
-from verticalsizer.cluster.writer import resize_patch
-from verticalsizer.model.constraints import LimitRule, Quota
-from verticalsizer.model.moment import Moment
-from verticalsizer.model.pod import Pod, Ref, Role
-from verticalsizer.model.quantity import Resource, format_quantity
-from verticalsizer.model.sizer import Sizer
-from verticalsizer.model.sizes import request_and_limit
-from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.client.resources import LIMIT_RANGES, PODS, QUOTAS
+from verticalsizer.client.writer import resize_patch
+from verticalsizer.kube.limit_range import LimitRule, with_defaults
+from verticalsizer.kube.pod import Pod, Role
+from verticalsizer.kube.qos import qos_class
+from verticalsizer.kube.quantity import Resource, format_quantity
+from verticalsizer.kube.resize_rules import check_resize
+from verticalsizer.kube.resource_quota import Ledger, Quota
+from verticalsizer.kube.sizes import request_and_limit
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.groups import select
-from verticalsizer.sizing.plan import plan
-from verticalsizer.sizing.rules.admission import refusal_of_resize
-from verticalsizer.sizing.rules.limit_range import with_defaults
-from verticalsizer.sizing.rules.qos import qos_class
-from verticalsizer.sizing.rules.quota import Ledger
+from verticalsizer.reconciler.dry_run import FixedUsage, ReadOnlyClient
+from verticalsizer.reconciler.reconcile import reconcile
 
 NAMESPACES, PODS_EACH, RESIZES_EACH = 125, 4, 6
 
@@ -86,7 +85,7 @@ class Case:
         def agreed():
             quotas = self.api.get(QUOTAS.path(self.namespace))["items"]
             snapshot = self.snapshot()
-            room = Ledger.counted(snapshot.quotas, snapshot.pods, time.time()).room
+            room = Ledger.from_pods(snapshot.quotas, snapshot.pods, time.time()).headroom
             is_counted = all(quota["status"].get("hard") == quota["spec"]["hard"] for quota in quotas)
             return is_counted and all(left == quota.hard - quota.used for quota, left in room.items()) and snapshot
 
@@ -125,7 +124,9 @@ class Case:
             resource = self.rng.choice(list(Resource))
             slots = request_and_limit(container.name, resource)
             base = sizes.get(slots[0], 50 * resource.unit)
-            rooms = [room for quota, room in ledger.room.items() if quota.dimension.resource is resource and room > 0]
+            rooms = [
+                room for quota, room in ledger.headroom.items() if quota.dimension.resource is resource and room > 0
+            ]
             step = self.rng.choice(
                 [-base // 2, -resource.unit, base // 10, base * 2, *rooms, *(room + 1 for room in rooms)]
             )
@@ -156,10 +157,10 @@ def test_our_verdict_and_class_agree_with_a_dry_run(cases):
     verdicts, disagreements = Counter(), []
     for case in cases:
         snapshot = case.snapshot()
-        ledger = Ledger.counted(snapshot.quotas, snapshot.pods, time.time())
+        ledger = Ledger.from_pods(snapshot.quotas, snapshot.pods, time.time())
         for pod in snapshot.pods * RESIZES_EACH:
             sizes = case.any_resize(pod, ledger)
-            ours = refusal_of_resize(pod, sizes, snapshot, ledger)
+            ours = check_resize(pod, sizes, snapshot, ledger)
             theirs = case.resize(pod, sizes, dryRun="All")
             verdicts[ours.reason.value if ours else "Admitted"] += 1
             if theirs.ok == bool(ours):
@@ -191,8 +192,10 @@ def test_no_planned_resize_is_refused(cases):
     settings = {case: sized_by(case) for case in cases}
     for _ in range(2):  # the second round spends what the first one freed
         for case, (sizers, usage) in settings.items():
-            snapshot = replace(case.snapshot(), sizers=sizers)
-            made = plan(snapshot, select(snapshot).groups, usage, Moment(time.time()))
+            snapshot = case.snapshot()
+            made = reconcile(
+                sizers, ReadOnlyClient(sizers, snapshot), FixedUsage(usage), lambda: Timing(time.time())
+            ).plan
             assert not made.failures
             for resize in made.resizes:
                 answer = case.resize(resize.pod, resize.sizes)

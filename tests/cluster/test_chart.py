@@ -8,7 +8,6 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from crds.derive import derived
 from deploy.render import rendered
 from sandbox import helm, wait_until
 from tests.support import manifests as m
@@ -53,7 +52,7 @@ def objects(*arguments):
 
 
 def test_generated_files_are_in_step_with_their_source():
-    stale = [str(path) for path, text in (derived() | rendered()).items() if path.read_text() != text]
+    stale = [str(path) for path, text in rendered().items() if path.read_text() != text]
     assert not stale, "run: make manifests"
     chart, version = (
         yaml.safe_load((CHART / "Chart.yaml").read_text()),

@@ -14,8 +14,8 @@ from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.autoscalers import CASES, vpa
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
-from verticalsizer.model.quantity import parse_quantity
-from verticalsizer.model.selector import parse_selector_text
+from verticalsizer.kube.quantity import parse_quantity
+from verticalsizer.kube.selector import parse_selector_text
 
 
 def app(name, cpu="1", memory="1Gi/1Gi", **fields):

@@ -7,8 +7,8 @@ import yaml
 
 from tests.support import manifests as m
 from tests.support.stage import ROOT
-from verticalsizer.model.quantity import parse_quantity
-from verticalsizer.model.spec import DEFAULTS, Spec
+from verticalsizer.api.spec import SizerSpec
+from verticalsizer.kube.quantity import parse_quantity
 
 WRONG = {
     "percentile 101": ({"cpu": {"percentile": 101}}, "spec.cpu.percentile"),
@@ -70,12 +70,23 @@ def test_a_wrong_spec_is_refused_with_its_field(box, spec, field):
 @pytest.mark.parametrize(("cpu", "memory"), [(4, 10**9), ("4", "1e9"), ("0.5", "0.5Gi"), ("1500m", "731815514666m")])
 def test_quantities_are_numbers_or_strings(box, cpu, memory):
     spec = {"cpu": {"maxAllowed": cpu, "percentile": 99.9, "window": "1w1d12h"}, "memory": {"maxAllowed": memory}}
-    policies = Spec.parse(json.loads(dry_run(box, spec).stdout)["spec"]).policies
+    policies = SizerSpec.model_validate(json.loads(dry_run(box, spec).stdout)["spec"]).policies_for("app")
     assert [policy.max_allowed for policy in policies.values()] == [parse_quantity(cpu), parse_quantity(memory)]
 
 
-def test_the_servers_defaults_are_the_codes(box):
-    assert json.loads(dry_run(box, {}).stdout)["spec"] == {"selector": {}, **DEFAULTS}
+def test_the_server_fills_in_the_documented_defaults_and_they_change_nothing(box):
+    shared = {"percentile": 95, "paddingPercent": 15, "window": "8d", "limitPolicy": "Auto"}
+    stored = json.loads(dry_run(box, {}).stdout)["spec"]
+    assert stored == {
+        "selector": {},
+        "mode": "InPlace",
+        "strategy": "Fixed",
+        "minHistory": "24h",
+        "suspend": False,
+        "cpu": shared | {"minAllowed": "10m"},
+        "memory": shared | {"minAllowed": "32Mi", "headroomPercent": 100},
+    }
+    assert SizerSpec.model_validate(stored) == SizerSpec.model_validate({"selector": {}})
 
 
 def test_every_field_has_a_description(box):

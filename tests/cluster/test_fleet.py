@@ -10,9 +10,9 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import minutes
 from tests.support.status import Status
-from verticalsizer.cluster.registration import PROBE_ANSWER
-from verticalsizer.cluster.resources import REPORTS
-from verticalsizer.sizing.groups import MOST_WORKLOADS
+from verticalsizer.client.resources import REPORTS
+from verticalsizer.client.webhook_registration import PROBE_ANSWER
+from verticalsizer.planner.select import MAX_WORKLOADS
 
 APP = m.container("app", "50m", "115Mi")
 
@@ -53,7 +53,7 @@ def test_one_cluster_sizer_covers_namespaces_and_a_namespaces_own_sizer_wins(sta
 
 
 def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(stage, other_stage):
-    per_second, names, times = 50, [f"web-{index}" for index in range(MOST_WORKLOADS)], minutes(0.1)
+    per_second, names, times = 50, [f"web-{index}" for index in range(MAX_WORKLOADS)], minutes(0.1)
 
     def create(name):
         stage.create_pod(m.pod(name, APP, labels={"app": "web"}, nodeName="large"))

@@ -10,7 +10,7 @@ from tests.support.meddler import meddling
 from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.versions import lowers_a_memory_limit
-from verticalsizer.model.quantity import parse_quantity
+from verticalsizer.kube.quantity import parse_quantity
 
 
 def test_an_oom_loop_ends_running_with_no_history_while_prometheus_hangs(stage, real_kubelet):

@@ -11,14 +11,15 @@ from tests.support.proxy import gateway
 from tests.support.stage import ON_LARGE_NODE, minutes
 from tests.support.usage import DAY, MIB
 from tests.support.versions import lowers_a_memory_limit
-from verticalsizer.history.prometheus import Prometheus
-from verticalsizer.history.settings import PrometheusSettings
-from verticalsizer.history.store import History
-from verticalsizer.model.clock import format_time
-from verticalsizer.model.node import Node
-from verticalsizer.model.owner import Owner
-from verticalsizer.model.quantity import Resource, parse_quantity
-from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.kube.node import Node
+from verticalsizer.kube.owner import Owner
+from verticalsizer.kube.quantity import Resource, parse_quantity
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.times import format_time
+from verticalsizer.model.usage import UsageQuery
+from verticalsizer.prometheus.client import Prometheus
+from verticalsizer.prometheus.history import History
+from verticalsizer.prometheus.settings import PrometheusSettings
 
 LARGE = m.container("app", "500m", "256Mi/512Mi")
 SIZED = ("230m", "115Mi/512Mi")
@@ -245,7 +246,7 @@ def test_a_node_that_is_gone_keeps_no_window_of_its_own_and_still_counts(stage):
 
     def usage_with(nodes, now):
         known = {name: Node(name, {}, {}) for name in nodes}
-        wanted = Snapshot(stage.namespace, owners={owner.ref: owner}, nodes=known), {owner.ref: DAY}, ()
+        wanted = Snapshot(stage.namespace, owners={owner.ref: owner}, nodes=known), UsageQuery({owner.ref: DAY}, ())
         history.usage(*wanted)
         history.refresh(now)
         return history.usage(*wanted)[owner.ref]

@@ -5,7 +5,7 @@ import pytest
 from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import Stage
-from verticalsizer.model.quantity import parse_quantity
+from verticalsizer.kube.quantity import parse_quantity
 
 
 def app(name, cpu, **fields):

@@ -8,13 +8,14 @@ import pytest
 from sandbox import Series, cadvisor_series
 from tests.support import manifests as m
 from tests.support.stage import minutes
-from verticalsizer.history.pool import Pool
-from verticalsizer.history.prometheus import Prometheus
-from verticalsizer.history.settings import PrometheusSettings
-from verticalsizer.history.store import History
-from verticalsizer.model.pod import Pod
-from verticalsizer.model.quantity import Resource
-from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.model.usage import UsageQuery
+from verticalsizer.prometheus.client import Prometheus
+from verticalsizer.prometheus.history import History
+from verticalsizer.prometheus.query_batch import QueryBatch
+from verticalsizer.prometheus.settings import PrometheusSettings
 
 STEP, LOOKBACK = 300, 900
 
@@ -53,17 +54,17 @@ def read_tails(url, names):
     pod, histories = Pod.parse(m.pod("web", m.container("app", "1", "1Gi"))), {}
 
     def usage(name):
-        snapshot = Snapshot(name, (), pods=(pod,))
-        (only,) = histories[name].usage(snapshot, {snapshot.workload_of(pod): LOOKBACK}, ()).values()
+        snapshot = Snapshot(name, pods=(pod,))
+        (only,) = histories[name].usage(snapshot, UsageQuery({snapshot.workload_of(pod): LOOKBACK}, ())).values()
         return only.containers.get("app")
 
     for name in names:
         histories[name] = History(prometheus, name, STEP, 60)
         usage(name)
         histories[name].refresh(now - STEP)
-    pool, before = Pool(prometheus, names), prometheus.queries
+    batch, before = QueryBatch(prometheus, names), prometheus.queries
     for late, history in enumerate(histories.values()):
-        history.refresh(now + late / 2, pool=pool)
+        history.refresh(now + late / 2, batch=batch)
         assert not history.failure
     figures = [
         (cpu.values[-1], memory.values[-1] / 2**30, each.live_memory / 2**30, 100 * each.throttled_now["web"])

@@ -6,7 +6,7 @@ import time
 from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE
-from verticalsizer.model.clock import DAY, parse_time
+from verticalsizer.kube.times import DAY, parse_time
 
 
 def web(memory):

@@ -8,7 +8,7 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.rules import Rules
 from tests.support.stage import ON_LARGE_NODE, minutes
-from verticalsizer.cluster.resources import OWNERS, QUOTAS
+from verticalsizer.client.resources import OWNERS, QUOTAS
 
 STEPS = 200
 # Memory limits leave room for any usage here, as a limit is not given back into the peaks.

@@ -7,8 +7,8 @@ import pytest
 from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE
-from verticalsizer.model.clock import format_time
-from verticalsizer.model.provenance import REFUSED_ANNOTATION
+from verticalsizer.kube.provenance import REFUSED_ANNOTATION
+from verticalsizer.kube.times import format_time
 
 TEMPLATE, SIZED = ("500m", "1Gi/1Gi"), ("230m", "345Mi/1Gi")
 APP, POLICED = m.container("app", *TEMPLATE), {"labels": {"policed": "yes"}, **ON_LARGE_NODE}

@@ -10,7 +10,7 @@ import pytest
 from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.stage import COMMAND, ROOT
-from verticalsizer.cluster import permissions
+from verticalsizer.client import permissions
 
 
 def failure_with(kubeconfig, *flags):

@@ -12,7 +12,7 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE, ROOT, minutes
 from tests.support.versions import lowers_a_memory_limit
-from verticalsizer.model.provenance import TEMPLATE_ANNOTATION
+from verticalsizer.kube.provenance import TEMPLATE_ANNOTATION
 
 RELEASE = "64144ea"
 

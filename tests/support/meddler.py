@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sandbox import wait_until
 from tests.support import manifests as m
-from verticalsizer.cluster.resources import WEBHOOKS
+from verticalsizer.client.resources import WEBHOOKS
 from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 

@@ -11,8 +11,8 @@ from sandbox import cadvisor_series, free_port, helm, pod_status, wait_until
 from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
-from verticalsizer.cluster.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS, WEBHOOKS
-from verticalsizer.model.clock import parse_time
+from verticalsizer.client.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS, WEBHOOKS
+from verticalsizer.kube.times import parse_time
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/chart"

@@ -1,14 +1,14 @@
 """Reads a sizer's status, and checks on every read that its conditions agree with each other."""
 
 from tests.support.manifests import size_of
-from verticalsizer.report.conditions import TYPES
+from verticalsizer.status.condition_types import CONDITION_TYPES
 
 
 class Status:
     def __init__(self, body):
         self.body = body
         self.conditions = {condition["type"]: condition for condition in body["conditions"]}
-        assert tuple(self.conditions) == TYPES
+        assert list(self.conditions) == [each.name for each in CONDITION_TYPES]
         assert all(condition["message"] for condition in self.conditions.values())
         if self["Sized"] == "True AtTarget":
             assert all(

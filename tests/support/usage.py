@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verticalsizer.model.quantity import Resource
+from verticalsizer.kube.quantity import Resource
 from verticalsizer.model.usage import ContainerUsage, Samples
 
 STEP, DAY, MIB = 300, 86400, 2**20

@@ -1,31 +1,33 @@
-"""Snapshots for table tests of the plan. Whether the server agrees with the plan is tested in tests/cluster."""
+"""An in-memory namespace that `reconcile` runs against. `tests/cluster` checks that a real API server agrees."""
 
 from dataclasses import replace
 
 from tests.support import manifests
 from tests.support.status import Status
 from tests.support.usage import STEP, flat_usage
-from verticalsizer.cluster.reader import with_quotas
-from verticalsizer.model.constraints import LimitRule
-from verticalsizer.model.container_state import ContainerState, Run
-from verticalsizer.model.moment import Moment
-from verticalsizer.model.node import Neighbours, Node
-from verticalsizer.model.owner import Owner
-from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.provenance import Change
-from verticalsizer.model.scalers import HorizontalScaler, active_vertical_scaler
-from verticalsizer.model.sizer import Sizer
-from verticalsizer.model.sizes import changes, format_resources, of_container
-from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.admission.new_pod import size_new_pod
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.client.snapshot_reader import with_quotas
+from verticalsizer.guards.canary import CanaryState
+from verticalsizer.kube.autoscalers import HorizontalScaler, active_vertical_scaler
+from verticalsizer.kube.container_state import ContainerState, Run
+from verticalsizer.kube.limit_range import LimitRule, with_defaults
+from verticalsizer.kube.node import Node, NodeLoad
+from verticalsizer.kube.owner import Owner
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.provenance import Change
+from verticalsizer.kube.qos import qos_class
+from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.sizes import changed_values, format_resources, of_container
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.report.status import planned_status
-from verticalsizer.sizing.actions.creation import size_new_pod
-from verticalsizer.sizing.groups import select
-from verticalsizer.sizing.plan import plan
-from verticalsizer.sizing.rules.limit_range import with_defaults
-from verticalsizer.sizing.rules.qos import qos_class
-from verticalsizer.sizing.rules.quota import Ledger
-from verticalsizer.sizing.sharing.interest import nodes_of_interest
+from verticalsizer.planner.nodes_to_read import nodes_to_read
+from verticalsizer.reasons import Cause, Reason
+from verticalsizer.reconciler.backoff import PodBackoff
+from verticalsizer.reconciler.interfaces import ResizeResult, StatusWrite
+from verticalsizer.reconciler.reconcile import reconcile
 
 NOW = 1_800_000_000
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
@@ -47,13 +49,15 @@ def node(name="node", cpu="64", memory="256Gi", labels=None, taints=()):
 
 
 class World:
-    """A Deployment's pods belong to a ReplicaSet of the same name."""
+    """It is both the client and the usage source of `reconcile`. A ReplicaSet has its Deployment's name."""
 
     def __init__(self, *objects, webhook=False):
         self.objects = {(body["kind"], body["metadata"]["name"]): body for body in (node(), *objects)}
-        self.pods, self.usage, self.doubts, self.now = {}, {}, {}, NOW
+        self.pods, self.samples, self.usage_fields, self.now = {}, {}, {}, NOW
         self.fields = {"webhook_serving": webhook}
-        self.neighbours, self.outage = {}, False
+        self.node_loads, self.outage = {}, False
+        self.backoff, self.refusal, self.is_kubelet_prompt = PodBackoff(), None, True
+        self.status_writes, self.sent, self.disruptions = 0, [], []  # Of the last reconcile.
         for (kind, name), body in self.objects.items():
             if kind == "Pod":
                 self.start(name, Pod.parse(body), None)
@@ -73,8 +77,11 @@ class World:
         snapshot = self.snapshot()
         pod = replace(Pod.parse(body["spec"]["template"]), controller=_creator(body["kind"], workload))
         pod = replace(pod, sizes=with_defaults(pod, pod.sizes, snapshot.limit_rules))
-        room = Ledger.counted(snapshot.quotas, snapshot.pods, self.now).room | Ledger.shown(snapshot.pod_counts).room
-        sizes = size_new_pod(pod, Ref(body["kind"], workload), Ledger(room), snapshot, siblings_to_come)
+        room = (
+            Ledger.from_pods(snapshot.quotas, snapshot.pods, self.now).headroom
+            | Ledger.from_status(snapshot.pod_counts).headroom
+        )
+        sizes = size_new_pod(self.sizers(), snapshot, pod, Ref(body["kind"], workload), Ledger(room), siblings_to_come)
         return pod if sizes is None else replace(pod, sizes=sizes)
 
     def create(self, name):
@@ -99,17 +106,17 @@ class World:
         sizes = {**self.pods[pod].sizes, **Pod.parse(manifests.pod(pod, *containers)).sizes}
         return self.change(pod, sizes=sizes, reported=sizes)
 
-    def resize(self, name, sizes, *, by_us):
+    def set_sizes(self, name, sizes, *, by_us):
         """As the API server records it. A pod that the webhook left alone no longer shows what it was created with."""
         pod = self.pods[name]
         original = {c: was for c, was in pod.original.items() if pod.changed or was != of_container(c, pod.sizes)}
         earlier = {s: Change(self.now, by_us) if each.by_us == by_us else each for s, each in pod.changed.items()}
-        changed = earlier | dict.fromkeys(changes(pod.sizes, sizes), Change(self.now, by_us))
+        changed = earlier | dict.fromkeys(changed_values(pod.sizes, sizes), Change(self.now, by_us))
         return self.change(name, sizes=sizes, original=original, changed=changed)
 
     def resize_by_hand(self, pod, *containers):
         sizes = {**self.pods[pod].sizes, **Pod.parse(manifests.pod(pod, *containers)).sizes}
-        return self.resize(pod, sizes, by_us=False).change(pod, reported=sizes)
+        return self.set_sizes(pod, sizes, by_us=False).change(pod, reported=sizes)
 
     def roll_out(self, body):
         """Replaces every pod of the workload, with no pass in between."""
@@ -129,11 +136,14 @@ class World:
         return self
 
     def uses(self, workload, millicores, mib, container="app", **fields):
-        self.usage.setdefault(workload, {})[container] = flat_usage(self.now, millicores, mib, **fields)
+        self.samples.setdefault(workload, {})[container] = flat_usage(self.now, millicores, mib, **fields)
         return self
 
     def of_kind(self, *kinds):
         return [body for (kind, _), body in self.objects.items() if kind in kinds]
+
+    def sizers(self):
+        return [Sizer.parse(body) for body in self.of_kind("VerticalSizer")]
 
     def snapshot(self):
         owners = [Owner.parse(body["kind"], body) for body in self.of_kind(*WORKLOADS)]
@@ -144,7 +154,6 @@ class World:
         ]
         snapshot = Snapshot(
             "shop",
-            tuple(map(Sizer.parse, self.of_kind("VerticalSizer"))),
             tuple(self.pods.values()),
             {owner.ref: owner for owner in owners},
             limit_rules=tuple(rule for body in self.of_kind("LimitRange") for rule in LimitRule.parse_rules(body)),
@@ -160,45 +169,71 @@ class World:
         )
         return with_quotas(snapshot, self.of_kind("ResourceQuota"))
 
-    def plan(self):
-        snapshot = self.snapshot()
-        selection = select(snapshot)
-        nodes = nodes_of_interest(selection.groups, snapshot)
-        snapshot = replace(snapshot, neighbours={n: self.neighbours.get(n, Neighbours({}, {})) for n in nodes})
-        seen = dict.fromkeys(self.pods, self.now)
-        usage = {
-            ref: WorkloadUsage(self.usage.get(ref.name, {}), **{"last_seen": seen} | self.doubts.get(ref.name, {}))
-            for ref in selection.lookbacks
+    # What `reconcile` calls.
+
+    def read_snapshot(self, sizers):
+        return self.snapshot()
+
+    def read_node_loads(self, snapshot, workloads):
+        nodes = nodes_to_read(workloads, snapshot)
+        return replace(snapshot, node_loads={name: self.node_loads.get(name, NodeLoad({}, {})) for name in nodes})
+
+    def write_status(self, sizer, status):
+        body = self.objects["VerticalSizer", sizer.name]
+        body["status"] = body.get("status", {}) | status.to_json()  # It is a merge patch.
+        self.status_writes += 1
+        return StatusWrite.DONE
+
+    def resize(self, resizes):
+        for resize in resizes:
+            assert qos_class(resize.pod, resize.sizes) is qos_class(resize.pod, resize.pod.sizes)
+            self.sent.append(resize)
+            if not self.refusal:
+                applied = {"reported": resize.sizes, "resize": None} if self.is_kubelet_prompt else {}
+                self.set_sizes(resize.pod.name, resize.sizes, by_us=True).change(resize.pod.name, **applied)
+        return [ResizeResult(resize, self.refusal) for resize in resizes]
+
+    def check_disruption(self, action):
+        return None
+
+    def disrupt(self, action):
+        """The test decides what becomes of the pod."""
+        self.disruptions.append(action)
+        return ()
+
+    @property
+    def failure(self):
+        return Cause(Reason.PROMETHEUS_UNREACHABLE, "Prometheus cannot be reached.") if self.outage else None
+
+    def usage(self, snapshot, query):
+        seen = {"last_seen": dict.fromkeys(self.pods, self.now)}
+        return {
+            ref: WorkloadUsage(self.samples.get(ref.name, {}), **seen | self.usage_fields.get(ref.name, {}))
+            for ref in query.lookbacks
         }
-        self._planned_from = snapshot, selection
-        return plan(snapshot, selection.groups, {} if self.outage else usage, Moment(self.now))
+
+    def reconcile(self, kubelet=True, **options):
+        """With `kubelet`, each resize is applied at once."""
+        self.status_writes, self.sent, self.disruptions, self.is_kubelet_prompt = 0, [], [], kubelet
+        return reconcile(self.sizers(), self, self, lambda: Timing(self.now), self.backoff, **options)
 
     def run_pass(self, kubelet=True):
-        """Plans, takes its resizes as done, and returns it."""
-        made = self.plan()
-        snapshot, selection = self._planned_from
-        for _, error in made.failures:
+        """Reconciles, and returns the plan."""
+        made = self.reconcile(kubelet).plan
+        for error in made.failures.values():
             raise error
-        for resize in made.resizes:
-            assert qos_class(resize.pod, resize.sizes) is qos_class(resize.pod, resize.pod.sizes)
-            done = {"reported": resize.sizes, "resize": None} if kubelet else {}
-            self.resize(resize.pod.name, resize.sizes, by_us=True).change(resize.pod.name, **done)
-        self.status_writes = 0
-        for sizer in snapshot.sizers:
-            if status := planned_status(sizer, made, selection, self.now, has_webhook=snapshot.webhook_serving):
-                self.objects["VerticalSizer", sizer.name]["status"] = sizer.status | status  # a merge patch
-                self.status_writes += 1
         return made
 
     def settle(self, passes=12):
-        """Time passes only for a shrink that is on trial."""
+        """Reconciles until nothing is written. Time passes only for a canary."""
         for _ in range(passes):
             made = self.run_pass()
             if not made.resizes and not self.status_writes:
-                ends = [trial.end for w in made.workloads if (trial := w.group.notes.trial) and trial.end]
-                if max(ends, default=0) <= self.now:
+                canaries = filter(None, (workload.state(CanaryState).trial for workload in made.workloads))
+                end = max((canary.end_time or 0 for canary in canaries), default=0)
+                if end <= self.now:
                     return self
-                self.wait(max(ends) - self.now)
+                self.wait(end - self.now)
         raise AssertionError("the plan does not settle")
 
     def wait(self, seconds):
@@ -210,8 +245,8 @@ class World:
             return replace(usage, samples={r: replace(s, end=s.end + steps * STEP) for r, s in usage.samples.items()})
 
         for containers in (
-            *self.usage.values(),
-            *(c for d in self.doubts.values() for c in d.get("by_node", {}).values()),
+            *self.samples.values(),
+            *(c for d in self.usage_fields.values() for c in d.get("by_node", {}).values()),
         ):
             containers.update({name: later(usage) for name, usage in containers.items()})
         return self

@@ -8,8 +8,8 @@ import pytest
 from benchmarks.sizing import sizes_for
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.model.quantity import Resource, parse_quantity
-from verticalsizer.model.selector import Selector, parse_selector_text
+from verticalsizer.kube.quantity import Resource, parse_quantity
+from verticalsizer.kube.selector import Selector, parse_selector_text
 
 HOURS = np.arange(8 * 288) / 12
 
@@ -20,7 +20,7 @@ def noise(spread, seed=1):
 
 def world_of(cores, *objects, size=("1", "1Gi/2Gi"), **spec):
     world = World(m.deployment("web", m.container("app", *size)), m.sizer(**{"strategy": "Adaptive"} | spec), *objects)
-    world.uses("web", 0, 1000).usage["web"]["app"].samples[Resource.CPU].values[:] = cores
+    world.uses("web", 0, 1000).samples["web"]["app"].samples[Resource.CPU].values[:] = cores
     return world.settle()
 
 
@@ -44,7 +44,7 @@ def test_a_restart_and_the_rest_of_the_hour_do_not_change_the_choice():
     world = world_of(4 * noise(0.1))
     before = choice(world)
     del world.objects["VerticalSizer", "sizer"]["status"]
-    samples = world.usage["web"]["app"].samples
+    samples = world.samples["web"]["app"].samples
     samples |= {
         r: replace(s, end=s.end + 3300, values=np.append(s.values[11:], s.values[-11:] * 0.5))
         for r, s in samples.items()
@@ -92,7 +92,7 @@ def test_the_replay_gives_what_the_operators_plan_does(strategy):
     web = m.deployment("web", m.container("app", "1", f"1Gi/{round(3 * float(np.nanmax(memory)))}"))
     world = World(web, m.sizer(strategy=strategy)).uses("web", 0, 0)
     for hour in range(1, 96):
-        samples = world.wait(3600).usage["web"]["app"].samples
+        samples = world.wait(3600).samples["web"]["app"].samples
         for resource, values in zip(Resource, (cpu, memory), strict=True):
             samples[resource] = replace(samples[resource], values=values[: hour * 12])
         world.run_pass()

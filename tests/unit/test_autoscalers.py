@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.model.quantity import Resource, parse_quantity
+from verticalsizer.kube.quantity import Resource, parse_quantity
 
 APP = m.container("app", "500m", "500Mi")
 SIZED, HELD = ("230m", "115Mi"), ("500m", "500Mi")
@@ -55,7 +55,7 @@ def closed_loop(loads, request, mode="InPlace"):
             world.create(f"web-{index}")
         world.pods = dict(list(world.scale("web", wanted).pods.items())[:wanted])
         history = np.append(history[12:], [load / wanted / 1000] * 12)
-        world.wait(3600).usage["web"]["app"].samples[Resource.CPU].values[:] = history
+        world.wait(3600).samples["web"]["app"].samples[Resource.CPU].values[:] = history
         seen.append((wanted, world.settle().cpu("web-0")[0]))
     return seen
 

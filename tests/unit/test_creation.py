@@ -9,15 +9,14 @@ import pytest
 from tests.support import generated
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.model.constraints import Quota
-from verticalsizer.model.pod import Pod
-from verticalsizer.model.provenance import TEMPLATE_ANNOTATION
-from verticalsizer.model.sizes import format_resources
-from verticalsizer.sizing.rules.admission import refusal_of_shape
-from verticalsizer.sizing.rules.qos import qos_class
-from verticalsizer.sizing.rules.quota import Ledger, cost
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.provenance import TEMPLATE_ANNOTATION
+from verticalsizer.kube.qos import qos_class
+from verticalsizer.kube.resize_rules import check_sizes
+from verticalsizer.kube.resource_quota import Ledger, Quota, cost
+from verticalsizer.kube.sizes import format_resources
 from verticalsizer.webhook.edits import NewSize, resize_pod
-from verticalsizer.webhook.recent import RecentAdmissions
+from verticalsizer.webhook.recent_admissions import RecentAdmissions
 
 LARGE = ("1/2", "1Gi/2Gi")
 REMOVE = {"cpu": {"limitPolicy": "Remove"}}
@@ -198,8 +197,8 @@ def test_any_shape_reaches_its_class_or_status_says_why_and_is_never_made_unadmi
         world.uses("web", container=container.name, **generated.usage(rng))
     snapshot, pod = world.settle().snapshot(), world.admit()
 
-    if not refusal_of_shape(template, template.sizes, snapshot.limit_rules, snapshot.quotas):
-        assert not refusal_of_shape(pod, pod.sizes, snapshot.limit_rules, snapshot.quotas)
+    if not check_sizes(template, template.sizes, snapshot.limit_rules, snapshot.quotas):
+        assert not check_sizes(pod, pod.sizes, snapshot.limit_rules, snapshot.quotas)
         assert qos_class(pod, pod.sizes) == tier or world.status()["QoSSatisfied"] == "False ClassUnreachable"
     assert qos_class(pod, pod.sizes) in (tier, qos_class(template, template.sizes))
 
@@ -234,10 +233,10 @@ def test_pods_admitted_a_moment_ago_count_once(shown, seconds, room):
     pod, recent = Pod.parse(m.pod("web", m.container("app", "300m"))), RecentAdmissions()
     empty = Quota("q", "cpu", 1000)
     for _ in range(2):
-        recent.record("shop", pod, 0, Ledger.shown([empty]), cost([empty], pod, pod.sizes), 0)
-    assert list(recent.expected("shop", Ledger.shown([Quota("q", "cpu", 1000, shown)]), seconds).room.values()) == [
-        room
-    ]
+        recent.record("shop", pod, 0, Ledger.from_status([empty]), cost([empty], pod, pod.sizes), 0)
+    assert list(
+        recent.expected("shop", Ledger.from_status([Quota("q", "cpu", 1000, shown)]), seconds).headroom.values()
+    ) == [room]
 
 
 def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
@@ -246,15 +245,18 @@ def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
         RecentAdmissions(),
         Quota("q", "cpu", 1000),
     )
-    recent.record("shop", pod, 0, Ledger.shown([quota]), cost([quota], pod, pod.sizes), 0)
+    recent.record("shop", pod, 0, Ledger.from_status([quota]), cost([quota], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
-    assert [recent.expected("shop", Ledger.shown([quota]), read_at).room[quota] for read_at in (0.5, 2)] == [700, 1000]
+    assert [recent.expected("shop", Ledger.from_status([quota]), read_at).headroom[quota] for read_at in (0.5, 2)] == [
+        700,
+        1000,
+    ]
 
 
 def test_of_two_pods_that_saw_the_same_room_both_count_when_only_one_exists():
     pod, recent = Pod.parse(m.pod("web", m.container("app", "300m"))), RecentAdmissions()
     empty, with_one = Quota("q", "cpu", 1000), Quota("q", "cpu", 1000, 300)
     for _ in range(2):
-        recent.record("shop", pod, 0, Ledger.shown([empty]), cost([empty], pod, pod.sizes), 0)
+        recent.record("shop", pod, 0, Ledger.from_status([empty]), cost([empty], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
-    assert recent.expected("shop", Ledger.shown([with_one]), 2).room[with_one] == 400
+    assert recent.expected("shop", Ledger.from_status([with_one]), 2).headroom[with_one] == 400

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World, node
-from verticalsizer.model.node import Neighbours
-from verticalsizer.model.quantity import Resource
+from verticalsizer.kube.node import NodeLoad
+from verticalsizer.kube.quantity import Resource
 
 APP = m.container("app", "230m", "115Mi")
 
@@ -18,9 +18,9 @@ def world_of(*objects, web=None, **spec):
 def disrupted(world, passes=4):
     """The first disruption of the next few passes."""
     for _ in range(passes):
-        world.wait(61)
-        if found := [w.disruption.candidate for w in world.run_pass().workloads if w.disruption]:
-            return found[0]
+        world.wait(61).run_pass()
+        if world.disruptions:
+            return world.disruptions[0]
     return None
 
 
@@ -28,7 +28,7 @@ def test_pods_are_evicted_oldest_first_and_one_at_a_time():
     world = world_of()
     for name in ("web-0", "web-1"):
         assert disrupted(world).pod.name == name
-        assert not disrupted(world.change(name, gone_by=world.now + 999), 1)
+        assert not disrupted(world.change(name, deletion_time=world.now + 999), 1)
         assert not disrupted(world.create(name).change(name, ready_since=None), 1)
         world.change(name, ready_since=world.now)
     assert not disrupted(world)
@@ -44,14 +44,14 @@ def without_webhook():
 
 def on_a_full_node():
     world = world_of(node(cpu="1"), web=m.deployment("web", m.container(), replicas=2))
-    world.neighbours["node"] = Neighbours({Resource.CPU: 900}, {})
+    world.node_loads["node"] = NodeLoad({Resource.CPU: 900}, {})
     return world
 
 
 def with_anti_affinity():
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "hostname"}]}}
     world = world_of(node(cpu="1"), node("other"), web=m.deployment("web", m.container(), replicas=2, affinity=apart))
-    world.neighbours["node"] = Neighbours({Resource.CPU: 900}, {})
+    world.node_loads["node"] = NodeLoad({Resource.CPU: 900}, {})
     return world
 
 
@@ -94,7 +94,7 @@ def test_no_eviction_where_a_resize_will_do():
 
 def test_no_eviction_while_the_history_is_in_doubt():
     world = world_of().change("web-0", created=NOW - 3600)
-    world.doubts["web"] = {"last_seen": {}}
+    world.usage_fields["web"] = {"last_seen": {}}
     assert not disrupted(world)
 
 
@@ -116,15 +116,15 @@ def test_a_limit_to_remove_and_a_full_node_call_for_eviction():
     limited = m.deployment("web", m.container("app", "230m/1", "115Mi"), replicas=2)
     assert disrupted(world_of(web=limited, qosClass="Burstable", cpu={"limitPolicy": "Remove"}))
     cramped = world_of(node(cpu="1"), node("spare"), qosClass="Burstable").uses("web", 2000, 100)
-    assert disrupted(cramped).cause.reason == "NodeTooSmall"
+    assert disrupted(cramped).trigger.reason == "NodeTooSmall"
 
 
 def test_a_resize_that_restarts_takes_turns_and_evicts_nothing():
     web = m.deployment("web", m.container("app", "1", "1Gi", **m.restarts_on("memory")), replicas=2)
     world = world_of(web=web, qosClass="Burstable")
-    candidate = disrupted(world)
+    restart = disrupted(world)
     assert [world.size(pod) for pod in world.pods] == [("230m", "1Gi"), ("1", "1Gi")]
-    assert world.change("web-0", sizes=candidate.restart_to).size() == ("230m", "115Mi")
+    assert world.change("web-0", sizes=restart.sizes).size() == ("230m", "115Mi")
 
 
 def test_evictions_stop_when_replacements_come_back_unchanged():

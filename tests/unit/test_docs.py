@@ -8,7 +8,7 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from tests.support.stage import ROOT
 from verticalsizer.cli.main import app
-from verticalsizer.model.reasons import CapReason, Reason
+from verticalsizer.reasons import CapReason, Reason
 from verticalsizer.telemetry import metrics
 
 

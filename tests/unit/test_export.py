@@ -6,11 +6,12 @@ import textwrap
 import pytest
 
 from tests.support import manifests as m
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.sizes import DIMENSIONS, Slot
+from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.manifests.documents import FileError, UnsafeError
 from verticalsizer.manifests.sizers import read_sizers
 from verticalsizer.manifests.workloads import Edit, Target, edit_of, write_all
-from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.sizes import DIMENSIONS, Slot
 
 HEAD = """\
 # The shop's front end
@@ -185,15 +186,20 @@ def test_a_sizer_file_is_read_however_it_was_saved(tmp_path, saved):
 
 
 WRONG = {
-    "cpu: {percentile: 101}": "spec.cpu.percentile: 101 is greater",
-    "cpu: {padding: 10}": "'padding' was unexpected",
+    "cpu: {percentile: 101}": "spec.cpu.percentile: it should be less than or equal to 100, not 101",
+    "cpu: {padding: 10}": "spec.cpu.padding: there is no such field",
     "memory: {minAllowed: 1K}": "spec.memory.minAllowed: '1K'",
     "memory: {minAllowed: 512m}": "512m",
     "cpu: {maxAllowed: 100Mi}": "100Mi",
     "cpu: {maxAllowed: [1]}": "not a quantity",
     "minHistory: 1 day": "spec.minHistory: '1 day' is not a duration",
     "cpu: {minAllowed: 500}": "spec.cpu.minAllowed: 500 means 500 cores. Write 500m",
-    "memory: {maxAllowed: 2GB}": "'2GB' is not in this field's form. .* such as 4 or 2Gi",
+    "memory: {maxAllowed: 2GB}": "spec.memory.maxAllowed: '2GB' is not a quantity such as",
+    "cpu: {padding_percent: 10}": "there is no such field",
+    "suspend: maybe": "spec.suspend: it should be a valid boolean, not 'maybe'",
+    "containers: [{name: App}]": r"spec.containers\[App\].name: 'App' is not a valid name",
+    "containers: [{cpu: {}}]": r"spec.containers\[0\].name: it is required",
+    "containers: app": "spec.containers: it should be a valid array",
     "cpu: {window: 100d}": "at most 90d",
     "cpu: {limitPolicy: Ratio}": "limitPercent",
     "ignoreBefore: last Tuesday": "is not a time",

@@ -3,8 +3,8 @@
 import pytest
 from typer.testing import CliRunner
 
-from verticalsizer.cli.flags import host_and_port
 from verticalsizer.cli.main import app
+from verticalsizer.cli.shared.flags import host_and_port
 
 
 @pytest.mark.parametrize(("api_server", "address"), {"10.96.0.1": "0.0.0.0:8080", "fd00::1": "[::]:8080"}.items())

@@ -7,7 +7,8 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import DAY
 from tests.support.world import World
-from verticalsizer.model.pod import Pod, Ref
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.workload_kinds import Ref
 
 
 def start(world, cpu, memory, name="web-0"):

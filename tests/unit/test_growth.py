@@ -5,9 +5,8 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import DAY
 from tests.support.world import World
-from verticalsizer.model.pod import Pod
-from verticalsizer.model.quantity import MI, parse_quantity
-from verticalsizer.sizing import groups
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.quantity import MI, parse_quantity
 
 SMALL = ("100m/200m", "230Mi/345Mi")
 
@@ -86,7 +85,7 @@ def test_an_old_kill_puts_only_its_own_floor_ahead_of_a_higher_class():
 
 
 def test_a_sizer_past_its_limit_rescues_once_and_sizes_nothing_else(monkeypatch):
-    monkeypatch.setattr(groups, "MOST_WORKLOADS", 1)
+    monkeypatch.setattr("verticalsizer.planner.select.MAX_WORKLOADS", 1)
     world = World(
         *(m.deployment(name, m.container("app", *SMALL)) for name in ("web", "idle")), m.sizer(), webhook=True
     )
@@ -117,7 +116,7 @@ def test_a_bare_pod_gets_no_new_bound_from_a_new_sizer():
             world.oom_kill().settle()
         assert world.limit() == "1380Mi"
         world.lose_status().wait(60).settle()
-    assert "nothing tells its template's limit" in world.oom_kill().settle().status().message("Sized")
+    assert "its template's limit is no longer known" in world.oom_kill().settle().status().message("Sized")
 
 
 def test_a_leak_in_an_injected_sidecar_is_bounded_where_status_is_lost_at_every_pass():

@@ -6,9 +6,9 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import flat_usage
 from tests.support.world import NOW, World, node
-from verticalsizer.model.clock import format_time
-from verticalsizer.model.hints import Heap
-from verticalsizer.model.quantity import MI, Resource
+from verticalsizer.kube.quantity import MI, Resource
+from verticalsizer.kube.sizing_hints import Heap
+from verticalsizer.kube.times import format_time
 
 
 def env(name, value):
@@ -97,7 +97,7 @@ def test_a_wrong_annotation_is_named_and_changes_nothing(key, value):
 def test_ignore_before_drops_a_load_test():
     for spec, limit in (({}, "115Mi/1800Mi"), ({"ignoreBefore": format_time(NOW - 7 * 86400)}, "115Mi/200Mi")):
         world = world_of(memory=m.FIT["memory"], **spec)
-        world.usage["web"]["app"].samples[Resource.MEMORY].values[100] = 900 * 2**20
+        world.samples["web"]["app"].samples[Resource.MEMORY].values[100] = 900 * 2**20
         assert world.settle().size()[1] == limit
 
 
@@ -114,7 +114,7 @@ def test_a_new_workload_gets_an_estimate_from_the_same_image():
 def test_each_nodes_pod_of_a_daemon_set_gets_what_it_needs():
     agent = m.workload("DaemonSet", "web", m.container("app", "1", "500Mi"), spec={"replicas": 100})
     world = World(agent, m.sizer(), *(node(f"n{i}") for i in range(100))).uses("web", 200, 900)
-    world.doubts["web"] = {
+    world.usage_fields["web"] = {
         "by_node": {f"n{i}": {"app": flat_usage(NOW, 200, 900 if i < 5 else 100)} for i in range(100)}
     }
     for index in range(100):
@@ -157,5 +157,5 @@ def test_with_no_earlier_start_to_go_by_cpu_is_not_lowered_before_the_pod_is_rea
 def test_a_jobs_first_minutes_are_its_usage():
     world = World(m.workload("CronJob", "web", m.container("app", "1", "1Gi")), m.sizer())
     world.uses("web", 0, 100, first_minutes={NOW // 300 * 300 - day * 86400: 0.4 for day in range(4)})
-    world.usage["web"]["app"].samples[Resource.CPU].values[:] = np.nan
+    world.samples["web"]["app"].samples[Resource.CPU].values[:] = np.nan
     assert world.settle().status().target()[0] == "460m"

@@ -1,19 +1,14 @@
 """What keeps a pod as it is, and what status then says."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World
-from verticalsizer.model.moment import Moment
-from verticalsizer.model.pod import Ref, ResizeState
-from verticalsizer.model.quantity import Resource
-from verticalsizer.model.sizer import Sizer
-from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.groups import select
-from verticalsizer.sizing.plan import plan
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.kube.pod import ResizeState
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.workload_kinds import Ref
 
 LARGE = m.container("app", "1", "1Gi/2Gi")
 
@@ -23,7 +18,7 @@ def world_of(*objects, usage=None, **spec):
 
 
 def samples(world, resource):
-    return world.usage["web"]["app"].samples[resource].values
+    return world.samples["web"]["app"].samples[resource].values
 
 
 ADVICE_ONLY = {
@@ -90,7 +85,7 @@ def test_a_pod_with_no_node_shrinks_but_does_not_grow():
 
 
 def without_memory(world):
-    del world.usage["web"]["app"].samples[Resource.MEMORY]
+    del world.samples["web"]["app"].samples[Resource.MEMORY]
 
 
 def gone_quiet(world):
@@ -102,7 +97,7 @@ def mostly_gaps(world):
 
 
 NO_TARGET = {
-    "no series": (lambda world: world.usage.clear(), "NoMetrics"),
+    "no series": (lambda world: world.samples.clear(), "NoMetrics"),
     "one resource only": (without_memory, "NoMetrics"),
     "too short": (lambda world: world.uses("web", 200, 100, days=0.9), "InsufficientHistory"),
     "long but mostly gaps": (mostly_gaps, "InsufficientHistory"),
@@ -135,9 +130,11 @@ def absurd_rates(world):
 
 
 PARTIAL = {
-    "AmbiguousHistory": lambda world: world.doubts.update(web={"confused_with": Ref("Job", "web")}),
+    "AmbiguousHistory": lambda world: world.usage_fields.update(web={"confused_with": Ref("Job", "web")}),
     "ImplausibleHistory": absurd_rates,
-    "ReplicaNotMeasured": lambda world: world.change("web-0", created=NOW - 3600).doubts.update(web={"last_seen": {}}),
+    "ReplicaNotMeasured": lambda world: world.change("web-0", created=NOW - 3600).usage_fields.update(
+        web={"last_seen": {}}
+    ),
 }
 
 
@@ -177,7 +174,7 @@ def test_the_older_sizer_owns_a_pod_and_the_other_says_so():
 
 def test_bounds_that_cross_after_an_override_are_named_in_the_users_units():
     wrong = m.sizer(memory={"minAllowed": "0.5Gi"}, containers=[{"name": "app", "memory": {"maxAllowed": "1e8"}}])
-    assert Sizer.parse(wrong).problem.startswith(
+    assert Sizer.parse(wrong).spec_error.startswith(
         "spec.containers[app].memory: minAllowed 0.5Gi is above maxAllowed 1e8"
     )
 
@@ -196,20 +193,6 @@ def test_a_wrong_bound_in_an_override_is_named_and_changes_no_pod(override, prob
     assert not world.run_pass().resizes
     assert world.status()["Ready"] == "False InvalidSpec"
     assert f"spec.containers[app].{problem}" in world.status().message("Ready")
-
-
-def test_a_workload_that_breaks_the_plan_does_not_stop_the_others():
-    world = world_of(m.deployment("broken", LARGE))
-    good = world.usage["web"]["app"]
-    usage = {"web": good, "broken": replace(good, live_memory=float("nan"))}
-    snapshot = world.snapshot()
-    made = plan(
-        snapshot,
-        select(snapshot).groups,
-        {Ref("Deployment", n): WorkloadUsage({"app": u}) for n, u in usage.items()},
-        Moment(NOW),
-    )
-    assert ([r.pod.name for r in made.resizes], [g.workload.name for g, _ in made.failures]) == (["web-0"], ["broken"])
 
 
 @pytest.mark.parametrize("mode", ["InPlace", "Recommend"])

@@ -1,12 +1,13 @@
 """What cannot be read or planned stops nothing else."""
 
+import pkgutil
+
 import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.cluster.readable import each_readable
-from verticalsizer.model.pod import Pod
-from verticalsizer.sizing import allocation
+from verticalsizer.client.skip_unreadable import skip_unreadable
+from verticalsizer.kube.pod import Pod
 
 SMALL = m.container("app", "58m", "100Mi/200Mi")
 
@@ -39,15 +40,28 @@ def test_a_damaged_status_neither_undoes_a_rescue_nor_stops_the_next(damage):
 def test_a_pod_that_cannot_be_read_is_left_out_and_named(caplog):
     bodies = [m.pod(name, SMALL) for name in ("odd", "web")]
     bodies[0]["status"] = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "0000-00-00"}]}
-    assert [pod.name for pod in each_readable(Pod.parse, bodies)] == ["web"]
+    assert [pod.name for pod in skip_unreadable(Pod.parse, bodies)] == ["web"]
     assert "odd cannot be read" in caplog.text
 
 
-def test_a_workload_that_breaks_the_sharing_of_quota_stops_no_other(monkeypatch):
-    def move(pod, *arguments, **options):
-        return 1 / 0 if pod.name == "a-0" else real(pod, *arguments, **options)
+STAGES = {
+    "observe": "usage.stats.check_data",
+    "recommend": "recommender.recommend.within_pod_bounds",
+    "allocate": "allocator.allocate.Demand.for_pod_set",
+    "act": "updater.act.next_resizes",
+    "report": "planner.plan.collect_findings",
+}
 
-    world, real = rescued().oom_kill(), allocation._move
-    monkeypatch.setattr(allocation, "_move", move)
-    made = world.plan()
-    assert [[each.pod.name for each in made.resizes], [g.workload.name for g, _ in made.failures]] == [["web-0"], ["a"]]
+
+@pytest.mark.parametrize("function", STAGES.values(), ids=STAGES)
+def test_a_workload_on_which_a_stage_fails_stops_no_other(monkeypatch, function):
+    world, real = rescued().oom_kill(), pkgutil.resolve_name(f"verticalsizer.{function}")
+
+    def fails_for_a(*arguments, **options):
+        return 1 / 0 if "name='a-0'" in repr(arguments[:2]) else real(*arguments, **options)
+
+    monkeypatch.setattr(f"verticalsizer.{function}", fails_for_a)
+    made = world.reconcile().plan
+    assert [key.ref.name for key in made.failures] == ["a"]
+    assert (world.limit(), world.status()["Ready"]) == ("450Mi", "False InternalError")
+    assert world.status().container("a")["template"]

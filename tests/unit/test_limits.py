@@ -7,8 +7,8 @@ from benchmarks.sizing import sizes_for
 from tests.support import manifests as m
 from tests.support.usage import DAY, MIB
 from tests.support.world import NOW, World
-from verticalsizer.model.clock import format_time
-from verticalsizer.model.quantity import Resource
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.times import format_time
 
 BURSTABLE, GUARANTEED = ("1/2", "1Gi/2Gi"), ("1500m/1500m", "2Gi/2Gi")
 CLASS = {"qosClass": "Guaranteed"}
@@ -147,7 +147,7 @@ def test_page_cache_is_remembered_when_a_restart_empties_it():
 def test_the_cpu_limit_of_a_job_with_short_runs_is_not_lowered():
     world = World(m.workload("CronJob", "web", m.container("app", *BURSTABLE)), m.sizer(**m.FIT))
     world.uses("web", 0, 100, first_minutes={NOW // 300 * 300 - day * DAY: 0.4 for day in range(8)})
-    world.usage["web"]["app"].samples[Resource.CPU].values[:] = np.nan
+    world.samples["web"]["app"].samples[Resource.CPU].values[:] = np.nan
     assert world.settle().status().target() == ("460m/2", "115Mi/200Mi")
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World, node
-from verticalsizer.model.node import Neighbours
-from verticalsizer.model.pod import Pod, ResizeState, Unschedulable
-from verticalsizer.model.quantity import Resource
+from verticalsizer.kube.node import NodeLoad
+from verticalsizer.kube.pod import Pod, ResizeState, Unschedulable
+from verticalsizer.kube.quantity import Resource
 
 SMALL = node(cpu="2", memory="1Gi")
 FILL = {"fillNode": {"stepPercent": 10}}
@@ -52,12 +52,12 @@ def test_smaller_nodes_never_cut_a_pod_below_its_size(fields):
 
 def test_deferred_growth_is_waited_for_and_then_cut_to_what_is_free():
     world = World(app(), m.sizer(), SMALL).uses("web", 1500, 100)
-    world.neighbours["node"] = Neighbours({Resource.CPU: 1200}, {})
+    world.node_loads["node"] = NodeLoad({Resource.CPU: 1200}, {})
     world.run_pass(kubelet=False)
     assert not world.change("web-0", resize=ResizeState("Deferred", "full", NOW)).run_pass(kubelet=False).resizes
     world.change("web-0", resize=ResizeState("Deferred", "full", NOW - 180)).settle()
     assert (world.cpu("web-0"), world.status()["Sized"]) == (["800m"], "False NodeFull")
-    world.neighbours.clear()
+    world.node_loads.clear()
     assert (world.settle().cpu("web-0"), world.status()["Sized"]) == (["1725m"], "True AtTarget")
 
 
@@ -66,7 +66,7 @@ def test_deferred_growth_is_waited_for_and_then_cut_to_what_is_free():
 )
 def test_growth_is_given_back_for_a_pod_that_has_waited_if_that_makes_it_fit(cpu, seconds, after):
     world = World(app(), m.sizer(), SMALL).uses("web", 1500, 100).settle()
-    world.fields["waiting_elsewhere"] = (waiting(cpu, seconds),)
+    world.fields["pending_elsewhere"] = (waiting(cpu, seconds),)
     assert world.settle().cpu("web-0") == [after]
 
 
@@ -138,14 +138,14 @@ def test_what_stops_filling(options, objects, after):
 
 def test_the_surplus_is_given_up_at_once_for_a_waiting_pod():
     world = filled(size=("100m", "100Mi"))
-    world.fields["waiting_elsewhere"] = (waiting("1500m", 0),)
+    world.fields["pending_elsewhere"] = (waiting("1500m", 0),)
     world.run_pass()
     assert world.size() == ("500m", "1Gi")
 
 
 def test_the_surplus_is_given_up_for_a_neighbours_growth():
     world = filled(size=("100m", "100Mi"))
-    world.neighbours["node"] = Neighbours({Resource.CPU: 300}, {})
+    world.node_loads["node"] = NodeLoad({Resource.CPU: 300}, {})
     assert world.settle().cpu("web-0") == ["1700m"]
 
 
@@ -164,7 +164,7 @@ def test_no_container_is_restarted_for_a_surplus():
 def test_guaranteed_memory_is_given_up_in_an_outage_too():
     world = filled(size=("1/1", "200Mi/200Mi"))
     world.outage = True
-    world.fields["waiting_elsewhere"] = (
+    world.fields["pending_elsewhere"] = (
         replace(waiting("0", 180), sizes=Pod.parse(m.pod("", m.container(memory="128Mi"))).sizes),
     )
     assert world.settle().size()[1] == "896Mi/896Mi"

@@ -1,27 +1,31 @@
 """Back-off, the work queue and the rolling window."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from verticalsizer.controller.backoff import Backoff
-from verticalsizer.controller.queue import WorkQueue
-from verticalsizer.history.prometheus import Series
-from verticalsizer.history.track import Source, Track
-from verticalsizer.model.pod import Pod
-from verticalsizer.model.quantity import Resource
-from verticalsizer.model.reasons import Cause, Reason
+from tests.support import manifests as m
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.controller.work_queue import WorkQueue
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.model.timing import Timing
+from verticalsizer.prometheus.client import Series
+from verticalsizer.prometheus.usage_window import Source, UsageWindow
+from verticalsizer.reasons import Cause, Reason
+from verticalsizer.reconciler.backoff import PodBackoff
 
-POD, GENERATION = Pod("web", (), {}, uid="1"), ("sizer", 1)
+POD, SIZER = Pod("web", (), {}, uid="1"), Sizer.parse(m.sizer())
 REFUSED = Cause(Reason.RESIZE_REFUSED, "no")
 
 
 def attempts(refusal, seconds):
-    backoff, times = Backoff(interval=1), []
+    backoff, times = PodBackoff(), []
     for now in range(seconds):
-        if not backoff.resting([POD], {GENERATION}, now):
-            backoff.record(POD, GENERATION, {}, refusal, now)
+        if not backoff.waiting([POD], [SIZER], now):
+            backoff.record(POD, SIZER, {}, refusal, Timing(now, interval=1))
             times.append(now)
     return backoff, times
 
@@ -33,11 +37,11 @@ def test_a_refused_resize_waits_twice_as_long_each_time_up_to_a_ceiling():
 def test_a_resize_that_is_undone_again_and_again_backs_off_too():
     backoff, times = attempts(None, 100)
     assert times == [0, 1, 3, 7, 15, 31, 63, 95]
-    assert backoff.resting([POD], {GENERATION}, 100)["1"].reason is Reason.RESIZE_REVERTED
+    assert backoff.waiting([POD], [SIZER], 100)["1"].reason is Reason.RESIZE_REVERTED
 
 
 def test_an_edit_of_the_sizer_ends_the_wait():
-    assert not attempts(REFUSED, 100)[0].resting([POD], {("sizer", 2)}, 100)
+    assert not attempts(REFUSED, 100)[0].waiting([POD], [replace(SIZER, generation=2)], 100)
 
 
 def test_a_slow_or_failing_namespace_delays_no_other_and_its_requests_merge():
@@ -66,7 +70,7 @@ def test_a_slow_or_failing_namespace_delays_no_other_and_its_requests_merge():
 
 
 def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
-    track = Track(lookback=40, step=10, end=100, start_span=0)
+    track = UsageWindow(lookback=40, step=10, end=100, start_span=0)
     track.add(Resource.CPU, Source("a", "app"), Series({}, np.array([60, 70, 80, 90]), np.array([9, 1, 2, 3])), 0)
     track.add(Resource.CPU, Source("b", "app"), Series({}, np.array([80, 90]), np.array([5, 1])), 0)
     track.advance(110)
@@ -80,7 +84,7 @@ def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
     ("is_present", "tail_from", "is_known"), [(True, 80, True), (False, 70, True), (False, 80, False)]
 )
 def test_a_run_is_forgotten_once_its_pod_is_gone_and_it_has_left_the_tail(is_present, tail_from, is_known):
-    track, source = Track(lookback=100, step=10, end=100, start_span=20), Source("a", "app")
+    track, source = UsageWindow(lookback=100, step=10, end=100, start_span=20), Source("a", "app")
     track.add(Resource.CPU, source, Series({}, np.array([60, 70]), np.array([1, 1])), 60)
     track.forget_past_pods(lambda _: is_present, tail_from)
     track.add(Resource.CPU, source, Series({}, np.array([100]), np.array([5])), tail_from)

@@ -1,12 +1,13 @@
 import pytest
 
 from tests.support import manifests as m
-from verticalsizer.history.names import PodNames
-from verticalsizer.history.queries import Queries
-from verticalsizer.history.settings import Labels, Matcher
-from verticalsizer.model.owner import Owner
-from verticalsizer.model.pod import Pod, Ref
-from verticalsizer.model.snapshot import Snapshot
+from verticalsizer.kube.owner import Owner
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.prometheus.pod_names import PodNames
+from verticalsizer.prometheus.queries import Queries
+from verticalsizer.prometheus.settings import Labels, Matcher
 
 LONG = "a-very-long-name-that-kubernetes-has-to-cut-in-pod-names-"  # 57 characters
 

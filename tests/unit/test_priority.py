@@ -57,7 +57,7 @@ def test_padding_is_not_taken_under_a_quota_that_they_do_not_share():
 def test_padding_is_not_taken_from_an_equal_or_where_history_is_in_doubt():
     assert not world_of("1250m", {"a": 900, "b": 1000}, app("a"), app("b", "1150m")).run_pass().resizes
     world = world_of("1250m", {"high": 900, "low": 1000}, classed("high"), classed("low", "1150m"))
-    world.doubts["low"] = {"last_seen": {}}
+    world.usage_fields["low"] = {"last_seen": {}}
     assert not world.change("low-0", created=world.now - 3600).run_pass().resizes
 
 

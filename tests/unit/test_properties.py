@@ -9,9 +9,9 @@ import pytest
 from tests.support import generated
 from tests.support import manifests as m
 from tests.support.world import NOW, World
-from verticalsizer.model.quantity import CORE, MI, Resource, format_quantity, parse_quantity, round_up
-from verticalsizer.model.sizes import Side, changes
-from verticalsizer.sizing.rules.quota import Ledger
+from verticalsizer.kube.quantity import CORE, MI, Resource, format_quantity, parse_quantity, round_up
+from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.sizes import Side, changed_values
 
 
 def generated_world(seed, limit_policy="Auto"):
@@ -42,7 +42,7 @@ def generated_world(seed, limit_policy="Auto"):
 
 def room_of(world):
     snapshot = world.snapshot()
-    return Ledger.counted(snapshot.quotas, snapshot.pods, NOW).room
+    return Ledger.from_pods(snapshot.quotas, snapshot.pods, NOW).headroom
 
 
 ONCE_FAILED = [434, 478, 510, 841, 886, 1147, 1283, 1607]
@@ -62,7 +62,7 @@ def test_the_plan_settles_inside_quota_with_equal_replicas_and_safe_limits(seed,
     assert twin.settle().pods == world.pods
     for name, pod in world.pods.items():
         assert pod.sizes == world.pods[f"{name[0]}-0"].sizes
-        for slot, amount in changes(before[name].sizes, pod.sizes).items():
+        for slot, amount in changed_values(before[name].sizes, pod.sizes).items():
             if slot.dimension == (Side.LIMIT, Resource.MEMORY):
                 assert amount >= min(peaks[name[0], slot.container] * 0.999, before[name].sizes.get(slot, float("inf")))
             if slot.side is Side.LIMIT and (template := before[name].sizes.get(slot)):
@@ -93,6 +93,6 @@ def test_on_kubernetes_1_33_the_plan_settles_with_no_memory_limit_lowered_or_add
     world, _ = generated_world(seed, "Fit")
     world.fields["lowers_memory_limits"], before = False, dict(world.pods)
     for name, pod in world.settle().pods.items():
-        for slot, amount in changes(before[name].sizes, pod.sizes).items():
+        for slot, amount in changed_values(before[name].sizes, pod.sizes).items():
             if slot.dimension == (Side.LIMIT, Resource.MEMORY) and not pod.restarts_on(slot):
                 assert amount > before[name].sizes.get(slot, float("inf"))

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from verticalsizer.model.clock import format_duration, parse_duration
-from verticalsizer.model.quantity import Resource, format_quantity, parse_quantity
+from verticalsizer.kube.quantity import Resource, format_quantity, parse_quantity
+from verticalsizer.kube.times import format_duration, parse_duration
 
 EXACT = {
     "1e9": 10**12,

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.model.pod import ResizeState
+from verticalsizer.kube.pod import ResizeState
 
 NO_PADDING = {"cpu": {"paddingPercent": 0}, "memory": {"paddingPercent": 0}}
 

@@ -4,15 +4,16 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.model.pod import Ref
-from verticalsizer.webhook.attempts import Attempts, Creator
+from verticalsizer.kube.owner import CreateFailure
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.webhook.creation_attempts import CreationAttempts, Creator
 
 TEMPLATE, OWNER = ("500m", "1Gi/1Gi"), Creator("shop", Ref("ReplicaSet", "web"))
 DENIED = "Error creating: pods is forbidden: ValidatingAdmissionPolicy 'p' denied request"
 
 
 def test_an_attempt_that_left_no_pod_is_overdue_but_not_within_a_burst():
-    attempts = Attempts()
+    attempts = CreationAttempts()
     attempts.note_sized(OWNER, "", 100)
     assert [attempts.overdue_since(OWNER, "", now) for now in (100.5, 102, 1100, 9000)] == [None, 100, 100, None]
     attempts.note_created(OWNER, 101)
@@ -20,13 +21,13 @@ def test_an_attempt_that_left_no_pod_is_overdue_but_not_within_a_burst():
 
 
 def test_the_same_name_again_is_a_retry_at_once():
-    attempts = Attempts()
+    attempts = CreationAttempts()
     attempts.note_sized(OWNER, "web-0", 100)
     assert [attempts.overdue_since(OWNER, name, 100.01) for name in ("web-0", "web-1")] == [100, None]
 
 
 def test_our_size_is_not_blamed_once_the_templates_has_been_refused_too():
-    attempts = Attempts()
+    attempts = CreationAttempts()
     attempts.note_sized(OWNER, "", 100)
     assert [attempts.note_fallback(OWNER, now) for now in (102, 104)] == [True, False]
 
@@ -34,7 +35,9 @@ def test_our_size_is_not_blamed_once_the_templates_has_been_refused_too():
 def refused(*failures):
     """The webhook has let one pod through at its template's size, and marked it."""
     world = World(m.deployment("web", m.container("app", *TEMPLATE), replicas=2), m.sizer(), webhook=True)
-    world.uses("web", 200, 300).settle().fields["create_failures"] = {OWNER.owner: failures}
+    world.uses("web", 200, 300).settle().fields["create_failures"] = {
+        OWNER.owner: [*map(CreateFailure.parse, failures)]
+    }
     template = World(*world.of_kind("Deployment")).pods["web-0"]
     mark = {"created": world.now, "refused_at": world.now - 2, "changed": {}, "original": template.original}
     return world.change("web-0", sizes=template.sizes, reported=template.sizes, **mark).settle()
@@ -63,7 +66,7 @@ def test_nor_is_an_attempt_that_a_built_in_owner_has_no_record_of():
 
 @pytest.mark.parametrize(("asked_at", "overdue_since"), [(95, None), (101, None), (103, 103)])
 def test_an_answer_that_came_too_late_for_its_pod_is_no_attempt(asked_at, overdue_since):
-    attempts = Attempts()
+    attempts = CreationAttempts()
     attempts.note_unsized(OWNER, 100)
     attempts.note_sized(OWNER, "", asked_at)
     assert attempts.overdue_since(OWNER, "", 110) == overdue_since

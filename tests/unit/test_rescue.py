@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World, node
-from verticalsizer.model.container_state import ContainerState
+from verticalsizer.kube.container_state import ContainerState
 
 SMALL = ("100m", "100Mi/200Mi")
 
@@ -75,7 +75,7 @@ def test_a_raise_made_while_the_container_was_down_is_repeated_once_it_runs():
 def test_a_container_that_is_never_seen_running_needs_a_new_pod(mode, reason):
     world = world_of(replicas=2, mode=mode, memory={"maxAllowed": "300Mi"})
     killed_and_down(killed_and_down(world, 0), 1)
-    assert bool(world.wait(61).run_pass().workloads[0].disruption) == (reason == "Recreating")
+    assert any(update.disruption for update in world.wait(61).run_pass().updates.values()) == (reason == "Recreating")
     assert "applies a higher limit only to a running container" in world.status().message("Sized")
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from verticalsizer.controller.rota import Standing, visits
-from verticalsizer.history.pool import companies
+from verticalsizer.controller.resync_schedule import ResyncState, visits
+from verticalsizer.prometheus.query_batch import batch_namespaces
 
 NAMES = [f"team-{index}" for index in range(300)]
 
@@ -14,7 +14,7 @@ def after_sweeps(count, names, *, queued=(), busy=()):
     """How often each was read, and planned."""
     read_at, passed_at, readings, passes = dict.fromkeys(names, 0), dict.fromkeys(names, 0), Counter(), Counter()
     for now in range(1, count + 1):
-        standings = {name: Standing(now - read_at[name], now - passed_at[name], name in busy) for name in names}
+        standings = {name: ResyncState(now - read_at[name], now - passed_at[name], name in busy) for name in names}
         for name, with_pass in visits(standings, queued, sweeps_per_step=5).items():
             read_at[name], passed_at[name] = now, now if with_pass else passed_at[name]
             readings[name] += 1
@@ -43,7 +43,7 @@ def test_a_backlog_that_never_ends_starves_no_namespace(busy, passes):
 
 
 def test_work_under_way_goes_on_behind_the_backlog_of_others():
-    standings = {name: Standing(1, 1, needs_pass=True) for name in NAMES}
+    standings = {name: ResyncState(1, 1, needs_pass=True) for name in NAMES}
     assert visits(standings, NAMES[1:], sweeps_per_step=5) == {NAMES[0]: True}
 
 
@@ -57,5 +57,5 @@ def test_work_under_way_goes_on_behind_the_backlog_of_others():
     ],
 )
 def test_small_namespaces_are_read_in_company(containers, needs, sizes):
-    groups = companies(dict(zip(NAMES, containers, strict=False)), dict(zip(NAMES, needs, strict=False)))
+    groups = batch_namespaces(dict(zip(NAMES, containers, strict=False)), dict(zip(NAMES, needs, strict=False)))
     assert list(map(len, groups)) == sizes

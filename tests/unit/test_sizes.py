@@ -5,8 +5,8 @@ import pytest
 from sandbox import IMAGE
 from tests.support import manifests as m
 from tests.support.world import World
-from verticalsizer.model.pod import Pod
-from verticalsizer.model.quantity import round_up
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.quantity import round_up
 
 KEEP, FIT = {"limitPolicy": "Keep"}, {"limitPolicy": "Fit"}
 MIB = 2**20

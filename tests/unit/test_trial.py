@@ -4,8 +4,8 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World
-from verticalsizer.model.container_state import ContainerState
-from verticalsizer.model.pod import ResizeState
+from verticalsizer.kube.container_state import ContainerState
+from verticalsizer.kube.pod import ResizeState
 
 LARGE, SMALL = ("900m/900m", "1Gi/1Gi"), ("230m/230m", "115Mi/115Mi")
 

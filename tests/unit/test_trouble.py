@@ -5,8 +5,8 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import DAY
 from tests.support.world import World
-from verticalsizer.model.clock import format_time
-from verticalsizer.model.container_state import ContainerState
+from verticalsizer.kube.container_state import ContainerState
+from verticalsizer.kube.times import format_time
 
 TEMPLATE = ("1/2", "1Gi/2Gi")
 LOWERED, BOTH, MEMORY, CPU = ("230m", "200Mi"), ("2", "2Gi"), ("230m", "2Gi"), ("2", "200Mi")
@@ -20,7 +20,7 @@ def fitted(kind="Deployment", fields=None, **spec):
 
 
 def limits(world):
-    (same,) = {(world.limit(pod, "cpu"), world.limit(pod)) for pod in world.pods if world.pods[pod].live}
+    (same,) = {(world.limit(pod, "cpu"), world.limit(pod)) for pod in world.pods if world.pods[pod].is_active}
     return same
 
 
@@ -69,7 +69,9 @@ HARMLESS = {
     "the end of an evicted pod": lambda world: world.crash(exit_code=137).change(
         "web-0", disrupted=True, phase="Failed"
     ),
-    "the end of a deleted pod": lambda world: world.crash(exit_code=137).change("web-0", gone_by=1, phase="Failed"),
+    "the end of a deleted pod": lambda world: world.crash(exit_code=137).change(
+        "web-0", deletion_time=1, phase="Failed"
+    ),
     "a crash in mode Recommend": lambda world: world.edit_sizer(mode="Recommend").crash(),
 }
 
@@ -132,7 +134,7 @@ def test_a_workload_that_crashes_is_not_at_target_until_it_stays_up():
 
 def test_a_pod_that_has_yet_to_start_under_a_lowered_limit_is_not_at_target():
     world = starts(fitted(), 20)
-    assert not world.run_pass().is_at_rest(world.now)
+    assert not world.reconcile().is_settled
     assert world.status()["Sized"] == "False Starting"
 
 

@@ -7,12 +7,10 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import DAY
 from tests.support.world import NOW, World
-from verticalsizer.model.clock import format_time
-from verticalsizer.model.moment import Moment
-from verticalsizer.model.pod import Ref, ResizeState
-from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.sizing.groups import select
-from verticalsizer.sizing.plan import plan
+from verticalsizer.kube.pod import ResizeState
+from verticalsizer.kube.quantity import parse_quantity
+from verticalsizer.kube.times import format_time
+from verticalsizer.kube.workload_kinds import Ref
 
 
 def web(cpu, memory, kind="Deployment"):
@@ -74,9 +72,9 @@ def test_a_new_sizer_sees_a_recent_raise_in_the_replica_sets(age, cpu):
     earlier = replace(World(web("1", "4Gi/8Gi")).snapshot().owners[ours], ref=Ref("ReplicaSet", "old"), replicas=0)
     owners = {**snapshot.owners, ours: replace(snapshot.owners[ours], created=NOW - age), earlier.ref: earlier}
     snapshot = replace(snapshot, owners=owners)
-    usage = {Ref("Deployment", "web"): WorkloadUsage(world.usage["web"])}
-    (made,) = plan(snapshot, select(snapshot).groups, usage, Moment(NOW)).workloads
-    assert next(iter(made.target.goal.sizes.values())) == cpu
+    world.snapshot = lambda: snapshot
+    world.run_pass()
+    assert parse_quantity(world.status().target()[0]) == cpu
 
 
 def test_a_raise_by_hand_holds_on_its_pod_alone_and_then_ends():

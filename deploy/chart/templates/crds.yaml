@@ -1,6 +1,10 @@
 {{- /* Helm never upgrades what is in a chart's crds/. The annotation keeps users' sizers through an uninstall. */}}
 {{- if .Values.crds.install }}
-{{- range $_, $file := .Files.Glob "files/crds/*.yaml" }}
+{{- $files := .Files.Glob "files/crds/*.yaml" }}
+{{- if not $files }}
+{{- fail "files/crds is a symbolic link to the repository's crds/, and this checkout lacks it. Clone with git -c core.symlinks=true, or apply crds/ with kubectl and set crds.install=false" }}
+{{- end }}
+{{- range $_, $file := $files }}
 ---
 {{ toString $file | fromYaml | merge (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) | toYaml }}
 {{- end }}

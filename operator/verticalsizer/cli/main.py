@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from verticalsizer.cli.backtest import backtest
-from verticalsizer.cli.doctor import doctor
-from verticalsizer.cli.explain import explain
-from verticalsizer.cli.export import export
-from verticalsizer.cli.import_vpa import import_vpa
-from verticalsizer.cli.plan import plan
+from verticalsizer.cli.backtest.command import backtest
+from verticalsizer.cli.doctor.command import doctor
+from verticalsizer.cli.explain.command import explain
+from verticalsizer.cli.export.command import export
+from verticalsizer.cli.import_vpa.command import import_vpa
+from verticalsizer.cli.plan.command import plan
 from verticalsizer.cli.run import run
 
 

@@ -4,12 +4,12 @@ import signal
 import sys
 from typing import Annotated
 
-from verticalsizer.cli import flags
-from verticalsizer.cli.flags import duration, option
-from verticalsizer.cli.install_flags import InstallFlags, with_install
-from verticalsizer.cli.output import fail
-from verticalsizer.cli.prometheus_flags import with_prometheus
-from verticalsizer.history.settings import PrometheusSettings
+from verticalsizer.cli.shared import flags
+from verticalsizer.cli.shared.flags import duration, option
+from verticalsizer.cli.shared.install_flags import InstallFlags, with_install
+from verticalsizer.cli.shared.output import fail
+from verticalsizer.cli.shared.prometheus_flags import with_prometheus
+from verticalsizer.prometheus.settings import PrometheusSettings
 from verticalsizer.telemetry.logs import LogFormat, configure_logs
 
 
@@ -42,9 +42,9 @@ def run(
     """Start the operator, in a cluster or from KUBECONFIG."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until Kopf takes over
     # Imported here, so that --help and a wrong flag answer at once.
-    from verticalsizer.cluster.api import Api, ApiError
-    from verticalsizer.cluster.install import Install
-    from verticalsizer.cluster.preflight import check_cluster
+    from verticalsizer.client.api import Api, ApiError
+    from verticalsizer.client.install import Install
+    from verticalsizer.client.preflight import check_cluster
     from verticalsizer.controller.options import Address, Options, WebhookOptions
     from verticalsizer.controller.process import run_operator
 

@@ -7,61 +7,61 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from verticalsizer.cluster.api import ApiError
-from verticalsizer.cluster.lease import DeposedError
-from verticalsizer.cluster.resources import CLUSTER_SIZERS, NAMESPACES, PODS, REPORTS, WAKING, ApiResource
-from verticalsizer.cluster.watch import watch
-from verticalsizer.controller.delegation import delegate
-from verticalsizer.controller.fleet import Fleet
-from verticalsizer.controller.queue import WorkQueue
+from verticalsizer.client.api import ApiError
+from verticalsizer.client.lease import LeadershipLostError
+from verticalsizer.client.resources import CLUSTER_SIZERS, NAMESPACES, PODS, REPORTS, WAKING, ApiResource
+from verticalsizer.client.skip_unreadable import UNREADABLE
+from verticalsizer.client.watch import watch
+from verticalsizer.controller.cluster_sizers import sync_cluster_sizers
+from verticalsizer.controller.manager import Manager
+from verticalsizer.controller.resync import Resync
 from verticalsizer.controller.services import Services
-from verticalsizer.controller.sweeper import Sweeper
-from verticalsizer.model.clock import MINUTE
-from verticalsizer.model.container_state import container_states
-from verticalsizer.model.sizes import Json
-from verticalsizer.model.stored import UNREADABLE
-from verticalsizer.webhook.pods import PodAdmission
+from verticalsizer.controller.work_queue import WorkQueue
+from verticalsizer.kube.container_state import container_states
+from verticalsizer.kube.sizes import Json
+from verticalsizer.kube.times import MINUTE
+from verticalsizer.webhook.pod_admission import PodAdmission
 
 log = logging.getLogger(__name__)
 
 
 class Operator:
     def __init__(self, services: Services) -> None:
-        self._services, self._fleet, self._stopped = services, Fleet(services), threading.Event()
-        self._delegation = WorkQueue(self._delegate, workers=1, rest=min(services.interval / 2, 2))
+        self._services, self._manager, self._stopped = services, Manager(services), threading.Event()
+        self._cluster_sizers = WorkQueue(self._sync_cluster_sizers, workers=1, rest=min(services.interval / 2, 2))
         self._crashes: dict[object, float] = {}  # those that have had their urgent pass, and when
-        self.sweeper = Sweeper(services, self._fleet, self._wake_delegation)
-        self.admission = PodAdmission(services.mirror, services.reader, services.neighbourhood)
+        self.resync = Resync(services, self._manager, self._wake_cluster_sizers)
+        self.admission = PodAdmission(services.object_cache, services.reader, services.node_load_cache)
 
     def start(self) -> None:
         services, install = self._services, self._services.install
-        self._fleet.start()
-        self._delegation.start()
-        if services.keeper:
-            services.keeper.start()
+        self._manager.start()
+        self._cluster_sizers.start()
+        if services.cert_rotator:
+            services.cert_rotator.start()
         for resource, scope in ((resource, scope) for resource in WAKING for scope in install.scopes):
             self._watch(resource.path(scope), partial(self._changed, resource), metadata_only=resource != PODS)
         for resource in () if install.only else (CLUSTER_SIZERS, NAMESPACES):
-            self._watch(resource.path(), lambda *_: self._wake_delegation(), metadata_only=True)
-        self.sweeper.start(self._stopped)
+            self._watch(resource.path(), lambda *_: self._wake_cluster_sizers(), metadata_only=True)
+        self.resync.start(self._stopped)
         services.leadership.start(self._lead)
 
     def stop(self) -> None:
         self._stopped.set()
-        self._fleet.stop()
-        if self._services.keeper:
-            self._services.keeper.stop()
+        self._manager.stop()
+        if self._services.cert_rotator:
+            self._services.cert_rotator.stop()
         self._services.leadership.release()
 
     def mirrored_changed(self, resource: ApiResource, body: Json, *, deleted: bool) -> None:
         if self._services.install.covers(namespace := body["metadata"]["namespace"]):
-            self._services.mirror.note(resource, body, deleted=deleted)
-            self._fleet.wake(namespace)
+            self._services.object_cache.note(resource, body, deleted=deleted)
+            self._manager.wake(namespace)
             if resource == REPORTS:
-                self._wake_delegation()
+                self._wake_cluster_sizers()
 
     def _watch(self, path: str, on_change: Callable[[str, Json], None], *, metadata_only: bool) -> None:
-        arguments = (self._services.api, path, self._stopped, on_change, self._fleet.wake_all)
+        arguments = (self._services.api, path, self._stopped, on_change, self._manager.wake_all)
         threading.Thread(target=watch, args=arguments, kwargs={"metadata_only": metadata_only}, daemon=True).start()
 
     def _changed(self, resource: ApiResource, kind: str, body: Json) -> None:
@@ -70,7 +70,7 @@ class Operator:
             if resource == PODS and kind == "ADDED":
                 self.admission.note_created(body)
             is_urgent = resource == PODS and self._is_new_crash(body)
-        self._fleet.wake(body["metadata"]["namespace"], urgent=is_urgent)
+        self._manager.wake(body["metadata"]["namespace"], urgent=is_urgent)
 
     def _is_new_crash(self, pod: Json) -> bool:
         """An OOM kill, or the start that follows one. Other changes to that pod take their turn."""
@@ -84,18 +84,18 @@ class Operator:
         return True
 
     def _lead(self) -> None:
-        if self._services.keeper:
-            self._services.keeper.wake()
-        self._fleet.wake_all()
-        self._wake_delegation()
+        if self._services.cert_rotator:
+            self._services.cert_rotator.wake()
+        self._manager.wake_all()
+        self._wake_cluster_sizers()
 
-    def _wake_delegation(self) -> None:
+    def _wake_cluster_sizers(self) -> None:
         if self._services.leadership.is_leader and not self._services.install.only:
-            self._delegation.request("cluster sizers")
+            self._cluster_sizers.request("cluster sizers")
 
-    def _delegate(self, _: str) -> None:
+    def _sync_cluster_sizers(self, _: str) -> None:
         try:
-            with suppress(DeposedError):
-                delegate(self._services)
+            with suppress(LeadershipLostError):
+                sync_cluster_sizers(self._services)
         except ApiError as error:
             log.warning("could not keep the cluster sizers: %s", error)

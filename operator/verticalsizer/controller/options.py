@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from verticalsizer.cluster.api import in_cluster
-from verticalsizer.cluster.install import Install
-from verticalsizer.history.settings import PrometheusSettings
+from verticalsizer.client.api import in_cluster
+from verticalsizer.client.install import Install
+from verticalsizer.prometheus.settings import PrometheusSettings
 
 _SERVICE_PORT = 10250  # the Service's target. It is the kubelet's too, so a managed control plane's firewall is open
 

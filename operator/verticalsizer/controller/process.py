@@ -11,22 +11,22 @@ from tempfile import TemporaryDirectory
 
 import kopf
 
-from verticalsizer.cluster.api import Api
-from verticalsizer.cluster.lease import Leadership
-from verticalsizer.cluster.mirror import Mirror
-from verticalsizer.cluster.neighbours import Neighbourhood
-from verticalsizer.cluster.reader import Reader
-from verticalsizer.cluster.resources import ApiResource
-from verticalsizer.controller.admission import admission_server, register_webhooks
+from verticalsizer.client.api import Api
+from verticalsizer.client.lease import Leadership
+from verticalsizer.client.node_load_cache import NodeLoadCache
+from verticalsizer.client.object_cache import ObjectCache
+from verticalsizer.client.resources import ApiResource
+from verticalsizer.client.snapshot_reader import SnapshotReader
 from verticalsizer.controller.interpreter import tune_interpreter
 from verticalsizer.controller.operator import Operator
 from verticalsizer.controller.options import Options
-from verticalsizer.controller.rates import Rate
+from verticalsizer.controller.rate_limit import RateLimit
 from verticalsizer.controller.right_of_way import RightOfWay
 from verticalsizer.controller.services import Services
-from verticalsizer.history.prometheus import Prometheus
+from verticalsizer.controller.webhook_server import admission_server, register_webhooks
+from verticalsizer.prometheus.client import Prometheus
 from verticalsizer.telemetry.metrics import serve_metrics
-from verticalsizer.webhook.keeper import Keeper
+from verticalsizer.webhook.cert_rotator import CertRotator
 
 log = logging.getLogger(__name__)
 _LONGEST_LOGIN_PAUSE = 3  # seconds
@@ -49,9 +49,9 @@ def run_operator(api: Api, options: Options) -> None:
         services = _services(api, options, Path(directory))
         operator = Operator(services)
         _register_handlers(registry, services, operator)
-        if options.webhook and services.keeper:
+        if options.webhook and services.cert_rotator:
             settings.admission.server = admission_server(
-                options.webhook.address, services.keeper, services.right_of_way
+                options.webhook.address, services.cert_rotator, services.right_of_way
             )
             register_webhooks(registry, operator.admission)
         else:
@@ -77,16 +77,18 @@ def _services(api: Api, options: Options, directory: Path) -> Services:
         api=api,
         install=install,
         leadership=leadership,
-        reader=Reader(api, install, interval),
-        mirror=Mirror(api, install),
-        neighbourhood=Neighbourhood(api, install, interval),
+        reader=SnapshotReader(api, install, interval),
+        object_cache=ObjectCache(api, install),
+        node_load_cache=NodeLoadCache(api, install, interval),
         prometheus=Prometheus(options.prometheus, interval, _POINTS_PER_SECOND, right_of_way.give_way),
         right_of_way=right_of_way,
-        keeper=Keeper(api, install, leadership, webhook.url, webhook.certificate_lifetime, interval, directory)
+        cert_rotator=CertRotator(
+            api, install, leadership, webhook.url, webhook.certificate_lifetime, interval, directory
+        )
         if webhook
         else None,
-        resize_rate=Rate(options.resizes_per_minute),
-        eviction_rate=Rate(options.evictions_per_minute),
+        resize_rate=RateLimit(options.resizes_per_minute),
+        eviction_rate=RateLimit(options.evictions_per_minute),
         interval=interval,
         step=options.step,
     )
@@ -138,7 +140,7 @@ def _register_handlers(registry: kopf.OperatorRegistry, services: Services, oper
 
     @kopf.on.probe(id="loop", registry=registry)
     async def probe(**_: object) -> str:
-        if cause := operator.sweeper.why_stuck():
+        if cause := operator.resync.why_stuck():
             raise kopf.PermanentError(cause)
         return "running"
 

@@ -3,19 +3,19 @@
 import threading
 from dataclasses import dataclass, field
 
-from verticalsizer.cluster.api import Api
-from verticalsizer.cluster.install import Install
-from verticalsizer.cluster.lease import Leadership
-from verticalsizer.cluster.mirror import Mirror
-from verticalsizer.cluster.neighbours import Neighbourhood
-from verticalsizer.cluster.reader import Reader
-from verticalsizer.cluster.writer import Writer
-from verticalsizer.controller.rates import Rate
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.client.api import Api
+from verticalsizer.client.install import Install
+from verticalsizer.client.lease import Leadership
+from verticalsizer.client.node_load_cache import NodeLoadCache
+from verticalsizer.client.object_cache import ObjectCache
+from verticalsizer.client.snapshot_reader import SnapshotReader
+from verticalsizer.client.writer import Writer
+from verticalsizer.controller.rate_limit import RateLimit
 from verticalsizer.controller.right_of_way import RightOfWay
-from verticalsizer.history.prometheus import Prometheus
-from verticalsizer.model.sizer import Sizer
+from verticalsizer.prometheus.client import Prometheus
 from verticalsizer.telemetry.metrics import FleetTotals
-from verticalsizer.webhook.keeper import Keeper
+from verticalsizer.webhook.cert_rotator import CertRotator
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +23,13 @@ class Services:
     api: Api
     install: Install
     leadership: Leadership
-    reader: Reader
-    mirror: Mirror
-    neighbourhood: Neighbourhood
+    reader: SnapshotReader
+    object_cache: ObjectCache
+    node_load_cache: NodeLoadCache
     prometheus: Prometheus
-    keeper: Keeper | None
-    resize_rate: Rate
-    eviction_rate: Rate
+    cert_rotator: CertRotator | None
+    resize_rate: RateLimit
+    eviction_rate: RateLimit
     right_of_way: RightOfWay
     interval: int
     step: int
@@ -41,4 +41,4 @@ class Services:
         return Writer(self.api, self.leadership.fence())
 
     def webhook_serves(self, namespace: str, sizer: Sizer, *, fresh: bool = False) -> bool:
-        return self.keeper is not None and self.keeper.is_serving(namespace, sizer, fresh=fresh)
+        return self.cert_rotator is not None and self.cert_rotator.is_serving(namespace, sizer, fresh=fresh)

@@ -1,18 +1,16 @@
-"""VerticalSizers from files, checked against the CRD's own schema, as there may be no CRD in the cluster."""
+"""Reads VerticalSizers from files. They are checked against our own models, since the cluster may have no CRD."""
 
 import datetime
-import functools
-from importlib.resources import files
+import json
 from pathlib import Path
 from typing import Any
 
-from jsonschema import Draft7Validator
-from jsonschema.exceptions import best_match
-from ruamel.yaml import YAML
+from pydantic import ValidationError
 
+from verticalsizer.api.sizer import KIND
+from verticalsizer.api.spec import SizerSpec, describe_error
+from verticalsizer.kube.sizes import Json
 from verticalsizer.manifests.documents import FileError, files_under, load_documents, objects_in, read_text
-from verticalsizer.model.sizer import KIND, Sizer
-from verticalsizer.model.sizes import Json
 
 
 def read_sizers(path: Path) -> list[Json]:
@@ -29,7 +27,7 @@ def read_sizers(path: Path) -> list[Json]:
 
 
 def as_json(value: Any) -> Any:
-    """As the API server takes it: a key with no value is not there, and a time is text."""
+    """Convert parsed YAML as kubectl does: a key with no value is left out, and a time becomes text."""
     if isinstance(value, dict):
         return {key: as_json(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
@@ -37,37 +35,19 @@ def as_json(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date) else value
 
 
+def spec_error(spec: Json) -> str:
+    """Return what `kubectl apply` would refuse in a spec, or an empty string. That includes unknown fields."""
+    try:
+        SizerSpec.model_validate_json(json.dumps(spec, default=str), strict=True, extra="forbid")
+    except ValidationError as error:
+        return describe_error(error, spec)
+    return ""
+
+
 def _checked(path: Path, body: dict[str, Any]) -> Json:
     metadata = body.get("metadata")
     if not isinstance(metadata, dict) or not isinstance(metadata.get("name"), str):
         raise FileError(path, f"a {KIND} has no metadata.name")
-    if problem := problem_of(body):
+    if problem := spec_error(body.get("spec", {})):
         raise FileError(path, f"{KIND} {metadata['name']}: {problem}")
     return {"metadata": {key: metadata[key] for key in ("name", "namespace") if key in metadata}, "spec": body["spec"]}
-
-
-def problem_of(body: Json) -> str:
-    if error := best_match(_validator().iter_errors({"spec": body.get("spec", {})})):
-        problem = f"{error.json_path.removeprefix('$.')}: {error.message.partition(' does not match ')[0]}"
-        about = error.schema.get("description", "") if isinstance(error.schema, dict) else ""
-        return f"{problem} is not in this field's form. {about}".strip() if error.validator == "pattern" else problem
-    return Sizer.parse({"metadata": {"name": body["metadata"]["name"]}, "spec": body["spec"]}).problem
-
-
-@functools.cache
-def _validator() -> Draft7Validator:
-    crd = YAML(typ="safe").load(files(__package__).joinpath("crd.yaml").read_text())
-    return Draft7Validator(_closed(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]))
-
-
-def _closed(schema: dict[str, Any]) -> dict[str, Any]:
-    """kubectl refuses a field that the schema does not have."""
-    closed = dict(schema)
-    if "properties" in schema:
-        closed |= {
-            "properties": {k: _closed(v) for k, v in schema["properties"].items()},
-            "additionalProperties": False,
-        }
-    if "items" in schema:
-        closed["items"] = _closed(schema["items"])
-    return closed

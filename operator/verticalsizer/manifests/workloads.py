@@ -7,11 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from verticalsizer.manifests.documents import FileError, UnsafeError, load_documents, objects_in, read_text
-from verticalsizer.manifests.yaml_edit import Change, Changes, edited, merged
-from verticalsizer.model.pod import Pod, Ref, Role
-from verticalsizer.model.quantity import format_quantity
-from verticalsizer.model.sizes import (
+from verticalsizer.kube.pod import Pod, Role
+from verticalsizer.kube.quantity import format_quantity
+from verticalsizer.kube.sizes import (
     DIMENSIONS,
     Json,
     Side,
@@ -21,12 +19,10 @@ from verticalsizer.model.sizes import (
     parse_resources,
     with_implied_requests,
 )
-from verticalsizer.sizing.goals.dead_band import is_close
-
-_POD_SPEC_AT = {"Pod": ("spec",), "CronJob": ("spec", "jobTemplate", "spec", "template", "spec")}
-_API_VERSIONS = dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps/v1") | {
-    "CronJob": "batch/v1"
-}
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.manifests.documents import FileError, UnsafeError, load_documents, objects_in, read_text
+from verticalsizer.manifests.yaml_edit import Change, Changes, edited, merged
+from verticalsizer.recommender.dead_band import is_within_dead_band
 
 
 class Target(NamedTuple):
@@ -45,7 +41,8 @@ class Edit(NamedTuple):
 
 def patch_for(target: Target, *, always: bool, with_namespace: bool = True) -> Json | None:
     """A strategic merge patch. None for a kind that Kustomize cannot merge, and where nothing differs."""
-    if not target.template or target.workload.kind not in _API_VERSIONS:
+    kind = target.workload.traits
+    if not target.template or not kind.has_mutable_template:
         return None
     body: dict[str, Any] = {}
     for container in target.template.containers:
@@ -55,9 +52,9 @@ def patch_for(target: Target, *, always: bool, with_namespace: bool = True) -> J
             body.setdefault(field, []).append({"name": container.name, "resources": resources})
     if not body:
         return None
-    for key in reversed(_pod_spec_at(target.workload.kind)):
+    for key in reversed((*kind.template_path, "spec")):
         body = {key: body}
-    head = {"apiVersion": _API_VERSIONS[target.workload.kind], "kind": target.workload.kind}
+    head = {"apiVersion": kind.api_version, "kind": kind.name}
     metadata = {"name": target.workload.name} | ({"namespace": target.namespace} if with_namespace else {})
     return head | {"metadata": metadata} | body
 
@@ -98,10 +95,6 @@ def _replace(path: Path, text: str) -> None:
         new.replace(path)
 
 
-def _pod_spec_at(kind: str) -> tuple[str, ...]:
-    return _POD_SPEC_AT.get(kind, ("spec", "template", "spec"))
-
-
 def _target_of(path: Path, body: Json, targets: Sequence[Target]) -> Target | None:
     metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
     of_kind = [target for target in targets if target.workload.kind == body.get("kind")]
@@ -119,7 +112,7 @@ def _target_of(path: Path, body: Json, targets: Sequence[Target]) -> Target | No
 
 def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple[tuple[str | int, ...], Changes]]:
     """For each of the target's containers that the manifest has. An overlay may have none."""
-    at, spec = _pod_spec_at(target.workload.kind), body
+    at, spec = (*target.workload.traits.template_path, "spec"), body
     try:
         for key in at:
             spec = spec.get(key) or {}
@@ -145,7 +138,7 @@ def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: 
         }:  # raised in Git, and not applied yet
             wanted[each] = max(wanted[each] or 0, present[slot])
     implied = with_implied_requests(present)
-    if not always and all(is_close(implied.get(slot, 0), amount or 0) for slot, amount in wanted.items()):
+    if not always and all(is_within_dead_band(implied.get(slot, 0), amount or 0) for slot, amount in wanted.items()):
         return {}
     resources: dict[str, dict[str, str | None]] = {}
     for slot, amount in wanted.items():

@@ -1,1 +1,4 @@
-"""The values that every other layer speaks in, parsed once from Kubernetes JSON."""
+"""The types that the stages of the planner hand to each other.
+
+No type holds an object of an earlier stage. The stages' results are joined by `WorkloadKey` and `PodSetKey`.
+"""

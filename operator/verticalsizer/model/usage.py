@@ -1,23 +1,24 @@
-"""What history knows of a workload."""
+"""The usage samples that the planner is given. `prometheus/` reads them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from verticalsizer.model.clock import MINUTE
-from verticalsizer.model.pod import Ref
-from verticalsizer.model.quantity import Resource
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.workload_kinds import Ref
 
-NOTABLE_THROTTLING, SEVERE_THROTTLING = 0.05, 0.25  # of CPU periods
+# Shares of a container's CPU periods in which it was throttled.
+NOTABLE_THROTTLING, SEVERE_THROTTLING = 0.05, 0.25
 
 
 @dataclass(frozen=True, slots=True)
 class Samples:
-    """The busiest replica at each step, in cores or bytes, and NaN where none ran. The last value is at `end`."""
+    """The usage of the busiest replica at each step, in cores or bytes. It is NaN where no replica ran."""
 
-    end: int
+    end: int  # The time of the last value.
     step: int
     values: NDArray[np.float32]
 
@@ -25,27 +26,37 @@ class Samples:
     def times(self) -> NDArray[np.int64]:
         return self.end - self.step * np.arange(len(self.values) - 1, -1, -1, dtype=np.int64)
 
+    def present(self, window: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Return the times and values of the steps that have a sample, within the last `window` seconds."""
+        times = self.times
+        keep = ~np.isnan(self.values)
+        if window is not None:
+            keep &= times > self.end - window
+        return times[keep], self.values[keep].astype(np.float64)
+
 
 @dataclass(frozen=True, slots=True)
 class ContainerUsage:
-    samples: Mapping[Resource, Samples]  # CPU without each container's first minutes
-    throttled_share: float = 0.0  # of recent CPU periods
-    live_memory: float = 0.0  # bytes, with page cache
-    first_minutes: Mapping[int, float] = field(default_factory=dict)  # the CPU samples left out, by time
-    starts: Mapping[int, float] = field(default_factory=dict)  # the cores that recent starts used, by time
-    throttled_now: Mapping[str, float] = field(default_factory=dict)  # by pod
-    throttled_since: float = 0.0  # the start of what that covers
+    samples: Mapping[Resource, Samples]  # The CPU samples leave out the first minutes after each container start.
+    throttled_share: float = 0.0  # Of recent CPU periods.
+    live_memory: float = 0.0  # In bytes, including page cache.
+    first_minutes: Mapping[int, float] = field(default_factory=dict)  # The CPU samples that were left out, by time.
+    starts: Mapping[int, float] = field(default_factory=dict)  # The cores that recent starts used, by time.
+    throttled_now: Mapping[str, float] = field(default_factory=dict)  # The latest throttled share, by pod.
+    throttled_since: float = 0.0  # The start of the period that `throttled_now` covers.
 
 
 @dataclass(frozen=True, slots=True)
 class WorkloadUsage:
     containers: Mapping[str, ContainerUsage] = field(default_factory=dict)
-    last_seen: Mapping[str, int] = field(default_factory=dict)  # by the name of a live pod
-    confused_with: Ref | None = None  # a workload whose past pods have names of the same shape
-    by_node: Mapping[str, Mapping[str, ContainerUsage]] = field(default_factory=dict)  # for a DaemonSet
-    loading: bool = False
+    last_seen: Mapping[str, int] = field(default_factory=dict)  # The time of each present pod's last sample.
+    confused_with: Ref | None = None  # Another workload whose past pods had names of the same form.
+    by_node: Mapping[str, Mapping[str, ContainerUsage]] = field(default_factory=dict)  # For a DaemonSet.
+    loading: bool = False  # Its history has not been read yet.
 
 
-def stale_after(step: int) -> int:
-    """The age at which a last sample no longer speaks for now."""
-    return max(3 * step, 5 * MINUTE)
+class UsageQuery(NamedTuple):
+    """The history that a reconcile needs."""
+
+    lookbacks: Mapping[Ref, int]  # Seconds, by workload.
+    every_sample: Collection[Ref]  # The workloads for which each hour's memory peak is not enough.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics, start_http_server
 
-from verticalsizer.model.quantity import Resource
+from verticalsizer.kube.quantity import Resource
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 _SECONDS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
@@ -20,7 +20,7 @@ UNREACHABLE = Gauge(
     "verticalsizer_webhook_unreachable", "1 if the API server did not reach the webhook when last asked."
 )
 LEADER = Gauge("verticalsizer_leader", "1 on the replica that holds the Lease.")
-NAMESPACES = Gauge("verticalsizer_namespaces", "Namespaces that have a sizer.")
+NAMESPACE_COUNT = Gauge("verticalsizer_namespaces", "Namespaces that have a sizer.")
 RESERVED = Gauge("verticalsizer_reserved", "Requests of containers with a target, in cores or bytes.", ["resource"])
 NEEDED = Gauge("verticalsizer_needed", "What those containers need before any cap, in cores or bytes.", ["resource"])
 SHORTFALL = Gauge("verticalsizer_quota_shortfall", "What quotas lack, in cores or bytes.", ["resource"])
@@ -34,7 +34,7 @@ for _result in ("sized", "unchanged", "failed"):
 for _result in ("ok", "failed"):
     QUERIES.labels(_result)
 
-Amounts = Mapping[tuple[Gauge, Resource], int]
+GaugeValues = Mapping[tuple[Gauge, Resource], int]
 
 
 class FleetTotals:
@@ -42,10 +42,10 @@ class FleetTotals:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_namespace: dict[str, Amounts] = {}
+        self._by_namespace: dict[str, GaugeValues] = {}
         self._totals = {(gauge, resource): 0 for gauge in (RESERVED, NEEDED, SHORTFALL) for resource in Resource}
 
-    def set(self, namespace: str, amounts: Amounts) -> None:
+    def set(self, namespace: str, amounts: GaugeValues) -> None:
         with self._lock:
             before = self._by_namespace.pop(namespace, {})
             self._by_namespace |= {namespace: amounts} if amounts else {}

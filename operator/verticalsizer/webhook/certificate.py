@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from verticalsizer.model.clock import HOUR
+from verticalsizer.kube.times import HOUR
 
 _CLOCK_SKEW = HOUR
 _MOST_TRUSTED = 8  # replicas that are gone must not grow the bundle for ever

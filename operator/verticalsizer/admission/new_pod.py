@@ -1,0 +1,90 @@
+"""The size of a pod that is being created."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from verticalsizer.admission.candidates import candidate_sizes
+from verticalsizer.admission.quota_fit import within_quota
+from verticalsizer.api.sizer import Sizer, sizers_selecting
+from verticalsizer.api.spec import SizerSpec
+from verticalsizer.api.stored import StoredState
+from verticalsizer.guards.registry import collect_new_pod_constraints, read_guard_states, why_advice_only
+from verticalsizer.kube.pod import Pod, QosClass
+from verticalsizer.kube.qos import qos_class
+from verticalsizer.kube.quantity import CORE
+from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.sizes import Sizes, Slot, max_sizes, of_container
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.constraint import Effect
+from verticalsizer.model.recommendation import Bounds, Range
+from verticalsizer.model.workload import Workload, WorkloadKey
+from verticalsizer.recommender.inputs import needs_whole_cores
+from verticalsizer.recommender.qos_class import sized_for_creation, why_not_guaranteed
+
+
+def size_new_pod(
+    sizers: Sequence[Sizer], snapshot: Snapshot, pod: Pod, ref: Ref, ledger: Ledger, siblings_to_come: int = 0
+) -> Sizes | None:
+    """Return the sizes to create the pod with, or None if it has no target.
+
+    `pod` has its template's sizes, and keeps them if no other size would be admitted. `siblings_to_come` is how many
+    more pods its owner is about to create.
+    """
+    sizer = next(iter(sizers_selecting(pod, sizers)), None)
+    if not sizer or not sizer.spec or pod.pod_level:
+        return None
+    spec, stored, pod = sizer.spec, sizer.stored.get(ref) or StoredState(), replace(pod, template=pod.sizes)
+    workload = Workload(WorkloadKey(sizer.name, ref), spec, (), pod, stored, read_guard_states(stored.guards))
+    if stored.advice_only or why_advice_only(workload, snapshot):
+        return None
+    if not stored.containers:
+        workload = replace(workload, stored=_targets_of_same_image(pod, sizer, spec))
+
+    constraints = collect_new_pod_constraints(workload, snapshot)
+    effects = {constraint.effect for constraint in constraints}
+    if Effect.USE_TEMPLATE in effects:
+        return pod.sizes
+    if not workload.stored.containers:
+        return None
+
+    # If the class that the sizer names cannot be admitted, the pod is sized in its own class.
+    own_class = qos_class(pod, pod.sizes)
+    for qos in dict.fromkeys((spec.qos_class or own_class, own_class)):
+        if qos is QosClass.GUARANTEED and (
+            not _is_guaranteed(workload.stored.target) or why_not_guaranteed(constraints)
+        ):
+            continue
+        for candidate in candidate_sizes(workload, qos, constraints, snapshot):
+            target = sized_for_creation(pod, candidate, qos, spec, constraints, snapshot)
+            bounds = Bounds(pod, qos, {slot: Range(0, None, _unit(pod, slot, qos, spec)) for slot in target}, need={})
+            if not bounds.allows(target, snapshot):
+                continue
+            reserves = () if Effect.RESCUE in effects else sizers  # A rescue leaves no quota for other workloads.
+            sizes = within_quota(target, bounds, ledger, siblings_to_come, reserves, snapshot)
+            if sizes is not None and (sizes is target or bounds.allows(sizes, snapshot)):
+                return sizes
+    return pod.sizes
+
+
+def _targets_of_same_image(pod: Pod, sizer: Sizer, spec: SizerSpec) -> StoredState:
+    """For a workload that has no target yet: a container with no resources gets the targets of the same image."""
+    target: dict[Slot, int] = {}
+    for name, image in pod.images.items():
+        if not of_container(name, pod.sizes):
+            target |= max_sizes(
+                {slot._replace(container=name): amount for slot, amount in of_container(other, stored.target).items()}
+                for stored in sizer.stored.values()
+                for other, measured_image in stored.measured_images.items()
+                if measured_image == image and spec.policies_for(other) == spec.policies_for(name)
+            )
+    return StoredState(containers=frozenset(slot.container for slot in target), target=target)
+
+
+def _is_guaranteed(target: Sizes) -> bool:
+    return bool(target) and all(target.get(slot.request) == target.get(slot.limit) for slot in target)
+
+
+def _unit(pod: Pod, slot: Slot, qos: QosClass, spec: SizerSpec) -> int:
+    policy = spec.managed(slot.container).get(slot.resource)
+    return CORE if policy and needs_whole_cores(policy, pod, slot, qos) else slot.resource.unit

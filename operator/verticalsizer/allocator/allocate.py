@@ -1,0 +1,121 @@
+"""Allocates what is scarce in a namespace: first quota, then node capacity, then whatever is spare."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from verticalsizer.allocator.demand import Demand
+from verticalsizer.allocator.fair_share import PendingPods
+from verticalsizer.allocator.fill_node import fill_nodes, surplus_by_node
+from verticalsizer.allocator.future_pods import FuturePods, future_pods
+from verticalsizer.allocator.holds import quota_kept_by_holds, with_hold
+from verticalsizer.allocator.node_sharing import share_nodes
+from verticalsizer.allocator.quota_sharing import share_quota
+from verticalsizer.allocator.replacement_reserve import replacement_cost
+from verticalsizer.allocator.startup_boost import boost_starting_pods
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, charge, cost, weighted_sum
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.model.allocation import Allocation, Allocations, Hold, PodAllocation, QuotaUse
+from verticalsizer.model.recommendation import Recommendations
+from verticalsizer.model.timing import Timing
+from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
+
+
+def allocate(
+    workloads: Mapping[WorkloadKey, Workload],
+    sets_by_workload: Mapping[WorkloadKey, Sequence[PodSet]],
+    recommendations: Mapping[PodSetKey, Recommendations],
+    holds: Mapping[str, Sequence[Hold]],
+    backoff: Collection[str],
+    sizers: Sequence[Sizer],
+    snapshot: Snapshot,
+    timing: Timing,
+) -> Allocations:
+    """`holds` are by pod name, and `backoff` has the uids of the pods that we do not write to for now."""
+    pod_sets = [pod_set for key in workloads for pod_set in sets_by_workload[key]]
+    stuck = {pod.uid for pod in snapshot.pods if pod.uid in backoff or (pod.resize and pod.resize.reason)}
+    running: dict[PodSetKey, Demand] = {}
+    new_only: dict[PodSetKey, Demand] = {}  # The targets that no resize reaches.
+    for pod_set in pod_sets:
+        demand_for = partial(Demand.for_pod_set, workloads[pod_set.key.workload], pod_set, quotas=snapshot.quotas)
+        for_new_pods, for_running_pods, *_ = recommendations[pod_set.key]
+        if for_running_pods:
+            running[pod_set.key] = demand_for(for_running_pods, in_place=True, stuck=stuck)
+        if for_new_pods is not for_running_pods:
+            new_only[pod_set.key] = demand_for(for_new_pods, in_place=False)
+
+    # 1. Quota for the running pods. A pod that is being deleted still holds its quota, but that only delays a resize.
+    ledger = Ledger.from_pods(snapshot.quotas, (pod for pod in snapshot.pods if pod.is_active), timing.now)
+    future = _with_unresized_pods(future_pods(sizers, snapshot), pod_sets, running, snapshot)
+    # Growth can wait until a held pod has shrunk, but a missing replica cannot.
+    available = ledger.minus(quota_kept_by_holds(running.values(), holds, snapshot)) if future.missing else ledger
+    resized = share_quota({demand: _charged(demand) for demand in running.values()}, available, future, {}, snapshot)
+    running_pods = {key: resized.allocations[demand] for key, demand in running.items()}
+
+    # 2. Quota for targets that only a new pod gets. They come second, so that advice takes nothing from a running pod.
+    charged = {d: _charged_after_resize(d, running.get(key), running_pods.get(key)) for key, d in new_only.items()}
+    advised = share_quota(charged, resized.ledger, FuturePods(), resized.reserve, snapshot)
+    new_pods = {
+        s.key: advised.allocations[new_only[s.key]] if s.key in new_only else running_pods[s.key] for s in pod_sets
+    }
+
+    # 3. Each pod's size within its set's share, with the guards' holds applied.
+    wanted = []
+    for key, demand in running.items():
+        for pod in demand.pods:
+            set_sizes = running_pods[key].sizes
+            allocation = PodAllocation(key.workload, pod, demand.bounds, set_sizes, demand.sizes_of(pod, set_sizes))
+            for hold in holds.get(pod.name, ()):
+                allocation = with_hold(allocation, hold, demand.target, is_replica_missing=bool(future.missing))
+            wanted.append(allocation)
+
+    # 4. Node capacity.
+    pods, nodes = share_nodes(wanted, workloads, snapshot, timing)
+
+    # 5. Spare capacity. A start is short, so it may borrow the reserve for rollouts. `fillNode` may not.
+    spare = Ledger({**resized.ledger.headroom, **nodes.headroom})
+    with_reserve = spare.minus(weighted_sum((-1, resized.reserve)))
+    boosted, boost_cost = boost_starting_pods(pods, workloads, with_reserve, snapshot, timing)
+    pods |= boosted
+    filled = fill_nodes(pods, workloads, spare.minus(boost_cost), snapshot, timing)
+
+    unmet = weighted_sum((1, resized.unreserved), *((1, allocation.unmet) for allocation in new_pods.values()))
+    quotas = [
+        QuotaUse(
+            quota,
+            _priority_classes(quota, snapshot),
+            used=quota.hard - ledger.headroom[quota],
+            wanted=quota.hard - advised.ledger.headroom[quota] + unmet.get(quota, 0),
+        )
+        for quota in snapshot.quotas
+    ]
+    return Allocations(new_pods, running_pods, pods | filled, quotas, surplus_by_node(pods, filled))
+
+
+def _with_unresized_pods(
+    future: FuturePods, pod_sets: Sequence[PodSet], resized: Collection[PodSetKey], snapshot: Snapshot
+) -> FuturePods:
+    """A pod that we no longer resize, as in mode Initial, may be smaller than its replacement. That needs a reserve."""
+    pods = (pod for pod_set in pod_sets if snapshot.quotas and pod_set.key not in resized for pod in pod_set.pods)
+    replacements = [PendingPods([extra]) for pod in pods if (extra := replacement_cost(pod, pod.sizes, snapshot))]
+    return FuturePods(future.missing, [*future.surges, *replacements])
+
+
+def _charged(demand: Demand) -> Cost:
+    """Return what quota counts for the demand's pods now.
+
+    A workload with no pods is treated as if it had one, so that only its growth has to fit.
+    """
+    return weighted_sum(*((1, charge(demand.quotas, pod, pod.sizes)) for pod in demand.pods or (demand.pod,)))
+
+
+def _charged_after_resize(demand: Demand, running: Demand | None, allocation: Allocation | None) -> Cost:
+    return running.cost_at(allocation.sizes) if running and allocation and allocation.fits else _charged(demand)
+
+
+def _priority_classes(quota: Quota, snapshot: Snapshot) -> list[str | None]:
+    """Return the classes that the quota's scope names, and those of the pods that it counts."""
+    scopes = (scope for scope in quota.scopes if (scope.key, scope.operator) == ("PriorityClass", "In"))
+    named = [name for scope in scopes for name in scope.values]
+    counted = [pod.priority_class for pod in snapshot.pods if pod.is_active and cost([quota], pod, pod.sizes)]
+    return sorted({*named, *counted}, key=lambda name: name or "")

@@ -1,0 +1,118 @@
+"""What a pod set, or a single pod, asks of a quota or a node."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.quantity import round_down
+from verticalsizer.kube.resource_quota import Cost, Quota, charge, cost, weighted_sum
+from verticalsizer.kube.sizes import Sizes
+from verticalsizer.model.allocation import PodAllocation
+from verticalsizer.model.recommendation import Bounds, Recommendation
+from verticalsizer.model.workload import PodSet, Workload
+
+
+@dataclass(frozen=True, eq=False)
+class Demand:
+    """Demands are compared by identity, so that they can be the keys of the allocator's tables."""
+
+    bounds: Bounds
+    target: Sizes
+    exact_target: Sizes  # Before the dead band. A shortfall is measured against this.
+    pods: Sequence[Pod]  # It is empty for a workload that has no pod.
+    present: Sequence[Sizes]  # What each pod has now, without a start-up boost or what `fillNode` added.
+    last_target: Sizes
+    quotas: Sequence[Quota]  # The quota lines, or the lines of a node, that it may draw on.
+    in_place: bool = True  # False if it is for new pods, which all get exactly the same size.
+    stuck: Collection[str] = ()  # The uids of pods whose shrink may never be applied, and so frees nothing.
+
+    @classmethod
+    def for_pod_set(
+        cls,
+        workload: Workload,
+        pod_set: PodSet,
+        recommendation: Recommendation,
+        quotas: Sequence[Quota],
+        *,
+        in_place: bool,
+        stuck: Collection[str] = (),
+    ) -> Self:
+        present = [workload.base_sizes(pod) for pod in pod_set.pods or (pod_set.pod,)]
+        bounds, target, exact = recommendation.bounds, recommendation.target, recommendation.exact_target
+        return cls(bounds, target, exact, pod_set.pods, present, workload.stored.target, quotas, in_place, stuck)
+
+    @classmethod
+    def for_pod(cls, workload: Workload, allocation: PodAllocation, quotas: Sequence[Quota]) -> Self:
+        """A single pod has no replicas to match, so only safety keeps it from being lowered."""
+        pod, sizes = allocation.pod, allocation.sizes
+        ranges = {slot: allowed._replace(equalize_floor=0) for slot, allowed in allocation.bounds.ranges.items()}
+        bounds = replace(allocation.bounds, pod=pod, ranges=ranges)
+        return cls(bounds, sizes, sizes, (pod,), [workload.base_sizes(pod)], workload.stored.target, quotas)
+
+    @property
+    def pod(self) -> Pod:
+        return self.bounds.pod
+
+    # The next three are the points from which the demand grows. None of them is above the target.
+
+    @cached_property
+    def smallest(self) -> Sizes:
+        """The size of the smallest replica."""
+        return self._starting_point(lambda amounts, _: min(amounts))
+
+    @cached_property
+    def average(self) -> Sizes:
+        """What the replicas have now, shared evenly among them."""
+        return self._starting_point(
+            lambda amounts, unit: max(min(amounts), round_down(sum(amounts) // len(amounts), unit))
+        )
+
+    @cached_property
+    def largest(self) -> Sizes:
+        """The size of the largest replica."""
+        return self._starting_point(lambda amounts, _: max(amounts))
+
+    def sizes_of(self, pod: Pod, shared: Sizes) -> Sizes:
+        """Return the sizes of one replica when the demand as a whole has been given the `shared` size."""
+        if not self.in_place:
+            return shared
+        # A replica keeps what is above the target only as long as the set is not giving up what it already has.
+        equalized = [
+            slot
+            for slot in self.bounds.ranges
+            if pod.sizes.get(slot, 0) <= self.target[slot] or shared[slot] < self.smallest[slot]
+        ]
+        return self.bounds.replica_sizes(pod, shared, equalized)
+
+    def cost_at(self, shared: Sizes) -> Cost:
+        """Return the quota that all of its pods use once they run at the `shared` size."""
+        costs = []
+        for pod, count in self._distinct_pods:
+            price = charge if pod.uid in self.stuck else cost
+            costs.append((count, price(self.quotas, pod, self.sizes_of(pod, shared))))
+        return weighted_sum(*costs)
+
+    def _starting_point(self, pick: Callable[[list[int], int], int]) -> Sizes:
+        present = {}
+        for slot, allowed in self.bounds.ranges.items():
+            if amounts := [sizes[slot] for sizes in self.present if slot in sizes]:
+                present[slot] = pick(amounts, allowed.unit)
+        return self.bounds.starting_point(self.target, present)
+
+    @cached_property
+    def _distinct_pods(self) -> list[tuple[Pod, int]]:
+        """One pod for each size among the replicas, with how many have that size."""
+        alike: dict[Hashable, list[Pod]] = {}
+        for pod in self.pods or (self.pod,):
+            alike.setdefault(pod.uid if pod.uid in self.stuck else frozenset(pod.sizes.items()), []).append(pod)
+        return [(pods[0], len(pods)) for pods in alike.values()]
+
+
+def by_priority(demands: Iterable[Demand]) -> list[list[Demand]]:
+    """Group demands by the priority of their pods, highest first."""
+    classes: dict[int, list[Demand]] = {}
+    for demand in sorted(demands, key=lambda demand: -demand.pod.priority):
+        classes.setdefault(demand.pod.priority, []).append(demand)
+    return list(classes.values())

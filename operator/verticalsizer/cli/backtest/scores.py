@@ -1,0 +1,108 @@
+"""Replays a workload's own history, and scores the sizes against today's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verticalsizer.cli.backtest.replay import replay
+from verticalsizer.cli.shared.dry_run import DryRun
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.sizes import Json, Side, Sizes, Slot
+from verticalsizer.kube.times import DAY, HOUR
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.workload import Workload
+from verticalsizer.usage.data_quality import counted_samples
+
+Array = NDArray[np.float64]
+
+
+class Course(NamedTuple):
+    """One way of sizing one resource, at each sample, in cores or bytes. NaN is no value."""
+
+    request: Array
+    limit: Array
+
+
+class Line(NamedTuple):
+    usage: Array
+    today: Course
+    sized: Course
+
+
+@dataclass(frozen=True, slots=True)
+class Backtest:
+    namespace: str
+    workload: Ref
+    container: str
+    pods: int
+    times: NDArray[np.int64]
+    lines: dict[Resource, Line]
+    resizes: int
+
+    def scores(self) -> Json:
+        head = {"namespace": self.namespace, "kind": self.workload.kind, "name": self.workload.name}
+        days = float(self.times[-1] - self.times[0]) / DAY
+        head_figures = {"container": self.container, "pods": self.pods, "days": round(days, 1), "resizes": self.resizes}
+        return head | head_figures | {way: self._score(way) for way in ("today", "sized")}
+
+    def _score(self, way: str) -> Json:
+        score: dict[str, float | None] = {}
+        for resource, line in self.lines.items():
+            seen, request = ~np.isnan(line.usage), np.nan_to_num(getattr(line, way).request)
+            score[f"{resource}Reserved"] = round(float(request[seen].mean()), 3 if resource is Resource.CPU else None)
+            score[f"{resource}OverPercent"] = round(float((line.usage > request)[seen].mean() * 100), 2)
+        memory = self.lines[Resource.MEMORY]
+        score["oomDays"] = len(np.unique(self.times[memory.usage > getattr(memory, way).limit] // DAY))
+        return score
+
+
+def backtests(run: DryRun, workload: Workload, period: int) -> Iterator[Backtest]:
+    """One for each container. Hours before the first size are not scored."""
+    usage = {
+        name: each for name, each in run.usage[workload.ref].containers.items() if len(each.samples) == len(Resource)
+    }
+    end = int(run.snapshot.taken_at) // HOUR * HOUR + HOUR
+    start = end - -(-period // HOUR) * HOUR
+    sizer = run.sizers[workload.key.sizer]
+    hours = list(replay(sizer, workload.ref, workload.newest, usage, run.snapshot, range(start, end, HOUR)))
+    first = next((index for index, sizes in enumerate(hours) if sizes is not None), len(hours))
+    hours, start = hours[first:], start + first * HOUR
+    for name in (name for name in workload.managed_containers if name in usage):
+        samples = counted_samples(usage[name], workload.spec.ignore_before)
+        times = samples[Resource.CPU].times
+        scored = times > start
+        values = {resource: each.values[scored].astype(float) for resource, each in samples.items()}
+        if not hours or any(np.isnan(each).all() for each in values.values()):
+            continue
+        hour = (times[scored] - 1 - start) // HOUR
+        lines = {
+            resource: Line(
+                values[resource],
+                *(_course(way, name, resource, hour) for way in ([workload.newest.sizes] * len(hours), hours)),
+            )
+            for resource in Resource
+        }
+        own = [{slot: n for slot, n in (sizes or {}).items() if slot.container == name} for sizes in hours]
+        resizes = sum(before != after for before, after in pairwise(own))
+        yield Backtest(run.snapshot.namespace, workload.ref, name, len(workload.pods), times[scored], lines, resizes)
+
+
+def totals(scores: Sequence[Json]) -> Json:
+    """Reserved counts each of today's pods. Shares are means over containers."""
+
+    def total(way: str) -> Json:
+        sums = {key: sum(each[way][key] * each["pods"] for each in scores) for key in ("cpuReserved", "memoryReserved")}
+        means = {key: np.mean([each[way][key] for each in scores]) for key in ("cpuOverPercent", "memoryOverPercent")}
+        figures = {key: round(float(value), 3) for key, value in (sums | means).items()}
+        return figures | {"oomDays": sum(each[way]["oomDays"] for each in scores)}
+
+    return {"resizes": sum(each["resizes"] for each in scores), "today": total("today"), "sized": total("sized")}
+
+
+def _course(hours: Sequence[Sizes | None], container: str, resource: Resource, hour: NDArray[np.int64]) -> Course:
+    slots = (Slot(container, side, resource) for side in Side)
+    return Course(*(np.array([((sizes or {}).get(slot) or np.nan) / 1000 for sizes in hours])[hour] for slot in slots))

@@ -1,0 +1,1 @@
+"""`verticalsizer doctor`."""

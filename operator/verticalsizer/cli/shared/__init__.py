@@ -1,0 +1,1 @@
+"""What several commands have in common: flags, output, and the dry run of a reconcile."""

@@ -1,0 +1,112 @@
+"""The flags that say what a command looks at, as kubectl has them, and the reading that follows from them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from verticalsizer.api.enums import Strategy
+from verticalsizer.cli.shared.flags import duration, shared
+from verticalsizer.cli.shared.output import Format, fail, remark, with_progress
+from verticalsizer.kube.pod import QosClass
+from verticalsizer.kube.selector import parse_selector_text
+from verticalsizer.kube.sizes import Json
+from verticalsizer.prometheus.settings import PrometheusSettings
+
+if TYPE_CHECKING:  # these take a second to import, which --help and completion must not wait for
+    from verticalsizer.cli.shared.dry_run import DryRun
+    from verticalsizer.client.api import Api
+
+Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.", case_sensitive=False)]
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    kubeconfig: Annotated[str | None, typer.Option(help="Instead of KUBECONFIG.", metavar="FILE")] = None
+    context: Annotated[str | None, typer.Option(help="Instead of the current one.")] = None
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Instead of the context's.")] = None
+
+    def connect(self) -> "Api":
+        from verticalsizer.client.api import Api
+
+        logging.getLogger("urllib3").setLevel(logging.ERROR)  # we report its failures ourselves
+        return Api.connect(self.kubeconfig, self.context)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look at every namespace.")] = False
+    selector: Annotated[str | None, typer.Option("--selector", "-l", help="Pods by label, such as app=web.")] = None
+    files: Annotated[
+        list[Path] | None, typer.Option("--filename", "-f", help="VerticalSizers to try: a file, a directory or -.")
+    ] = None
+    strategy: Annotated[Strategy | None, typer.Option(help="Try this strategy.", case_sensitive=False)] = None
+    qos_class: Annotated[QosClass | None, typer.Option(help="Try this QoS class.", case_sensitive=False)] = None
+    step: Annotated[int, duration("step", "Resolution of the history.")] = "5m"  # type: ignore[assignment]
+
+    def label_selector(self) -> Json | None:
+        try:
+            return parse_selector_text(self.selector) if self.selector else None
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint="--selector") from error
+
+
+with_cluster, with_choice = shared("cluster", Cluster), shared("choice", Choice)
+
+
+@contextmanager
+def errors_in_one_line() -> Iterator[None]:
+    from verticalsizer.client.api import ApiError
+    from verticalsizer.manifests.documents import FileError
+    from verticalsizer.prometheus.failures import HistoryError
+
+    try:
+        yield
+    except (ApiError, HistoryError, FileError) as error:
+        fail(error)
+
+
+def dry_runs(cluster: Cluster, choice: Choice, settings: PrometheusSettings, further_back: int = 0) -> "list[DryRun]":
+    """Fails unless some workload is selected."""
+    from verticalsizer.cli.shared.dry_run import DryRunner
+    from verticalsizer.cli.shared.scope import Scope
+    from verticalsizer.manifests.sizers import read_sizers
+    from verticalsizer.prometheus.client import Prometheus
+
+    selector = choice.label_selector()
+    overrides = {key: v.value for key, v in (("strategy", choice.strategy), ("qosClass", choice.qos_class)) if v}
+    with errors_in_one_line():
+        from_files = [body for path in choice.files or () for body in read_sizers(path)]
+        for body in from_files:
+            if cluster.namespace and (own := body["metadata"].get("namespace", cluster.namespace)) != cluster.namespace:
+                fail(f"VerticalSizer {body['metadata']['name']} is in {own}, not in {cluster.namespace}")
+        api = cluster.connect()
+        scope = Scope(cluster.namespace or api.namespace, choice.everywhere, selector, from_files, overrides)
+        runner = DryRunner(api, Prometheus(settings, interval=1), scope, choice.step)
+        namespaces = runner.namespaces()
+        runs = [runner.run(namespace, further_back) for namespace in with_progress(namespaces, "Reading history")]
+    warnings = runner.warnings
+    if not (found := [run for run in runs if run and run.shown]):
+        where = f"namespace {namespaces[0]}" if len(namespaces) == 1 else "any namespace"
+        what = choice.selector or ("the sizers" if runner.has_seen_pods else None)
+        fail(
+            warnings[0] if warnings else f"no pod matches {what} in {where}" if what else f"there is no pod in {where}"
+        )
+    if runner.forbidden:
+        warnings.append(f"You may not list {' or '.join(sorted(runner.forbidden))}, so this takes no account of them.")
+    for text in warnings:
+        remark(text)
+    return found
+
+
+def require_history(runs: "list[DryRun]") -> None:
+    """Fail unless some container has enough usage for a target."""
+    stats = [
+        each for run in runs for workload in run.shown for each in run.plan.stats[workload.key].containers.values()
+    ]
+    if not any(each.resources for each in stats):
+        fail(next((each.data_problem.message for each in stats if each.data_problem), "no container is managed"))

@@ -1,0 +1,70 @@
+"""Results go to standard output, plainly in a pipe. Progress, remarks and errors go to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NoReturn, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+from verticalsizer.kube.sizes import Json
+from verticalsizer.manifests.documents import yaml_as_kubectl
+
+T = TypeVar("T")
+_UNWRAPPED = 10_000  # columns
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+
+
+def console(*, errors: bool = False) -> Console:
+    """Names stay text: there is no markup."""
+    is_terminal = (sys.stderr if errors else sys.stdout).isatty()
+    return Console(stderr=errors, markup=False, emoji=False, highlight=False, width=None if is_terminal else _UNWRAPPED)
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for column in columns:
+        table.add_column(column.upper(), overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    with (out := console()).capture() as captured:
+        out.print(table)
+    typer.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def show_data(documents: Sequence[Json], output: Format) -> None:
+    if output is Format.JSON:
+        typer.echo("\n".join(json.dumps(document, indent=2) for document in documents))
+    else:
+        yaml_as_kubectl().dump_all(json.loads(json.dumps(documents)), sys.stdout)
+
+
+def show_objects(bodies: Sequence[Json], output: Format) -> None:
+    """In a form that kubectl applies."""
+    show_data([{"apiVersion": "v1", "kind": "List", "items": bodies}] if output is Format.JSON else bodies, output)
+
+
+def with_progress(items: Sequence[T], description: str) -> Iterator[T]:
+    yield from track(items, description, console=console(errors=True), transient=True, disable=not sys.stderr.isatty())
+
+
+def remark(text: str) -> None:
+    console(errors=True).print(text, style="yellow")
+
+
+def fail(problem: object) -> NoReturn:
+    typer.echo(f"verticalsizer: {' '.join(str(problem).split())}", err=True)
+    raise typer.Exit(1)
+
+
+def arrow(before: object, after: object) -> str:
+    return f"{before}" if before == after else f"{before} -> {after}"

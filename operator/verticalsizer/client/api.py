@@ -1,0 +1,154 @@
+"""Plain JSON requests through the Kubernetes client. Its typed models cost three times the CPU."""
+
+import json
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any, NamedTuple, Self
+
+import urllib3
+from kubernetes import client, config
+
+from verticalsizer.kube.sizes import Json
+
+_CONNECT, _TIMEOUT = 5, 30  # seconds to connect, and to wait for the answer
+_WATCH = 25  # seconds
+_PAGE = 500
+_RETRY = urllib3.Retry(1, raise_on_status=False)  # for a connection that the server has closed, or one Retry-After
+_JSON = "application/json"
+_METADATA = f"{_JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
+
+
+class ApiError(Exception):
+    """`status` is 0 where no answer came."""
+
+    def __init__(self, status: int, message: str, causes: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.status, self.causes = status, causes
+
+    @property
+    def is_transient(self) -> bool:
+        """The server was busy or out of reach, so the same request may well succeed in a moment."""
+        return self.status in (0, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+class Credentials(NamedTuple):
+    server: str
+    ca_path: str | None
+    insecure: bool
+    authorization: str | None
+    certificate_path: str | None
+    private_key_path: str | None
+
+
+def in_cluster() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ
+
+
+class Api:
+    def __init__(self, configuration: client.Configuration, namespace: str = "default") -> None:
+        self._configuration, self.namespace = configuration, namespace  # the context's own
+        self._client = client.ApiClient(configuration)
+        self.pause: Callable[[], None] = lambda: None  # called between pieces of work, to let others go first
+
+    @classmethod
+    def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        configuration, namespace = client.Configuration(), "default"
+        configuration.retries = _RETRY
+        configuration.connection_pool_maxsize = 32
+        path = kubeconfig or os.environ.get("KUBECONFIG", "~/.kube/config")
+        try:
+            if in_cluster() and not kubeconfig:
+                config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+            else:
+                config.load_kube_config(path, context, configuration)  # type: ignore[no-untyped-call]
+                contexts, current = config.list_kube_config_contexts(path)  # type: ignore[no-untyped-call]
+                chosen = next((each for each in contexts if each["name"] == context), current)
+                namespace = chosen["context"].get("namespace", namespace)
+        except Exception as error:  # the loader raises whatever its YAML parser or a plugin does
+            raise ApiError(0, f"no usable kubeconfig at {path} ({error}). Set KUBECONFIG, or run in a pod") from error
+        return cls(configuration, namespace)
+
+    def credentials(self) -> Credentials:
+        """With a fresh token, since tokens expire."""
+        c = self._configuration
+        authorization = c.auth_settings().get("BearerToken", {}).get("value")
+        return Credentials(c.host, c.ssl_ca_cert, not c.verify_ssl, authorization, c.cert_file, c.key_file)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Mapping[str, str | int] | None = None,
+        content_type: str = "application/json",
+        accept: str = _JSON,
+        timeout: int = _TIMEOUT,
+    ) -> Json:
+        with self._explained():
+            response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type}, timeout)
+            content = response.read()
+            self.pause()
+            return _answer(response.status, response.headers, content, f"{method} {path}")
+
+    def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
+        token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
+        while True:
+            page = self.call("GET", path, query={"limit": _PAGE, "continue": token, **query}, accept=accept)
+            for item in page["items"] or ():
+                yield item
+                self.pause()
+            if not (token := page["metadata"].get("continue", "")):
+                return
+
+    def changes(self, path: str, since: str, *, metadata_only: bool) -> Iterator[Json]:
+        """Watch events. It ends before a read would time out, so a connection that has gone silent is noticed."""
+        query = {"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH}
+        with self._explained():
+            response = self._send("GET", path, None, query, {"Accept": _METADATA if metadata_only else _JSON})
+            if response.status >= 300:
+                _answer(response.status, response.headers, response.read(), f"GET {path}")
+            rest = b""
+            for chunk in response.response.stream(None):
+                *lines, rest = (rest + chunk).split(b"\n")
+                self.pause()
+                yield from map(json.loads, lines)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        query: Json | None,
+        headers: dict[str, str],
+        timeout: int = _TIMEOUT,
+    ) -> Any:
+        self.pause()
+        request = self._client.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params=headers,
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        return self._client.call_api(*request, _request_timeout=(min(timeout, _CONNECT), timeout))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (urllib3.exceptions.HTTPError, client.ApiException) as error:
+            cause = getattr(error, "reason", None) or error
+            raise ApiError(0, f"cannot reach the API server at {self._configuration.host}: {cause}") from error
+
+
+def _answer(status: int, headers: Mapping[str, str], content: bytes, asked: str) -> Json:
+    is_json = "json" in headers.get("Content-Type", "")
+    answer: dict[str, Any] = json.loads(content) if is_json else {}
+    if status >= 300 or not is_json:
+        causes = [cause.get("reason", "") for cause in answer.get("details", {}).get("causes", ())]
+        raise ApiError(status, answer.get("message") or f"HTTP {status} for {asked}", causes)
+    return answer

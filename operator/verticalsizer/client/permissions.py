@@ -1,0 +1,46 @@
+"""What the operator may do. The chart's roles grant exactly this."""
+
+from verticalsizer.client.resources import (
+    CLUSTER_SIZERS,
+    EVENTS,
+    HORIZONTAL_SCALERS,
+    LEASES,
+    MIRRORED,
+    NAMESPACES,
+    NODES,
+    OWNERS,
+    POD_CREATORS,
+    PODS,
+    QUOTAS,
+    REPORTS,
+    SIZERS,
+    VERTICAL_SCALERS,
+    WAKING,
+    WEBHOOKS,
+    ApiResource,
+)
+
+Permission = tuple[str, ApiResource]
+# What an install needs in each of its namespaces.
+IN_NAMESPACES = (
+    *((verb, resource) for resource in (*MIRRORED, *WAKING) for verb in ("list", "watch")),
+    *(
+        ("list", resource)
+        for resource in (*OWNERS.values(), HORIZONTAL_SCALERS, VERTICAL_SCALERS)
+        if resource not in WAKING
+    ),
+    *(("get", resource) for resource in (*POD_CREATORS.values(), QUOTAS)),
+    ("patch", SIZERS.sub("status")),
+    ("patch", PODS.sub("resize")),
+    ("create", PODS.sub("eviction")),
+    ("create", EVENTS),
+    ("list", EVENTS),
+)
+FOR_NODES = (("list", NODES),)
+FOR_WEBHOOK = (("get", WEBHOOKS), ("patch", WEBHOOKS))
+FOR_LEASE = (("get", LEASES), ("create", LEASES), ("update", LEASES))
+FOR_CLUSTER_SIZERS = (
+    *((verb, resource) for resource in (CLUSTER_SIZERS, REPORTS, NAMESPACES) for verb in ("list", "watch")),
+    *((verb, REPORTS) for verb in ("create", "patch", "delete")),
+    *(("patch", resource.sub("status")) for resource in (CLUSTER_SIZERS, REPORTS)),
+)

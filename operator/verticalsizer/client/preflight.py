@@ -1,0 +1,73 @@
+"""What must be true before the operator starts, so that a fault is one line rather than a stream of retries."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from http import HTTPStatus
+
+from verticalsizer.client.api import Api, ApiError
+from verticalsizer.client.install import Install
+from verticalsizer.client.permissions import (
+    FOR_CLUSTER_SIZERS,
+    FOR_LEASE,
+    FOR_NODES,
+    FOR_WEBHOOK,
+    IN_NAMESPACES,
+    Permission,
+)
+from verticalsizer.client.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, ApiResource
+
+_OWN_REVIEWS = ApiResource("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
+_REVIEWS = _OWN_REVIEWS._replace(plural="subjectaccessreviews")
+
+
+def check_cluster(api: Api, install: Install, *, with_webhook: bool) -> None:
+    # A namespace that is deleted takes our rights there with it, which must not stop the others.
+    open_to_us = tuple(name for name in install.only if not missing_permissions(api, [("list", PODS)], namespace=name))
+    install = replace(install, only=open_to_us or install.only)
+    if missing := operators_missing_permissions(api, install, with_webhook=with_webhook):
+        raise ApiError(
+            HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. The chart and deploy/ grant them"
+        )
+    for resource in (SIZERS,) if install.only else (SIZERS, CLUSTER_SIZERS, REPORTS):
+        try:
+            api.call("GET", resource.path(install.scopes[0]), query={"limit": 1})
+        except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                message = f"the {resource.plural} CRD is not installed. Run: kubectl apply -f crds/"
+                raise ApiError(error.status, message) from error
+            raise
+
+
+def operators_missing_permissions(
+    api: Api, install: Install, *, with_webhook: bool, user: str | None = None
+) -> list[str]:
+    everywhere = (*FOR_NODES, *(() if install.only else (*IN_NAMESPACES, *FOR_CLUSTER_SIZERS)))
+    missing = missing_permissions(api, everywhere, user=user)
+    missing += missing_permissions(api, FOR_WEBHOOK if with_webhook else (), name=install.name, user=user)
+    for namespace, needed in ((install.own_namespace, FOR_LEASE), *((each, IN_NAMESPACES) for each in install.only)):
+        lacking = missing_permissions(
+            api, needed, namespace=namespace, name=install.name if needed is FOR_LEASE else "", user=user
+        )
+        missing += [f"{each} in {namespace}" for each in lacking]
+    return missing
+
+
+def missing_permissions(
+    api: Api, needed: Iterable[Permission], *, namespace: str = "", name: str = "", user: str | None = None
+) -> list[str]:
+    """Our own, or a user's."""
+    where = {"namespace": namespace, "name": name}
+    return [f"{verb} {resource.plural}" for verb, resource in needed if not _allowed(api, verb, resource, where, user)]
+
+
+def _allowed(api: Api, verb: str, resource: ApiResource, where: dict[str, str], user: str | None) -> bool:
+    plural, _, subresource = resource.plural.partition("/")
+    attributes = {"verb": verb, "group": resource.group, "resource": plural, "subresource": subresource}
+    spec = {"resourceAttributes": attributes | where} | ({"user": user} if user else {})
+    try:
+        review = api.call("POST", (_REVIEWS if user else _OWN_REVIEWS).path(), {"spec": spec})
+    except ApiError as error:
+        if error.status == HTTPStatus.UNAUTHORIZED:
+            raise ApiError(error.status, "the API server refused our credentials. Check the kubeconfig") from error
+        raise
+    return bool(review["status"]["allowed"])

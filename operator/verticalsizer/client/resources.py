@@ -1,0 +1,43 @@
+"""The API resources that the operator touches."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from verticalsizer.api.sizer import GROUP, PLURAL, VERSION
+from verticalsizer.kube.workload_kinds import KINDS
+
+
+class ApiResource(NamedTuple):
+    group: str
+    version: str
+    plural: str
+
+    def path(self, namespace: str | None = None, *parts: str) -> str:
+        root = f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
+        quoted = (quote(part, safe="") for part in parts)  # an owner reference can hold any text
+        return "/".join([root, *(("namespaces", quote(namespace, safe="")) if namespace else ()), self.plural, *quoted])
+
+    def sub(self, subresource: str) -> "ApiResource":
+        return self._replace(plural=f"{self.plural}/{subresource}")
+
+
+SIZERS = ApiResource(GROUP, VERSION, PLURAL)
+CLUSTER_SIZERS = ApiResource(GROUP, VERSION, "clusterverticalsizers")
+REPORTS = ApiResource(GROUP, VERSION, "verticalsizerreports")
+LEASES = ApiResource("coordination.k8s.io", "v1", "leases")
+NAMESPACES = ApiResource("", "v1", "namespaces")
+PODS = ApiResource("", "v1", "pods")
+QUOTAS = ApiResource("", "v1", "resourcequotas")
+LIMIT_RANGES = ApiResource("", "v1", "limitranges")
+NODES = ApiResource("", "v1", "nodes")
+EVENTS = ApiResource("", "v1", "events")
+OWNERS = {kind.name: ApiResource(kind.group, "v1", kind.plural) for kind in KINDS.values() if kind.is_controller}
+HORIZONTAL_SCALERS = ApiResource("autoscaling", "v2", "horizontalpodautoscalers")
+VERTICAL_SCALERS = ApiResource("autoscaling.k8s.io", "v1", "verticalpodautoscalers")
+WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
+POD_CREATORS = {name: resource for name, resource in OWNERS.items() if KINDS[name].creates_pods}
+MIRRORED = (SIZERS, QUOTAS, LIMIT_RANGES)
+# The resources whose changes cause a reconcile. A Deployment's changes show in its ReplicaSets at once, but a
+# CronJob's show only at its next run.
+WAKING = (PODS, *(resource for name, resource in OWNERS.items() if KINDS[name].creates_pods or KINDS[name].is_batch))
+DEFAULT_NAME = "verticalsizer"  # of an install's Lease, Service and MutatingWebhookConfiguration

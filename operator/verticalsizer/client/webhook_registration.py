@@ -1,0 +1,101 @@
+"""Our MutatingWebhookConfiguration. Kopf's own would deny on failure, wait 30 s and see every namespace."""
+
+import base64
+from collections.abc import Callable
+from http import HTTPStatus
+
+from verticalsizer.api.sizer import GROUP, Sizer
+from verticalsizer.client.api import Api, ApiError
+from verticalsizer.client.install import Install
+from verticalsizer.client.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, WEBHOOKS, ApiResource
+from verticalsizer.client.writer import status_path
+from verticalsizer.kube.sizes import Json
+
+TIMEOUT = 2  # seconds
+POD_HOOK, SIZER_HOOK, PROBE_HOOK = "pods", "sizers", "probe"
+PROBE_ANSWER = -1
+_NAMESPACE_LABEL = "kubernetes.io/metadata.name"
+
+
+class Registration:
+    def __init__(self, api: Api, install: Install, url: str | None) -> None:
+        """With no `url`, the webhook is behind the install's Service."""
+        self._api, self._install, self._url = api, install, url and url.rstrip("/")
+        self._path = WEBHOOKS.path(None, install.name)
+        self._applied: tuple[str | None, bytes, str | None] | None = None
+
+    def ensure(self, new_bundle: Callable[[bytes], bytes], *, is_leader: bool) -> None:
+        """Writes only if something has changed. Replicas at different URLs leave the choice to the leader."""
+        version, present = self._present()
+        bundle = new_bundle(base64.b64decode(present.get("caBundle", "")))
+        url = self._url if is_leader or not self._url else _base(present) or self._url
+        if (version, bundle, url) != self._applied:
+            self._applied = (self._apply(self._webhooks(bundle, url), version), bundle, url)
+
+    def withdraw(self) -> None:
+        version, present = self._present()
+        if _base(present) == self._url:
+            self._apply([], version)
+
+    def _present(self) -> tuple[str | None, Json]:
+        try:
+            present = self._api.call("GET", self._path)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None, {}
+        return present["metadata"]["resourceVersion"], (present.get("webhooks") or [{}])[0].get("clientConfig", {})
+
+    def is_serving(self, namespace: str, sizer: Sizer) -> bool:
+        """Whether the API server reaches us. It is asked for a dry run that only our webhook would change."""
+        path, patch = status_path(namespace, sizer), {"status": {"observedGeneration": 0}}
+        answer = self._api.call(
+            "PATCH", path, patch, query={"dryRun": "All"}, content_type="application/merge-patch+json"
+        )
+        return bool(answer["status"]["observedGeneration"] == PROBE_ANSWER)
+
+    def _apply(self, webhooks: list[Json], version: str | None) -> str:
+        body = {
+            "apiVersion": f"{WEBHOOKS.group}/{WEBHOOKS.version}",
+            "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": self._install.name} | ({"resourceVersion": version} if version else {}),
+            "webhooks": webhooks,
+        }
+        query = {"fieldManager": "verticalsizer", "force": "true"}
+        applied = self._api.call("PATCH", self._path, body, query=query, content_type="application/apply-patch+yaml")
+        return str(applied["metadata"]["resourceVersion"])
+
+    def _webhooks(self, bundle: bytes, url: str | None) -> list[Json]:
+        install = self._install
+        seen = [{"key": _NAMESPACE_LABEL, "operator": "NotIn", "values": install.unseen}]
+        seen += [{"key": _NAMESPACE_LABEL, "operator": "In", "values": list(install.only)}] if install.only else []
+
+        def address(hook: str) -> Json:
+            service = {"namespace": install.own_namespace, "name": install.name, "path": f"/{hook}"}
+            return {"url": f"{url}/{hook}"} if url else {"service": service}
+
+        def webhook(hook: str, resources: list[ApiResource], *operations: str, **fields: object) -> Json:
+            rule = {"apiGroups": [resources[0].group], "apiVersions": [resources[0].version]}
+            rule["resources"] = [each.plural for each in resources]
+            return {
+                "name": f"{hook}.{GROUP}",
+                "clientConfig": {**address(hook), "caBundle": base64.b64encode(bundle).decode()},
+                "rules": [{**rule, "operations": list(operations)}],
+                "namespaceSelector": {"matchExpressions": seen},
+                "failurePolicy": "Ignore",
+                "timeoutSeconds": TIMEOUT,
+                "sideEffects": "NoneOnDryRun",
+                "admissionReviewVersions": ["v1"],
+                **fields,
+            }
+
+        dry_runs = [{"name": "dry-run", "expression": "request.dryRun == true"}]
+        return [
+            webhook(POD_HOOK, [PODS], "CREATE", reinvocationPolicy="IfNeeded"),  # again, for injected sidecars
+            webhook(SIZER_HOOK, [SIZERS] if install.only else [SIZERS, CLUSTER_SIZERS], "CREATE", "UPDATE"),
+            webhook(PROBE_HOOK, [SIZERS.sub("status"), REPORTS.sub("status")], "UPDATE", matchConditions=dry_runs),
+        ]
+
+
+def _base(client_config: Json) -> str:
+    return str(client_config.get("url", "")).removesuffix(f"/{POD_HOOK}")

@@ -1,0 +1,102 @@
+"""Every write that the operator makes."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from verticalsizer.api.sizer import CLUSTER_KIND, CREATED_ANNOTATION, GROUP, REPORT_KIND, VERSION, Sizer
+from verticalsizer.client.api import Api, ApiError
+from verticalsizer.client.resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS
+from verticalsizer.kube.pod import Pod, Role
+from verticalsizer.kube.provenance import FIELD_MANAGER
+from verticalsizer.kube.sizes import Json, Sizes, changed_values, format_resources
+from verticalsizer.kube.times import format_time
+
+log = logging.getLogger(__name__)
+_AS_US = {"fieldManager": FIELD_MANAGER}
+_MERGE = "application/merge-patch+json"
+
+
+def status_path(namespace: str, sizer: Sizer) -> str:
+    return (REPORTS if sizer.is_inherited else SIZERS).path(namespace, sizer.object_name, "status")
+
+
+def resize_patch(pod: Pod, sizes: Sizes) -> Json:
+    changed = changed_values(pod.sizes, sizes)
+    spec: dict[str, list[Json]] = {}
+    for container in pod.containers:
+        if resources := format_resources(container.name, changed):
+            field = "containers" if container.role is Role.APP else "initContainers"
+            spec.setdefault(field, []).append({"name": container.name, "resources": resources})
+    # With the version, a pod that changed or was replaced since the snapshot answers 409.
+    return {"metadata": {"resourceVersion": pod.resource_version}, "spec": spec}
+
+
+class Writer:
+    def __init__(self, api: Api, fence: Callable[[], None]) -> None:
+        """`fence` raises where we may no longer write."""
+        self._api, self._fence = api, fence
+
+    def _call(self, method: str, path: str, body: Json | None = None, **options: Any) -> None:
+        self._fence()
+        self._api.call(method, path, body, **options)
+
+    def resize(self, namespace: str, pod: Pod, sizes: Sizes) -> None:
+        path, patch = PODS.path(namespace, pod.name, "resize"), resize_patch(pod, sizes)
+        self._call("PATCH", path, patch, query=_AS_US, content_type="application/strategic-merge-patch+json")
+
+    def evict(self, namespace: str, pod: Pod, *, dry_run: bool = False) -> None:
+        options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if dry_run else []}
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}, "deleteOptions": options}
+        self._call("POST", PODS.path(namespace, pod.name, "eviction"), body)
+
+    def status(self, namespace: str, sizer: Sizer, status: Json) -> None:
+        patch = {"metadata": {"resourceVersion": sizer.resource_version}, "status": status}
+        self._call("PATCH", status_path(namespace, sizer), patch, query=_AS_US, content_type=_MERGE)
+
+    def cluster_status(self, name: str, status: Json) -> None:
+        self._call(
+            "PATCH", CLUSTER_SIZERS.path(None, name, "status"), {"status": status}, query=_AS_US, content_type=_MERGE
+        )
+
+    def report(self, namespace: str, parent: Json, spec: Json) -> None:
+        """Creates or corrects it. The garbage collector deletes it with its cluster sizer."""
+        version, metadata = f"{GROUP}/{VERSION}", parent["metadata"]
+        owner = {"apiVersion": version, "kind": CLUSTER_KIND, "name": metadata["name"], "uid": metadata["uid"]}
+        own = {"name": metadata["name"], "ownerReferences": [owner]}
+        own["annotations"] = {CREATED_ANNOTATION: metadata["creationTimestamp"]}
+        body = {"apiVersion": version, "kind": REPORT_KIND, "metadata": own, "spec": spec}
+        path, query = REPORTS.path(namespace, metadata["name"]), {**_AS_US, "force": "true"}
+        self._call("PATCH", path, body, query=query, content_type="application/apply-patch+yaml")
+
+    def delete_report(self, namespace: str, name: str) -> None:
+        self._call("DELETE", REPORTS.path(namespace, name))
+
+    def event(self, namespace: str, about: Pod | Sizer, reason: str, message: str, *, warning: bool = False) -> None:
+        """Not through Kopf, whose events can be posted only from inside a handler."""
+        is_pod = isinstance(about, Pod)
+        api_version = "v1" if is_pod else f"{GROUP}/{VERSION}"
+        kind, name = ("Pod", about.name) if isinstance(about, Pod) else (about.kind, about.object_name)
+        now = format_time(time.time())
+        event = {
+            "metadata": {"generateName": f"{name[:50].rstrip('.-')}-"},
+            "involvedObject": {
+                "apiVersion": api_version,
+                "kind": kind,
+                "namespace": namespace,
+                "name": name,
+                "uid": about.uid,
+            },
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": message,
+            "source": {"component": "verticalsizer"},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        try:
+            self._call("POST", EVENTS.path(namespace), event)
+        except ApiError as error:
+            log.warning("%s: could not record an event: %s", namespace, error)

@@ -1,0 +1,185 @@
+"""The operator's client for one reconcile. It applies the rate limits, and records each change as an Event."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from http import HTTPStatus
+
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.api.status import SizerStatus
+from verticalsizer.client.api import ApiError
+from verticalsizer.client.writer import Writer
+from verticalsizer.controller.rate_limit import RateLimit
+from verticalsizer.controller.services import Services
+from verticalsizer.kube.owner import is_quota_error
+from verticalsizer.kube.resource_quota import Quota
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.model.action import Evict, PodAction, Resize
+from verticalsizer.model.workload import Workload, WorkloadKey
+from verticalsizer.planner.nodes_to_read import nodes_to_read
+from verticalsizer.reasons import Cause, Reason
+from verticalsizer.reconciler.interfaces import ResizeResult, StatusWrite
+from verticalsizer.status.condition_types import READY
+from verticalsizer.status.wording import count, describe_change
+from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
+from verticalsizer.updater.disruption import ONE_AT_A_TIME
+from verticalsizer.updater.replacement import NO_WEBHOOK
+
+log = logging.getLogger(__name__)
+
+BUSY_RETRY = 3  # Seconds until we try again after the API server was busy or out of reach.
+# The object has changed or is gone. That change causes another reconcile, so there is nothing to retry.
+_OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
+_RATE_LIMITED = Cause(Reason.RATE_LIMITED, "it waits for its turn under the cluster-wide rate")
+# From Kubernetes 1.36 the API server refuses an infeasible resize with these causes. Before that, the kubelet does.
+_INFEASIBLE = {"NodeCapacity", "UnsupportedPlatform"}
+
+
+class NodesBusyError(Exception):
+    """Another namespace is filling nodes. To wait for it would tie up a worker."""
+
+
+class LiveClient(ExitStack):
+    """Use it in a `with` block, which releases the lock that `fillNode` takes."""
+
+    def __init__(self, namespace: str, sizers: Iterable[Sizer], services: Services, writer: Writer) -> None:
+        super().__init__()
+        self._namespace, self._services, self._writer = namespace, services, writer
+        self._sizers = {sizer.name: sizer for sizer in sizers}
+        self._planned_quotas: Sequence[Quota] = ()
+        self.retry_after: list[float] = []  # Seconds until something that had to wait is worth another reconcile.
+
+    def read_snapshot(self, sizers: Sequence[Sizer]) -> Snapshot:
+        is_serving = self._services.webhook_serves(self._namespace, sizers[0])
+        snapshot = replace(self._services.reader.snapshot(self._namespace), webhook_serving=is_serving)
+        self._planned_quotas = snapshot.quotas
+        return snapshot
+
+    def read_node_loads(self, snapshot: Snapshot, workloads: Sequence[Workload]) -> Snapshot:
+        """Filling takes all that is free on a node, so only one namespace at a time does it, and on fresh figures."""
+        if fills := any(workload.spec.fill_node for workload in workloads):
+            if not self._services.filling.acquire(blocking=False):
+                raise NodesBusyError
+            self.callback(self._services.filling.release)
+        return self._services.node_load_cache.with_loads(snapshot, partial(nodes_to_read, workloads), fresh=fills)
+
+    def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite:
+        ready = status.condition(READY.name)
+        if ready and ready.status == "False":
+            log.warning("%s/%s %s: %s", self._namespace, sizer.name, ready.reason, ready.message)
+        try:
+            self._writer.status(self._namespace, sizer, status.to_json())
+        except ApiError as error:
+            if error.status in _OVERTAKEN:
+                return StatusWrite.CONFLICT
+            log.warning("%s/%s: could not write status: %s", self._namespace, sizer.name, error)
+            self.retry_if_transient(error)
+            return StatusWrite.FAILED
+        return StatusWrite.DONE
+
+    def resize(self, resizes: Sequence[Resize]) -> Iterable[ResizeResult]:
+        """Rescues go first and never wait, but they count towards the rate that the others wait for."""
+        rescues = [each for each in resizes if each.is_rescue]
+        others = [each for each in resizes if not each.is_rescue]
+        self._services.resize_rate.charge(len(rescues), time.monotonic())
+        allowed = self._take(self._services.resize_rate, len(others))
+        waiting = [ResizeResult(each, _RATE_LIMITED, was_sent=False) for each in others[allowed:]]
+        return [*waiting, *self._send([*rescues, *others[:allowed]])]
+
+    def check_disruption(self, action: Resize | Evict) -> Cause | None:
+        """A dry run of the eviction asks the PodDisruptionBudget. We do that before a restart too."""
+        try:
+            self._writer.evict(self._namespace, action.pod, dry_run=True)
+        except ApiError as error:
+            if "DisruptionBudget" in error.causes:
+                return Cause(Reason.DISRUPTION_BUDGET, "its PodDisruptionBudget allows no disruption now")
+            self.retry_if_transient(error)
+            if error.status in _OVERTAKEN or error.is_transient:
+                return ONE_AT_A_TIME
+            return Cause(Reason.EVICTION_REFUSED, f"the API server refuses an eviction: {error}")
+        sizer = self._sizers[action.workload.sizer]
+        if isinstance(action, Evict) and not self._services.webhook_serves(self._namespace, sizer, fresh=True):
+            return NO_WEBHOOK
+        return None if self._take(self._services.eviction_rate, 1) else _RATE_LIMITED
+
+    def disrupt(self, action: Resize | Evict) -> Iterable[ResizeResult]:
+        if isinstance(action, Resize):
+            return self._send([action])
+        try:
+            self._writer.evict(self._namespace, action.pod)
+        except ApiError as error:
+            EVICTIONS.labels("refused").inc()
+            log.warning("%s/%s: could not evict: %s", self._namespace, action.pod.name, error)
+        else:
+            EVICTIONS.labels("accepted").inc()
+            self._announce(action, "Evicted", action.trigger.message)
+            message = f"Pod {action.pod.name}: {action.trigger.message}"
+            self._writer.event(self._namespace, self._sizers[action.workload.sizer], "Evicted", message)
+        return ()
+
+    def retry_if_transient(self, error: ApiError) -> None:
+        if error.is_transient:
+            self.retry_after.append(BUSY_RETRY)
+
+    def _take(self, rate: RateLimit, wanted: int) -> int:
+        allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
+        if wait:
+            self.retry_after.append(wait)
+        return allowed
+
+    def _send(self, resizes: Sequence[Resize]) -> list[ResizeResult]:
+        results = []
+        for resize in resizes:
+            try:
+                self._writer.resize(self._namespace, resize.pod, resize.sizes)
+            except ApiError as error:
+                if error.status in _OVERTAKEN or self._was_quota_taken(error):
+                    RESIZES.labels("overtaken").inc()
+                    continue
+                if error.is_transient:  # That is no fault of this pod, so it gets no back-off.
+                    RESIZES.labels("busy").inc()
+                    log.warning("%s/%s: could not resize: %s", self._namespace, resize.pod.name, error)
+                    self.retry_if_transient(error)
+                    break
+                RESIZES.labels("refused").inc()
+                reason = Reason.RESIZE_INFEASIBLE if _INFEASIBLE & set(error.causes) else Reason.RESIZE_REFUSED
+                results.append(
+                    ResizeResult(resize, Cause(reason, f"the resize failed, and will be tried again: {error}"))
+                )
+                self._announce(resize, Reason.RESIZE_REFUSED, str(error), warning=True)
+            else:
+                RESIZES.labels("accepted").inc()
+                results.append(ResizeResult(resize))
+                self._announce(resize, "Resized", describe_change(resize.pod.sizes, resize.sizes))
+            self._services.node_load_cache.note_resize(resize.pod.node)
+        self._announce_on_sizers([result.resize for result in results if not result.failure])
+        return results
+
+    def _was_quota_taken(self, error: ApiError) -> bool:
+        """Whether a new pod or an edit has taken the headroom since the plan was made.
+
+        That must not start a back-off, which would keep this pod from giving way or from being rescued.
+        """
+        return is_quota_error(str(error)) and set(self._services.reader.quotas(self._namespace)) != set(
+            self._planned_quotas
+        )
+
+    def _announce(self, action: PodAction, reason: str, message: str, *, warning: bool = False) -> None:
+        """Log a change, and record it as an Event on the pod."""
+        level = logging.WARNING if warning else logging.INFO
+        log.log(level, "%s/%s %s: %s", self._namespace, action.pod.name, reason, message)
+        message = f"VerticalSizer {action.workload.sizer}: {message}"
+        self._writer.event(self._namespace, action.pod, reason, message, warning=warning)
+
+    def _announce_on_sizers(self, resizes: Iterable[Resize]) -> None:
+        """Record one Event on the sizer for each workload."""
+        by_workload: dict[WorkloadKey, list[Resize]] = defaultdict(list)
+        for resize in resizes:
+            by_workload[resize.workload].append(resize)
+        for key, own in by_workload.items():
+            message = f"{count(len(own), 'pod')} of {key.ref}: {describe_change(own[0].pod.sizes, own[0].sizes)}"
+            self._writer.event(self._namespace, self._sizers[key.sizer], "Resized", message)

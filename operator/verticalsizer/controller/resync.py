@@ -1,0 +1,66 @@
+"""The clock: a sweep each interval, and whether the loop still moves."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from verticalsizer.client.api import ApiError
+from verticalsizer.controller.manager import Manager
+from verticalsizer.controller.services import Services
+from verticalsizer.kube.times import MINUTE
+from verticalsizer.telemetry.metrics import SWEEPS
+
+log = logging.getLogger(__name__)
+_STUCK_AFTER = 10  # intervals, and minutes at most
+
+
+class Resync:
+    def __init__(self, services: Services, fleet: Manager, after_each: Callable[[], None]) -> None:
+        self._services, self._manager, self._after_each = services, fleet, after_each
+        self._swept_at = time.monotonic()
+        self._vertical_scalers: Mapping[str, object] = {}
+
+    def start(self, stopped: threading.Event) -> None:
+        threading.Thread(target=self._sweep_until, args=(stopped,), daemon=True).start()
+
+    def why_stuck(self) -> str | None:
+        interval = self._services.interval
+        allowed = interval + _STUCK_AFTER * min(interval, MINUTE)
+        if (idle := time.monotonic() - self._swept_at) > allowed:
+            return f"no sweep has ended for {idle:.0f}s"
+        if (busy := self._manager.longest_pass()) > allowed:
+            return f"a pass has run for {busy:.0f}s"
+        return None
+
+    def _sweep_until(self, stopped: threading.Event) -> None:
+        with suppress(ApiError):
+            self._services.reader.nodes()
+        while not stopped.wait(self._services.interval):
+            try:
+                self._sweep()
+            except ApiError as error:
+                log.warning("could not sweep: %s", error)
+            except Exception:
+                log.exception("the sweep failed")
+                continue
+            self._swept_at = time.monotonic()
+
+    def _sweep(self) -> None:
+        self._services.reader.nodes()  # so that no admission has to wait for them
+        for namespace in self._services.object_cache.refresh():
+            self._manager.wake(namespace)
+        self._manager.sweep()
+        self._after_each()
+        SWEEPS.inc()
+        if self._services.leadership.is_leader:
+            self._notice_vertical_scalers()
+
+    def _notice_vertical_scalers(self) -> None:
+        """They are not watched, as their CRD may come and go."""
+        before, now = self._vertical_scalers, self._services.reader.vertical_scalers(fresh=True)
+        self._vertical_scalers = now
+        for namespace in before.keys() | now.keys():
+            if before.get(namespace) != now.get(namespace):
+                self._manager.wake(namespace)

@@ -1,0 +1,64 @@
+"""What the kubelet says of a container's runs."""
+
+from typing import NamedTuple
+
+from verticalsizer.kube.sizes import Json
+from verticalsizer.kube.times import MINUTE, parse_time
+
+SIGKILL_EXIT = 137
+LONGEST_START = 15 * MINUTE  # A container that is not ready after this long no longer counts as starting.
+_RECENT = 5 * MINUTE
+_SHORT_RUN = 10 * MINUTE  # after a longer one, the kubelet's own back-off starts afresh
+_NODE_RESTARTED = ("Unknown", "ContainerStatusUnknown")
+
+
+class Run(NamedTuple):
+    """A run of a container that has ended."""
+
+    began: float
+    ended: float
+    exit_code: int
+
+    @property
+    def is_short(self) -> bool:
+        return self.ended - self.began < _SHORT_RUN
+
+
+class ContainerState(NamedTuple):
+    restarts: int = 0
+    started: float = 0.0  # 0 while it is down
+    oom_killed: float | None = None  # when, if that is how its latest run ended
+    last_run: Run | None = None  # left out where it ended with its node
+    ready: bool = True
+
+    def was_just_killed(self, now: float) -> bool:
+        return self.oom_killed is not None and now - self.oom_killed < _RECENT
+
+    def has_just_ended(self, now: float) -> bool:
+        return self.was_just_killed(now) or (self.last_run is not None and now - self.last_run.ended < _RECENT)
+
+    def is_crash_looping(self, now: float) -> bool:
+        """It keeps ending soon after it starts, and has not yet outlived its last run by a clear margin."""
+        run = self.last_run
+        if not run or not run.is_short or not self.restarts:
+            return False
+        return not self.started or (self.restarts > 1 and now - self.started < 2 * (run.ended - run.began) + 5)
+
+    @classmethod
+    def parse(cls, status: Json) -> "ContainerState":
+        state = status.get("state", {})
+        ended = state.get("terminated") or status.get("lastState", {}).get("terminated", {})
+        finished = parse_time(ended.get("finishedAt"))
+        run = Run(parse_time(ended.get("startedAt")) or finished, finished, ended.get("exitCode", 0))
+        return cls(
+            restarts=status.get("restartCount", 0),
+            started=parse_time(state.get("running", {}).get("startedAt")),
+            oom_killed=finished if ended.get("reason") == "OOMKilled" else None,
+            last_run=run if ended and ended.get("reason") not in _NODE_RESTARTED else None,
+            ready=status.get("ready", True),
+        )
+
+
+def container_states(pod_status: Json) -> dict[str, ContainerState]:
+    statuses = (*pod_status.get("initContainerStatuses", ()), *pod_status.get("containerStatuses", ()))
+    return {status["name"]: ContainerState.parse(status) for status in statuses}

@@ -1,0 +1,68 @@
+"""Kubernetes' set-based matching, shared by label selectors, quota scopes and node affinity."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from verticalsizer.kube.sizes import Json
+
+_TERM = re.compile(
+    r"(?P<not>!)?\s*(?P<key>[\w./-]+)(?:(?P<operator>\s*(?:==?|!=)|\s+(?:not)?in(?=\s*\())\s*(?P<values>[\w.-]*|\([\w.,\s-]*\)))?"
+)
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, expression: Json, key_field: str = "key") -> Self:
+        return cls(expression[key_field], expression["operator"], tuple(expression.get("values") or ()))
+
+    def accepts(self, value: str | None) -> bool:
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+            case "Gt" | "Lt":
+                try:
+                    difference = int(value or "") - int(self.values[0])
+                except ValueError:
+                    return False
+                return difference > 0 if self.operator == "Gt" else difference < 0
+        raise ValueError(f"unknown selector operator {self.operator!r}")
+
+
+def parse_selector_text(text: str) -> Json:
+    """As `kubectl -l` takes it."""
+    expressions = []
+    for term in re.split(r",(?![^(]*\))", text):
+        if not (match := _TERM.fullmatch(term.strip())) or (match["not"] and match["operator"]):
+            raise ValueError(f"{term.strip()!r} is not a selector such as app=web, qos!=batch or env in (a,b)")
+        written = (match["operator"] or "").strip()
+        operator = _OPERATORS.get(written) or ("DoesNotExist" if match["not"] else "Exists")
+        values = [value.strip() for value in match["values"].strip("()").split(",")] if written else []
+        expressions.append({"key": match["key"], "operator": operator, "values": values})
+    return {"matchExpressions": expressions}
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    requirements: tuple[Requirement, ...] = ()
+
+    @classmethod
+    def parse(cls, selector: Json) -> Self:
+        labels = [Requirement(key, "In", (value,)) for key, value in (selector.get("matchLabels") or {}).items()]
+        return cls((*labels, *map(Requirement.parse, selector.get("matchExpressions") or ())))
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return all(requirement.accepts(labels.get(requirement.key)) for requirement in self.requirements)

@@ -1,0 +1,106 @@
+"""A pod's requests and limits as one flat mapping, so that they compare and blend number by number."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from verticalsizer.kube.quantity import Resource, format_quantity, parse_quantity
+
+Json = Mapping[str, Any]
+
+
+class Side(StrEnum):
+    REQUEST = "requests"
+    LIMIT = "limits"
+
+
+class Dimension(NamedTuple):
+    """What a quota can bound, such as `requests.cpu`."""
+
+    side: Side
+    resource: Resource
+
+    def __str__(self) -> str:
+        return f"{self.side}.{self.resource}"
+
+
+class Slot(NamedTuple):
+    """One number of a pod, such as the CPU request of container `app`."""
+
+    container: str
+    side: Side
+    resource: Resource
+
+    @property
+    def dimension(self) -> Dimension:
+        return Dimension(self.side, self.resource)
+
+    @property
+    def request(self) -> "Slot":
+        return Slot(self.container, Side.REQUEST, self.resource)
+
+    @property
+    def limit(self) -> "Slot":
+        return Slot(self.container, Side.LIMIT, self.resource)
+
+
+DIMENSIONS = tuple(Dimension(side, resource) for side in Side for resource in Resource)
+Sizes = Mapping[Slot, int]  # a value that is not set is absent
+UNBOUNDED = 10**30  # Larger than any real request or limit.
+
+
+def request_and_limit(container: str, resource: Resource) -> tuple[Slot, Slot]:
+    return Slot(container, Side.REQUEST, resource), Slot(container, Side.LIMIT, resource)
+
+
+def parse_amounts(written: Json | None) -> dict[Resource, int]:
+    return {resource: parse_quantity(written[resource]) for resource in Resource if written and resource in written}
+
+
+def parse_resources(container: str, resources: Json | None) -> dict[Slot, int]:
+    return {
+        Slot(container, side, resource): amount
+        for side in Side
+        for resource, amount in parse_amounts((resources or {}).get(side)).items()
+    }
+
+
+def format_resources(container: str, sizes: Sizes) -> dict[str, dict[str, str]]:
+    written: dict[str, dict[str, str]] = {}
+    for side, resource in DIMENSIONS:
+        if (slot := Slot(container, side, resource)) in sizes:
+            written.setdefault(side.value, {})[resource.value] = format_quantity(resource, sizes[slot])
+    return written
+
+
+def with_implied_requests(sizes: Sizes) -> dict[Slot, int]:
+    """A limit with no request is the request too. The API server fills that in for pods, but not for templates."""
+    return {slot.request: amount for slot, amount in sizes.items()} | dict(sizes)
+
+
+def changed_values(before: Sizes, after: Sizes) -> dict[Slot, int]:
+    return {slot: amount for slot, amount in after.items() if before.get(slot) != amount}
+
+
+def max_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
+    result: dict[Slot, int] = {}
+    for sizes in all_sizes:
+        for slot, amount in sizes.items():
+            result[slot] = max(amount, result.get(slot, 0))
+    return result
+
+
+def min_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
+    result: dict[Slot, int] = {}
+    for sizes in all_sizes:
+        for slot, amount in sizes.items():
+            result[slot] = min(amount, result.get(slot, amount))
+    return result
+
+
+def of_container(container: str, sizes: Sizes) -> dict[Slot, int]:
+    return {slot: amount for slot, amount in sizes.items() if slot.container == container}
+
+
+def capped_at(sizes: Sizes, ceiling: Sizes) -> dict[Slot, int]:
+    return {slot: min(amount, ceiling.get(slot, amount)) for slot, amount in sizes.items()}

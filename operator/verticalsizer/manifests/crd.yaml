@@ -1,1 +1,0 @@
-../../../crds/verticalsizers.yaml

@@ -1,0 +1,1 @@
+"""Runs the stages for one namespace. Start reading in `plan.py`."""

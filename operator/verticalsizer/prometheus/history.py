@@ -1,0 +1,147 @@
+"""One namespace's history: each workload's window is loaded once, and after that only its tail.
+
+A pass says what it wants and takes what is there. `refresh` runs on another thread, so no query holds a pass up.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.times import HOUR
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.usage import UsageQuery, WorkloadUsage
+from verticalsizer.prometheus.client import Prometheus
+from verticalsizer.prometheus.failures import HistoryError, TimedOutError
+from verticalsizer.prometheus.label_check import check_labels
+from verticalsizer.prometheus.loader import FEWEST_STEPS, LONGEST_MATCHER, MOST_STEPS, Loader
+from verticalsizer.prometheus.pod_names import PodNames
+from verticalsizer.prometheus.queries import Queries
+from verticalsizer.prometheus.query_batch import QueryBatch
+from verticalsizer.prometheus.usage_window import UsageWindow
+from verticalsizer.reasons import Cause, Reason
+
+_TAIL_STEPS = 3  # read again, for samples that arrive late
+_PODS_TO_LOOK_FOR = 3
+
+
+class _Wanted(NamedTuple):
+    names: PodNames
+    lookbacks: Mapping[Ref, int]
+    detailed: Collection[Ref]
+    some_pods: Mapping[str, Sequence[str]]  # that run, with their containers
+
+    def is_met(self, ref: Ref, window: UsageWindow) -> bool:
+        return (
+            bool(window.loaded_until)
+            and window.lookback >= self.lookbacks[ref]
+            and window.is_detailed >= (ref in self.detailed)
+        )
+
+
+class History:
+    def __init__(self, prometheus: Prometheus, namespace: str, step: int, interval: int) -> None:
+        settings = prometheus.settings
+        self._prometheus, self._interval = prometheus, interval
+        self._queries = Queries(namespace, step, settings.labels, settings.matchers)
+        self._wanted: _Wanted | None = None
+        self._windows: dict[Ref, UsageWindow] = {}
+        self._usage: Mapping[Ref, tuple[UsageWindow, WorkloadUsage]] = {}
+        self._short: frozenset[Ref] = frozenset()
+        self._reloads: dict[Ref, tuple[float, float]] = {}  # since when it falls short, and its next reload
+        self._asked_at, self._most_steps = float("-inf"), MOST_STEPS
+        self.failure: Cause | None = None
+        self.read_until = 0
+
+    @property
+    def containers(self) -> int:
+        return self._wanted.names.containers() if self._wanted else 0
+
+    def usage(self, snapshot: Snapshot, query: UsageQuery) -> dict[Ref, WorkloadUsage]:
+        """What is not there yet is marked as loading, and comes with the next refresh."""
+        running = [pod for pod in snapshot.pods if pod.phase == "Running"][:_PODS_TO_LOOK_FOR]
+        self._wanted = wanted = _Wanted(
+            PodNames(snapshot), query.lookbacks, query.every_sample, {pod.name: list(pod.images) for pod in running}
+        )
+        known = self._usage
+        return {
+            ref: known[ref][1] if ref in known and wanted.is_met(ref, known[ref][0]) else WorkloadUsage(loading=True)
+            for ref in query.lookbacks
+        }
+
+    def reload_later(self, short: Iterable[Ref]) -> None:
+        """These have too little history. It may yet be restored or backfilled, so we look again, ever less often."""
+        self._short = frozenset(short)
+
+    def refresh(self, now: float, *, for_a_pass: bool = True, batch: QueryBatch | None = None) -> bool:
+        """Whether there is news for a pass. Prometheus is asked at most once an interval, and for new workloads."""
+        shared = batch.moment(now) if batch else None
+        now, batch = (shared, batch) if shared and shared > self._asked_at else (now, None)
+        is_due = not 0 <= now - self._asked_at < 0.9 * self._interval
+        if not self._wanted or (self.failure and not is_due):
+            return False
+        self._asked_at = now if is_due else self._asked_at
+        before, had_failed = {ref: window for ref, (window, _) in self._usage.items()}, bool(self.failure)
+        try:
+            self._refresh(self._wanted, is_due, for_a_pass, int(now), batch)
+            self.failure = None
+        except HistoryError as error:
+            self.failure = error.cause
+            if isinstance(error, TimedOutError):  # or a window that takes too long would never be read
+                self._most_steps = max(self._most_steps // 4, FEWEST_STEPS)
+        except Exception:
+            self.failure = Cause(Reason.INTERNAL_ERROR, "Reading the history failed", "See the operator's log.")
+            raise
+        changed = (window.has_news or window is not before.get(ref) for ref, window in self._windows.items())
+        return had_failed or bool(self.failure) or any(changed)
+
+    def _refresh(self, wanted: _Wanted, is_due: bool, for_a_pass: bool, now: int, batch: QueryBatch | None) -> None:
+        step, lookbehind = self._queries.step, self._queries.lookbehind
+        end = now // step * step
+        again = self._due_for_reload(now) if is_due else set()
+        self._windows = {
+            ref: window
+            if (window := self._windows.get(ref)) and wanted.is_met(ref, window) and ref not in again
+            else UsageWindow(back, step, end, 2 * lookbehind, is_detailed=ref in wanted.detailed)
+            for ref, back in wanted.lookbacks.items()
+        }
+        by_start: dict[int, list[Ref]] = defaultdict(list)
+        for ref, window in self._windows.items():
+            if is_due or window.loaded_until is None:
+                window.advance(end)
+                tail = window.loaded_until - (_TAIL_STEPS - 1) * step if window.loaded_until else 0
+                by_start[min(max(window.start, tail), end)].append(ref)
+        usage = {ref: each for ref, each in self._usage.items() if ref in self._windows}
+        for start, refs in by_start.items():
+            for group in _batches(refs, wanted.names):
+                windows = {ref: self._windows[ref] for ref in group}
+                shared = batch if all(window.loaded_until for window in windows.values()) else None
+                loader = Loader(self._prometheus, self._queries, wanted.names, windows, self._most_steps, shared)
+                loader.load(start, end, now, for_a_pass)
+                usage |= {ref: (window, window.usage(now - lookbehind)) for ref, window in windows.items()}
+        if wanted.some_pods and by_start and not any(each.containers for _, each in usage.values()):
+            containers = [name for names in wanted.some_pods.values() for name in names]
+            check_labels(self._prometheus, self._queries.namespace, list(wanted.some_pods), containers, now)
+        self._usage, self.read_until = usage, end if is_due else self.read_until
+
+    def _due_for_reload(self, now: float) -> set[Ref]:
+        self._reloads = {ref: self._reloads.get(ref, (now, now)) for ref in self._short}
+        due = {ref: since for ref, (since, time) in self._reloads.items() if now >= time}
+        self._reloads |= {ref: (since, now + min((now - since) / 2, HOUR)) for ref, since in due.items()}
+        return set(due)
+
+
+def _batches(refs: Sequence[Ref], names: PodNames) -> Iterator[list[Ref]]:
+    if names.is_most(refs):
+        yield list(refs)
+        return
+    group: list[Ref] = []
+    length = 0
+    for ref in refs:
+        added = sum(len(prefix) + 3 for prefix in names.prefixes_of(ref))  # `|` is three characters in a URL
+        if group and length + added > LONGEST_MATCHER:
+            yield group
+            group, length = [], 0
+        group.append(ref)
+        length += added
+    yield group

@@ -1,0 +1,121 @@
+"""Reads one batch of workloads from Prometheus into their windows."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from verticalsizer.kube.quantity import Resource, round_down, round_up
+from verticalsizer.kube.times import HOUR
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.prometheus.client import INSTANT, Prometheus, Series
+from verticalsizer.prometheus.failures import TooLargeError
+from verticalsizer.prometheus.pod_names import PodNames
+from verticalsizer.prometheus.queries import RUN_LABEL, Queries
+from verticalsizer.prometheus.query_batch import QueryBatch
+from verticalsizer.prometheus.startup_cpu import busiest_moment
+from verticalsizer.prometheus.usage_window import RECENT_STEPS, Source, UsageWindow
+
+LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
+MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
+_POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
+_POINTS_PER_SERIES = 25  # what the labels of a series weigh, which counts where pods come and go
+Query = Callable[[Queries, Sequence[str]], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Loader:
+    prometheus: Prometheus
+    queries: Queries
+    names: PodNames
+    windows: Mapping[Ref, UsageWindow]
+    most_steps: int
+    batch: QueryBatch | None
+
+    def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
+        step = self.queries.step
+        self._load(Resource.CPU, Queries.cpu, start, end, step, start)
+        # Some servers move a range's times onto multiples of its step, so every range here starts on one.
+        first_hour, last_hour, detailed_from = round_up(start, HOUR), round_down(end - step, HOUR), start
+        is_hourly = HOUR % step == 0 and not any(window.is_detailed for window in self.windows.values())
+        if is_hourly and last_hour - first_hour >= HOUR:
+            self._load(Resource.MEMORY, partial(Queries.memory, over=HOUR), first_hour, last_hour, HOUR, start)
+            detailed_from = last_hour + step
+        self._load(Resource.MEMORY, Queries.memory, detailed_from, end, step, start)
+        is_first = any(window.loaded_until is None for window in self.windows.values())
+        earlier = [(end - (RECENT_STEPS - 1) * step, end, step)] if is_first else []
+        for span in (*earlier, (now, now, INSTANT)):
+            for window, source, series in self._read(Queries.throttled_share, *span):
+                window.add_throttling(source, series, now)
+        if for_a_pass or is_first:  # it is never news
+            live = list(self._read(Queries.live_memory, now, now, INSTANT))
+            for window in self.windows.values():
+                window.forget_live_memory()
+            for window, source, series in live:
+                window.add_live_memory(source, series)
+        for window in self.windows.values():
+            self._measure_starts(window)
+            window.loaded_until = end
+            window.forget_past_pods(self.names.is_present, start)
+            window.forget_past_nodes(self.names.is_node)
+
+    def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
+        containers = sum(map(self.names.containers_of, self.windows))
+        pods_per_step = sum(len(window.last_seen) for window in self.windows.values()) * step // max(end - start, step)
+        steps = min(_POINTS_PER_ANSWER // max(containers + _POINTS_PER_SERIES * pods_per_step, 1), self.most_steps)
+        span = max(step * steps, round_up(FEWEST_STEPS * self.queries.step, step))
+        for first in range(start, end + 1, span):
+            for window, source, series in self._read(query, first, min(first + span - step, end), step):
+                window.add(resource, source, series, asked_from)
+
+    def _measure_starts(self, window: UsageWindow) -> None:
+        before, after = self.queries.lookbehind + self.queries.step, 2 * self.queries.lookbehind
+        for container, start in window.starts_to_measure().items():
+            query = self.queries.raw_cpu(start.pod, container, before + after)
+            counters = self.prometheus.at_instant(query, start.time + after)
+            window.note_measured(container, busiest_moment(counters, start.time - before))
+
+    def _read(self, query: Query, start: int, end: int, step: int) -> Iterator[tuple[UsageWindow, Source, Series]]:
+        prefixes = self._prefixes()
+        # A regular expression is tried on every pod name in the server, so for most of a namespace it is left out.
+        if self.names.is_most(self.windows) or len("|".join(prefixes)) > LONGEST_MATCHER:
+            prefixes = []
+        labels = self.queries.labels
+        for series in self._answer(query, prefixes, start, end, step):
+            pod, container, node, run = (series.labels.get(key, "") for key in (*labels[1:], RUN_LABEL))
+            owners = self.names.workloads_of(pod) if len(series.times) else set()
+            for ref in owners & self.windows.keys():
+                if len(owners) > 1:
+                    self.windows[ref].note_confusion(min(owners - {ref}), int(series.times[-1]))
+                else:
+                    # A node that is gone gets no window of its own. Its samples still count for the whole workload.
+                    home = self.names.node_of(pod) or node
+                    is_per_node = ref.traits.is_per_node and self.names.is_node(home)
+                    yield self.windows[ref], Source(pod, container, home if is_per_node else None, run), series
+
+    def _answer(self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int) -> Iterable[Series]:
+        if self.batch and not prefixes:
+            shared = query(replace(self.queries, batched_namespaces=self.batch.namespaces), ())
+            if (part := self.batch.part_for(self.queries.namespace, shared, start, end, step)) is not None:
+                return part
+        return self._split_as_needed(query, prefixes, start, end, step)
+
+    def _prefixes(self) -> list[str]:
+        return [prefix for ref in self.windows for prefix in self.names.prefixes_of(ref)]
+
+    def _split_as_needed(
+        self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int
+    ) -> Iterator[Series]:
+        try:
+            yield from self.prometheus.over_range(query(self.queries, prefixes), start, end, step)
+        except TooLargeError:
+            if half := len(prefixes) // 2:
+                parts = [(prefixes[:half], start, end), (prefixes[half:], start, end)]
+            elif not prefixes and self._prefixes():
+                parts = [(self._prefixes(), start, end)]
+            elif start < end:
+                middle = start + (end - start) // step // 2 * step
+                parts = [(prefixes, start, middle), (prefixes, middle + step, end)]
+            else:
+                raise
+            for part in parts:
+                yield from self._split_as_needed(query, *part, step)

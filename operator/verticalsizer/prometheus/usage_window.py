@@ -1,0 +1,175 @@
+"""The rolling window of one workload."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.times import HOUR
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.usage import SEVERE_THROTTLING, ContainerUsage, Samples, WorkloadUsage
+from verticalsizer.prometheus.client import Series
+from verticalsizer.prometheus.startup_cpu import Start
+
+RECENT_STEPS = 12  # over which throttling is remembered
+_STARTS_KEPT = 3
+_NEW_PEAK = 1.02
+
+
+class Source(NamedTuple):
+    """The container that a series is of."""
+
+    pod: str
+    container: str
+    node: str | None = None  # only in a DaemonSet
+    run: str = ""
+
+
+@dataclass(slots=True)
+class _ContainerWindow:
+    """One container's, in the whole workload or on one node."""
+
+    values: dict[Resource, NDArray[np.float32]] = field(default_factory=dict)
+    first_minutes: dict[int, float] = field(default_factory=dict)
+    throttled: dict[int, float] = field(default_factory=dict)  # by step
+    throttled_now: dict[str, float] = field(default_factory=dict)
+    live_memory: float = 0.0
+
+
+class UsageWindow:
+    def __init__(self, lookback: int, step: int, end: int, start_span: int, *, is_detailed: bool = True) -> None:
+        """`start_span` is how long a container's start shows in its rates."""
+        self.lookback, self.step, self.end, self._start_span = lookback, step, end, start_span
+        self.is_detailed = is_detailed  # or else its older memory is one peak an hour
+        self.has_news = False  # a new peak or throttling, since it was last advanced
+        self.loaded_until: int | None = None
+        self.last_seen: dict[str, int] = {}
+        self._confusion: tuple[int, Ref] | None = None
+        self._length = -(-lookback // step)
+        self._windows: dict[tuple[str | None, str], _ContainerWindow] = defaultdict(_ContainerWindow)
+        self._runs: dict[Source, tuple[int, int]] = {}  # its first and its last rate
+        self._new_starts: dict[Source, Start] = {}
+        self._unmeasured: dict[str, Start] = {}  # by container; it outlasts a failed query
+        self._starts: dict[str, dict[int, float]] = defaultdict(dict)
+
+    @property
+    def start(self) -> int:
+        return self.end - (self._length - 1) * self.step
+
+    def advance(self, end: int) -> None:
+        """Into new arrays, as a pass may be reading the old ones."""
+        shift = max(min((end - self.end) // self.step, self._length), 0)
+        self._runs = {source: times for source, times in self._runs.items() if times[1] > self.end - HOUR}
+        self.has_news = self.is_detailed and end // HOUR != self.end // HOUR
+        self.end = max(end, self.end)
+        for key, window in list(self._windows.items()):
+            window.throttled_now = {}
+            if shift:
+                blank = np.full(shift, np.nan, np.float32)
+                window.values = {r: np.concatenate((values[shift:], blank)) for r, values in window.values.items()}
+                window.first_minutes = {time: n for time, n in window.first_minutes.items() if time >= self.start}
+                window.throttled = {t: n for t, n in window.throttled.items() if t > end - RECENT_STEPS * self.step}
+                if all(np.isnan(values).all() for values in window.values.values()):
+                    del self._windows[key]
+
+    def add(self, resource: Resource, source: Source, series: Series, asked_from: int) -> None:
+        """The busiest replica counts, so reading a step twice does no harm."""
+        inside = (series.times >= self.start) & (series.times <= self.end)
+        times, values = series.times[inside], series.values[inside]
+        if not len(times):
+            return
+        self.last_seen[source.pod] = max(self.last_seen.get(source.pod, 0), int(times[-1]))
+        early = self._note_run(source, times, values, asked_from) if resource is Resource.CPU else 0
+        index = (times[early:] - self.start) // self.step
+        for window in self._windows_of(source):
+            if resource not in window.values:
+                window.values[resource] = np.full(self._length, np.nan, np.float32)
+            elif self.loaded_until and len(index):
+                self.has_news |= bool(values[early:].max() > _NEW_PEAK * np.fmax.reduce(window.values[resource]))
+            window.values[resource][index] = np.fmax(window.values[resource][index], values[early:])
+            for time, cores in zip(times[:early].tolist(), values[:early].tolist(), strict=True):
+                window.first_minutes[time] = max(window.first_minutes.get(time, 0), cores)
+
+    def add_throttling(self, source: Source, series: Series, now: int) -> None:
+        for window in self._windows_of(source):
+            for time, share in zip(series.times.tolist(), series.values.tolist(), strict=True):
+                step = time // self.step * self.step
+                window.throttled[step] = max(window.throttled.get(step, 0), share)
+                if time == now:
+                    window.throttled_now[source.pod] = max(window.throttled_now.get(source.pod, 0), share)
+                    self.has_news |= share >= SEVERE_THROTTLING
+
+    def forget_live_memory(self) -> None:
+        for window in self._windows.values():
+            window.live_memory = 0.0
+
+    def add_live_memory(self, source: Source, series: Series) -> None:
+        for window in self._windows_of(source):
+            window.live_memory = float(series.values.max(initial=window.live_memory))
+
+    def forget_past_pods(self, is_present: Callable[[str], bool], before: int) -> None:
+        """No later tail begins before `before`, so none will show a run that had ended by then."""
+        self.last_seen = {pod: time for pod, time in self.last_seen.items() if is_present(pod)}
+        self._runs = {run: times for run, times in self._runs.items() if times[1] >= before or is_present(run.pod)}
+
+    def forget_past_nodes(self, is_node: Callable[[str], bool]) -> None:
+        for node, container in [key for key in self._windows if key[0] and not is_node(key[0])]:
+            del self._windows[node, container]
+
+    def note_confusion(self, other: Ref, time: int) -> None:
+        self._confusion = max(self._confusion or (time, other), (time, other))
+
+    def starts_to_measure(self) -> dict[str, Start]:
+        """For each container, the heaviest of its last few starts, if that stands out from its usual rate."""
+        over: dict[str, list[Start]] = defaultdict(list)
+        for source, start in list(self._new_starts.items()):
+            if start.time + self._start_span <= self.end:
+                over[source.container].append(self._new_starts.pop(source))
+        for container, starts in over.items():
+            latest = sorted(starts)[-_STARTS_KEPT:]
+            for start in latest:
+                self._note_start(container, start.time, 0.0)
+            steady = self._windows[None, container].values.get(Resource.CPU, np.empty(0))
+            steady, start = steady[~np.isnan(steady)], max(latest, key=lambda start: start.cores)
+            if len(steady) and start.stands_out_from(float(np.median(steady))):
+                self._unmeasured[container] = start
+        return dict(self._unmeasured)
+
+    def note_measured(self, container: str, cores: float) -> None:
+        self._note_start(container, self._unmeasured.pop(container).time, cores)
+
+    def _note_start(self, container: str, time: int, cores: float) -> None:
+        self._starts[container] = dict(sorted({**self._starts[container], time: cores}.items())[-_STARTS_KEPT:])
+
+    def usage(self, throttled_since: float) -> WorkloadUsage:
+        by_node: dict[str | None, dict[str, ContainerUsage]] = defaultdict(dict)
+        for (node, container), window in self._windows.items():
+            by_node[node][container] = ContainerUsage(
+                {resource: Samples(self.end, self.step, values) for resource, values in window.values.items()},
+                sum(window.throttled.values()) / max(len(window.throttled), 1),
+                window.live_memory,
+                dict(window.first_minutes),
+                {time: cores for time, cores in self._starts[container].items() if time >= self.start},
+                dict(window.throttled_now),
+                throttled_since,
+            )
+        confused = self._confusion[1] if self._confusion and self._confusion[0] >= self.start else None
+        nodes: Mapping[str, Mapping[str, ContainerUsage]] = {node: each for node, each in by_node.items() if node}
+        return WorkloadUsage(by_node[None], dict(self.last_seen), confused, nodes)
+
+    def _windows_of(self, source: Source) -> list[_ContainerWindow]:
+        return [self._windows[node, source.container] for node in {None, source.node}]
+
+    def _note_run(self, source: Source, times: NDArray[np.int64], rates: NDArray[np.float64], asked_from: int) -> int:
+        """How many of these rates belong to the container's start. One that ran before we asked has none."""
+        first = self._runs[source][0] if source in self._runs else int(times[0]) if times[0] > asked_from else 0
+        is_new, self._runs[source] = source not in self._runs, (first, int(times[-1]))
+        early = int(np.searchsorted(times, first + self._start_span))
+        if early and (is_new or source in self._new_starts):
+            earlier = 0.0 if is_new else self._new_starts[source].cores
+            self._new_starts[source] = Start(first, source.pod, float(rates[:early].max(initial=earlier)))
+        return early

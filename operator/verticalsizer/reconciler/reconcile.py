@@ -1,0 +1,151 @@
+"""Reconciles one namespace: read it, plan, and write. The namespace is the unit, because its sizers share quota."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from verticalsizer.api.sizer import Sizer
+from verticalsizer.guards.registry import write_guard_states
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.action import Resize, Update
+from verticalsizer.model.plan import Plan
+from verticalsizer.model.usage import WorkloadUsage
+from verticalsizer.model.workload import WorkloadKey
+from verticalsizer.planner.plan import plan
+from verticalsizer.planner.select import Selection, select
+from verticalsizer.reasons import Cause
+from verticalsizer.reconciler.backoff import PodBackoff
+from verticalsizer.reconciler.interfaces import Client, Clock, ResizeResult, StatusWrite, UsageSource
+from verticalsizer.status.conditions import internal_error
+from verticalsizer.status.sizer_status import failed_status, planned_status
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    snapshot: Snapshot
+    selection: Selection
+    usage: Mapping[Ref, WorkloadUsage]
+    is_history_loading: bool
+    plan: Plan | None = None  # None if the reconcile waits for the history.
+    is_settled: bool = False  # Status is up to date, and the passing of time alone brings no work.
+
+
+def reconcile(
+    sizers: Sequence[Sizer],
+    client: Client,
+    usage_source: UsageSource,
+    clock: Clock,
+    backoff: PodBackoff | None = None,
+    *,
+    waits_for_history: bool = False,
+    pause: Callable[[], None] = lambda: None,
+) -> Result:
+    """With `waits_for_history`, make no plan while some history is being read, unless a container has just failed."""
+    backoff, outage = backoff or PodBackoff(), usage_source.failure
+
+    # Read.
+    snapshot = client.read_snapshot(sizers)
+    selection = select(sizers, snapshot)
+    usage = usage_source.usage(snapshot, selection.usage_query)
+    is_loading = not outage and any(each.loading for each in usage.values())
+    if is_loading and waits_for_history and not any(_has_just_failed(pod, snapshot.taken_at) for pod in snapshot.pods):
+        return Result(snapshot, selection, usage, is_loading)
+    snapshot = client.read_node_loads(snapshot, selection.workloads)
+
+    # Plan. We do so in an outage of Prometheus too, since a pod may need a rescue or a missing replica may need quota.
+    timing = clock()
+    made = plan(
+        selection, snapshot, {} if outage else usage, timing, backoff.waiting(snapshot.pods, sizers, timing.now), pause
+    )
+    for key, error in made.failures.items():
+        log.error("%s: could not plan %s", snapshot.namespace, key.ref, exc_info=error)
+
+    writes: dict[str, StatusWrite] = {}
+
+    def write_status(sizer: Sizer, updates: Mapping[WorkloadKey, Update]) -> bool:
+        """Return whether the cluster now has the status for these updates."""
+        pause()
+        try:
+            shown = replace(made, updates=updates)
+            status = planned_status(
+                sizer, shown, selection, clock().now, has_webhook=snapshot.webhook_serving, outage=outage
+            )
+        except Exception as error:  # One sizer's status must not stop the others.
+            log.exception("%s/%s: could not work out the status", snapshot.namespace, sizer.name)
+            report_failure([sizer], internal_error("its status", error), client, clock)
+            writes[sizer.name] = StatusWrite.FAILED
+        else:
+            writes[sizer.name] = client.write_status(sizer, status) if status else StatusWrite.DONE
+        return writes[sizer.name] is StatusWrite.DONE
+
+    def record(results: Iterable[ResizeResult]) -> dict[str, Cause]:
+        """Return why some pods were not resized."""
+        by_name, failures = {sizer.name: sizer for sizer in sizers}, {}
+        for resize, failure, was_sent in results:
+            if was_sent:
+                backoff.record(resize.pod, by_name[resize.workload.sizer], resize.sizes, failure, clock())
+            if failure:
+                failures[resize.pod.name] = failure
+        return failures
+
+    # Store what the guards have learnt before acting on it, so that a crash of ours can neither lose nor repeat it.
+    learnt = _sizers_with_new_guard_state(selection, made)
+    for sizer in (each for each in sizers if each.name in learnt):
+        write_status(sizer, {key: update.without_disruption() for key, update in made.updates.items()})
+
+    # Resize.
+    failures = record(client.resize([each for each in made.resizes if _may_send(each, writes)]))
+
+    # Write status, then disrupt, so that each disruption is counted before it is made. A sizer whose status was written
+    # above has a new version now, and that change causes another reconcile.
+    for sizer in (each for each in sizers if each.name not in learnt):
+        updates = {w.key: _as_it_went(made.updates[w.key], failures, client) for w in made.workloads_of(sizer.name)}
+        if write_status(sizer, updates):
+            for disruption in filter(None, (update.disruption for update in updates.values())):
+                record(client.disrupt(disruption))
+
+    is_reported = all(write is StatusWrite.DONE for write in writes.values())
+    return Result(snapshot, selection, usage, is_loading, made, is_reported and made.is_settled(clock().now))
+
+
+def report_failure(sizers: Iterable[Sizer], cause: Cause, client: Client, clock: Clock) -> None:
+    """Write into each sizer's status why it could not be reconciled."""
+    for sizer in sizers:
+        if status := failed_status(sizer, cause, clock().now):
+            client.write_status(sizer, status)
+
+
+def _has_just_failed(pod: Pod, now: float) -> bool:
+    """A rescue needs no history, so such a pod does not wait for it."""
+    is_killed = any(state.was_just_killed(now) for state in pod.states.values())
+    return is_killed or any(run.exit_code and state.has_just_ended(now) for _, state, run in pod.ended_runs())
+
+
+def _sizers_with_new_guard_state(selection: Selection, made: Plan) -> set[str]:
+    stored = {workload.key: workload.guard_states for workload in selection.workloads}
+    return {
+        workload.key.sizer
+        for workload in made.workloads
+        if workload.guard_states is not stored[workload.key]
+        and write_guard_states(workload.guard_states.values()) != write_guard_states(stored[workload.key].values())
+    }
+
+
+def _may_send(resize: Resize, writes: Mapping[str, StatusWrite]) -> bool:
+    """A resize waits if the state behind it could not be stored.
+
+    A rescue can be read back from its pod, so it goes ahead unless the sizer has been edited in the meantime.
+    """
+    write = writes.get(resize.workload.sizer, StatusWrite.DONE)
+    return write is StatusWrite.DONE or (resize.is_rescue and write is StatusWrite.FAILED)
+
+
+def _as_it_went(update: Update, failures: Mapping[str, Cause], client: Client) -> Update:
+    """Correct an update for the resizes that were not made, and for a disruption that the cluster does not allow."""
+    update = update.waiting_for(failures)
+    objection = client.check_disruption(update.disruption) if update.disruption else None
+    return update.without_disruption(objection) if objection else update

@@ -1,1 +1,0 @@
-"""Turns a plan into what users read: status, conditions and event text. Pure."""

@@ -1,1 +1,0 @@
-"""How Kubernetes counts and checks a pod's size. A test compares all of it with the real API server."""

@@ -1,0 +1,171 @@
+"""Gathers what the size of a new pod depends on. It asks Prometheus nothing."""
+
+import threading
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import replace
+from functools import lru_cache
+
+from verticalsizer.admission.new_pod import size_new_pod
+from verticalsizer.admission.quota_fit import admission_cost
+from verticalsizer.api.sizer import Sizer, sizers_selecting
+from verticalsizer.client.node_load_cache import NodeLoadCache
+from verticalsizer.client.object_cache import ObjectCache
+from verticalsizer.client.resources import POD_CREATORS, REPORTS, SIZERS
+from verticalsizer.client.snapshot_reader import SnapshotReader, with_quotas
+from verticalsizer.kube.limit_range import with_defaults
+from verticalsizer.kube.node_capacity import node_quotas
+from verticalsizer.kube.owner import Owner
+from verticalsizer.kube.pod import Pod, QosClass, controller_of
+from verticalsizer.kube.pod_template import original_sizes
+from verticalsizer.kube.provenance import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION
+from verticalsizer.kube.qos import qos_class
+from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.sizes import Json, Sizes
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.times import parse_time
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.webhook.creation_attempts import CreationAttempts, Creator
+from verticalsizer.webhook.edits import NewSize, changed_by_others
+from verticalsizer.webhook.node_choice import nodes_to_check, pick_node
+from verticalsizer.webhook.recent_admissions import RecentAdmissions
+
+_OWNERS_REMEMBERED, _READS_AT_ONCE = 1024, 20
+_PAUSES = (0.1, 0.2, 0.4)  # seconds
+_CLOCK_SKEW = 2  # seconds between us and the API server
+
+
+class PodAdmission:
+    def __init__(self, object_cache: ObjectCache, reader: SnapshotReader, node_load_cache: NodeLoadCache) -> None:
+        self._object_cache, self._reader, self._node_load_cache = object_cache, reader, node_load_cache
+        self._recent, self._attempts, self._lock = RecentAdmissions(), CreationAttempts(), threading.Lock()
+        self._beside = ThreadPoolExecutor(_READS_AT_ONCE)
+        self._known_owner = lru_cache(_OWNERS_REMEMBERED)(lambda namespace, ref, _uids: reader.owner(namespace, ref))
+
+    def size(self, namespace: str, body: Json, *, dry_run: bool) -> NewSize | None:
+        if not (sizers := self._object_cache.sizers(namespace, SIZERS, REPORTS)):
+            return None
+        snapshot = self._object_cache.snapshot(namespace)
+        arrived, annotations = Pod.parse(body), body["metadata"].get("annotations", {})
+        spec = next((sizer.spec for sizer in sizers_selecting(arrived, sizers)), None)
+        if not spec or not spec.sizes_new_pods or "kubernetes.io/config.mirror" in annotations:
+            return None
+        if REFUSED_ANNOTATION in annotations:  # we have just let it through as it is
+            return None
+        # We may see a pod twice, and the second time starts from the template again.
+        pod = replace(arrived, sizes=with_defaults(arrived, original_sizes(arrived), snapshot.limit_rules))
+        if TEMPLATE_ANNOTATION in annotations and not dry_run:
+            with self._lock:
+                self._recent.forget(namespace, arrived)
+        return self._decide(sizers, snapshot, pod, arrived, body, spec.qos_class, dry_run)
+
+    def note_created(self, body: Json) -> None:
+        metadata = body["metadata"]
+        creator = Creator.of(namespace := metadata["namespace"], metadata)
+        if not {SIZED_ANNOTATION, REFUSED_ANNOTATION} & metadata.get("annotations", {}).keys():
+            self._attempts.note_unsized(creator, time.time())
+        if self._recent or self._attempts:
+            pod = Pod.parse(body)
+            self._attempts.note_created(creator, time.time(), blames_our_size=bool(pod.refused_at))
+            with self._lock:
+                self._recent.note_created(namespace, pod, time.monotonic())
+
+    def _decide(
+        self,
+        sizers: Sequence[Sizer],
+        known: Snapshot,
+        pod: Pod,
+        arrived: Pod,
+        body: Json,
+        qos: QosClass | None,
+        dry_run: bool,
+    ) -> NewSize | None:
+        """A replacement can arrive before the quota has let go of the old pod. Its class is worth a short wait."""
+        namespace, pauses, creator = known.namespace, iter(_PAUSES), Creator.of(known.namespace, body["metadata"])
+        theirs = changed_by_others(body["metadata"], arrived.sizes)
+        refused_at = None if arrived.sizes != pod.sizes else self._last_refusal(creator, pod)
+        while True:
+            read_at = time.monotonic()
+            snapshot, owner = self._complete(known, pod, body, qos)
+            nodes = [line for node in snapshot.node_loads for line in node_quotas(node, snapshot)]
+            shown = Ledger.from_status((*snapshot.quotas, *snapshot.pod_counts, *nodes))
+            with self._lock:
+                ledger, counted = self._recent.expected(namespace, shown, read_at), owner.present if owner else 0
+                lacking = (
+                    owner.replicas - counted - self._recent.uncounted(namespace, owner.ref, counted) if owner else 0
+                )
+                placed = pick_node(pod, ledger, snapshot)
+                falls_back = refused_at is not None and _fits_quota(pod, pod.sizes, snapshot)
+                workload, siblings = snapshot.workload_of(pod), max(lacking - 1, 0)
+                sizes = pod.sizes if falls_back else size_new_pod(sizers, snapshot, placed, workload, ledger, siblings)
+                is_off_tier = sizes is not None and not falls_back and qos not in (None, qos_class(pod, sizes))
+                pause = next(pauses, None) if is_off_tier and owner and lacking <= 1 else None
+                if pause is None:
+                    sizes = sizes if sizes is None else _with_containers(theirs, arrived.sizes, sizes)
+                    admitted = placed if sizes is None else replace(placed, sizes=sizes)
+                    cost = admission_cost(placed, admitted.sizes, snapshot)
+                    if cost and not dry_run and not shown.exceeded_by(cost):
+                        self._recent.record(namespace, admitted, counted, shown, cost, time.monotonic())
+                    break
+            time.sleep(pause)
+        if sizes is None:
+            return None
+        if falls_back and not dry_run and self._attempts.note_fallback(creator, time.time()):
+            return NewSize(pod.sizes, sizes, refused_at)
+        if sizes != pod.sizes and not dry_run and _fits_quota(pod, sizes, snapshot):
+            self._attempts.note_sized(creator, pod.name, known.taken_at)
+        return NewSize(pod.sizes, sizes)
+
+    def _last_refusal(self, creator: Creator, pod: Pod) -> float | None:
+        """When a pod that we sized for this owner failed to appear. The watch may lag, so the API server is asked."""
+        if (since := self._attempts.overdue_since(creator, pod.name, time.time())) is None:
+            return None
+        for metadata in self._reader.pod_metadata(creator.namespace, pod.labels):
+            is_sibling = controller_of(metadata) == pod.controller and SIZED_ANNOTATION in metadata.get(
+                "annotations", ()
+            )
+            if is_sibling and parse_time(metadata["creationTimestamp"]) >= since - _CLOCK_SKEW:
+                self._attempts.note_created(creator, time.time())
+                return None
+        return since
+
+    def _complete(
+        self, snapshot: Snapshot, pod: Pod, body: Json, qos: QosClass | None
+    ) -> tuple[Snapshot, Owner | None]:
+        """Whatever is scarce is read afresh."""
+        namespace, names = snapshot.namespace, sorted({line.name for line in (*snapshot.quotas, *snapshot.pod_counts)})
+        quotas = [self._beside.submit(copy_context().run, self._reader.quota, namespace, name) for name in names]
+        is_scarce = bool(quotas)
+        owner: Owner | None = None
+        if (ref := pod.controller) and _is_built_in(ref, body):
+            uids = tuple(reference["uid"] for reference in body["metadata"]["ownerReferences"])
+            owner = self._reader.owner(namespace, ref) if is_scarce else self._known_owner(namespace, ref, uids)
+        owners = {owner.ref: owner} if owner else {}
+        snapshot = with_quotas(snapshot, filter(None, (each.result() for each in quotas)))
+        snapshot = replace(snapshot, owners=owners, nodes=self._reader.known_nodes())
+        nodes = nodes_to_check(pod, qos, snapshot)
+        nodes = (
+            nodes if len(nodes) * self._node_load_cache.reads_per_node <= _READS_AT_ONCE else []
+        )  # one will have room
+        loads = {node: self._beside.submit(copy_context().run, self._node_load_cache.load_of, node) for node in nodes}
+        snapshot = replace(snapshot, node_loads={node: load.result() for node, load in loads.items()})
+        return snapshot, owner if is_scarce else None
+
+
+def _fits_quota(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> bool:
+    shown = Ledger.from_status((*snapshot.quotas, *snapshot.pod_counts))
+    return not shown.exceeded_by(admission_cost(replace(pod, node=None), sizes, snapshot))
+
+
+def _with_containers(names: Collection[str], taken_from: Sizes, sizes: Sizes) -> Sizes:
+    """`sizes`, but for these containers."""
+    ours = {slot: amount for slot, amount in sizes.items() if slot.container not in names}
+    return ours | {slot: amount for slot, amount in taken_from.items() if slot.container in names}
+
+
+def _is_built_in(ref: Ref, body: Json) -> bool:
+    resource = POD_CREATORS.get(ref.kind)
+    versions = {reference["apiVersion"] for reference in body["metadata"]["ownerReferences"]}
+    return resource is not None and f"{resource.group}/{resource.version}" in versions
