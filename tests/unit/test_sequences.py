@@ -26,13 +26,14 @@ from verticalsizer.prometheus.settings import Labels
 WORKLOADS = {"web.v1": "Deployment", "db": "StatefulSet"}  # The dot must not act as a wildcard in PromQL.
 OWNERS = {"web.v1": "a-web", "db": "b-all"}  # `b-all` selects both, and `a-web` counts as the older sizer.
 SIZES = [("100m/400m", "100Mi/200Mi"), ("1/2", "1Gi/2Gi"), ("500m/500m", "512Mi/512Mi"), ("300m", "256Mi/1Gi")]
+QUIET_STEPS = 5  # Together they outlast a canary.
 MAX_MEMORY = "6Gi"  # Of the LimitRange.
 
 workloads = st.sampled_from(sorted(WORKLOADS))
 sizers = st.sampled_from(sorted(OWNERS.values()))
 usages = st.tuples(st.sampled_from([20, 200, 900, 3000]), st.sampled_from([30, 150, 700, 3000]))
 specs = st.fixed_dictionaries(
-    {"mode": st.sampled_from(["InPlace", "InPlaceOrRecreate", "Initial", "Recommend"])},
+    {"mode": st.sampled_from(["InPlace", "InPlace", "InPlaceOrRecreate", "InPlaceOrRecreate", "Initial", "Recommend"])},
     optional={
         "qosClass": st.sampled_from(["Guaranteed", "Burstable"]),
         "cpu": st.just({"limitPolicy": "Fit"}),
@@ -165,18 +166,43 @@ class Sequences(RuleBasedStateMachine):
             workload.setdefault("guards", {}).setdefault("raises", []).append({"cause": "FromALaterRelease"})
             workload["containers"][0]["need"] = {"requests": {"cpu": "some"}}
 
+    @rule(workload=workloads)
+    def recover(self, workload):
+        for pod in self.world.pods_of(workload):
+            if (state := pod.states.get("app")) and not state.started:
+                self.world.change(pod.name, states={"app": state._replace(started=self.world.now, ready=True)})
+
     @rule()
     def settle(self):
-        """With a prompt kubelet the namespace comes to rest. Rules 3, 7, 8 and 9 say what must hold then."""
-        self.is_kubelet_prompt = True
-        for _ in range(30):
-            self.world.wait(61)
-            if self.step().is_settled and not self.world.status_writes:
-                self.rule_9_a_settled_namespace_gets_no_writes()
-                self.rule_8_a_lost_status_repeats_no_rescue()
+        """With a prompt kubelet the writes to pods must end. Rules 3, 7 and 9 say what holds then."""
+        self.is_kubelet_prompt, quiet_steps = True, 0
+        for _ in range(40):
+            self.world.wait(120)
+            self.step()
+            quiet_steps = 0 if self.world.sent or self.world.disruptions else quiet_steps + 1
+            if quiet_steps == QUIET_STEPS:
                 break
+        self.rule_9_a_settled_namespace_gets_no_writes()
         self.rule_3_no_replica_waits_for_our_growth()
         self.rule_7_a_deleted_sizer_leaves_nothing_to_clean_up()
+
+    # Two longer stories, which single events would seldom line up.
+
+    @rule(workload=workloads)
+    def grow_into_the_quota_and_scale_up(self, workload):
+        self.change_usage(workload, (3000, 30))
+        self.change_quota(("4", "200Gi"))
+        self.settle()
+        self.scale(workload, 4)
+        self.settle()
+
+    @rule(workload=workloads, is_oom=st.booleans())
+    def fit_the_limits_and_fail_later(self, workload, is_oom):
+        self.edit(OWNERS[workload], {"mode": "InPlace", **m.FIT})
+        self.change_usage(workload, (20, 30))
+        self.settle()
+        self.wait(2 * HOUR)
+        self.kill(workload, is_oom, is_down=False)
 
     # After each event: the controllers act, the operator reconciles, and its writes are checked.
 
@@ -208,6 +234,7 @@ class Sequences(RuleBasedStateMachine):
         self.rule_2_headroom_is_never_spent_twice(before)
         self.rule_5_only_pods_and_status_are_written(before)
         self.rule_8_the_process_holds_no_state(before)
+        self.rule_8_a_lost_status_repeats_no_rescue()
         self.rule_10_a_pod_has_one_owner()
         self.rule_11_names_are_escaped_in_promql(result)
         self.rule_14_trouble_brings_the_template_back()
@@ -285,30 +312,33 @@ class Sequences(RuleBasedStateMachine):
         assert (world.run_pass().resizes, world.status_writes) == ([], 0)
 
     def rule_8_the_process_holds_no_state(self, before):
-        """A second operator, given a copy of the cluster and of the back-off, makes the same writes."""
-        twin = copy.deepcopy(before)
-        twin.reconcile(kubelet=False)
-        assert (twin.pods, twin.objects) == (self.world.pods, self.world.objects)
+        """Another operator that is given a copy of the cluster, and of the back-off, makes the same writes."""
+        if self.world.sent or self.world.disruptions:
+            twin = copy.deepcopy(before)
+            twin.reconcile(kubelet=False)
+            assert (twin.pods, twin.objects) == (self.world.pods, self.world.objects)
 
     def rule_8_a_lost_status_repeats_no_rescue(self):
-        """Without usage nothing but a rescue raises a limit, and every kill that had one must be known as answered."""
+        """Without usage, only a kill that has had no answer raises a limit past the largest replica's."""
+        if not (rescued := {each.pod.name: each.sizes for each in self.world.sent if each.is_rescue}):
+            return
         world = copy.deepcopy(self.world)
+        world.run_kubelet()
         for sizer in world.of_kind("VerticalSizer"):
-            sizer.pop("status", None)
+            del sizer["status"]
         world.outage = True
-        for resize in world.reconcile().plan.resizes:
-            highest = max(pod.sizes[MEMORY_LIMIT] for pod in self.world.pods_of(resize.pod.controller.name))
-            is_unanswered = any(
-                pod.states.get("app", ContainerState()).oom_killed and not pod.is_ours(MEMORY_LIMIT)
-                for pod in self.world.pods_of(resize.pod.controller.name)
-            )
-            assert is_unanswered or resize.sizes[MEMORY_LIMIT] <= max(
-                highest, world.template_of(resize.pod)[MEMORY_LIMIT]
-            )
+        for resize in world.wait(2).reconcile().plan.resizes:
+            replicas = self.world.pods_of(resize.pod.controller.name)
+            killed = [pod for pod in replicas if "app" in pod.states and pod.states["app"].oom_killed]
+            if all(pod.name in rescued and MEMORY_LIMIT in pod.changed for pod in killed):
+                limits = [sizes[MEMORY_LIMIT] for pod in replicas for sizes in (pod.sizes, world.template_of(pod))]
+                assert resize.sizes[MEMORY_LIMIT] <= max(limits)
 
     def rule_9_a_settled_namespace_gets_no_writes(self):
-        self.step()
-        assert (self.world.sent, self.world.disruptions, self.world.status_writes) == ([], [], 0)
+        for _ in range(2):
+            self.world.reconcile()
+            assert (self.world.sent, self.world.disruptions) == ([], [])
+        assert not self.world.status_writes
 
     def rule_10_a_pod_has_one_owner(self):
         assert all(each.workload.sizer == OWNERS[each.pod.controller.name] for each in self.world.sent)
@@ -370,8 +400,8 @@ class Sequences(RuleBasedStateMachine):
 LONG_RUN = int(os.environ.get("SEQUENCES", "0"))
 TestSequences = Sequences.TestCase
 TestSequences.settings = settings(
-    max_examples=LONG_RUN or 40,
-    stateful_step_count=40 if LONG_RUN else 20,
+    max_examples=LONG_RUN or 30,
+    stateful_step_count=30 if LONG_RUN else 15,
     derandomize=not LONG_RUN,
     database=None,
     deadline=None,

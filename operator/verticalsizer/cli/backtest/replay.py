@@ -32,12 +32,14 @@ def replay(
     past of quotas, node loads, kills or throttling, so those play no part.
     """
     assert sizer.spec
-    # The replay applies the targets itself, so the sizer only has to publish them.
-    spec = sizer.spec.model_copy(update={"mode": Mode.RECOMMEND}) if sizer.spec.mode is not Mode.INITIAL else sizer.spec
+    # The replay applies each target itself, so it skips the resizes. Initial has none, and its targets differ.
+    mode = Mode.INITIAL if sizer.spec.mode is Mode.INITIAL else Mode.RECOMMEND
+    spec = sizer.spec.model_copy(update={"mode": mode})
     sizer = replace(sizer, spec=spec).with_status(SizerStatus())
     template = {container.name: of_container(container.name, pod.template) for container in pod.containers}
     # A pod that is not running is not expected to have recent samples, so a gap in the history is no reason to stop.
     pod = replace(as_new_pod(pod, pod.template), original=template, controller=ref, phase="Pending", node=None)
+    pod = replace(pod, raised_by_hand={}, refused_at=None)
     owner = snapshot.owners.get(ref)
     owners = {ref: replace(owner, template=pod)} if owner else {}
     client = ReadOnlyClient(
