@@ -1,4 +1,4 @@
-"""Other autoscalers that act on a workload."""
+"""The other autoscalers that may act on a workload: HorizontalPodAutoscalers and VerticalPodAutoscalers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,14 +11,15 @@ from verticalsizer.kube.workload_kinds import Ref
 
 @dataclass(frozen=True, slots=True)
 class HorizontalScaler:
-    """A HorizontalPodAutoscaler. KEDA works through one."""
+    """A HorizontalPodAutoscaler. This covers KEDA too, which scales through one."""
 
     name: str
     workload: Ref
-    least: int
-    most: int
-    replicas: int
-    utilization: Mapping[tuple[str | None, str], int]  # percent, by container (None for all) and resource
+    least: int  # The HPA's `minReplicas`.
+    most: int  # The HPA's `maxReplicas`.
+    replicas: int  # The current number of replicas.
+    # The target utilization in percent, by container and resource. The container is None for a whole-pod metric.
+    utilization: Mapping[tuple[str | None, str], int]
 
     @classmethod
     def parse(cls, body: Json) -> Self:
@@ -38,12 +39,13 @@ class HorizontalScaler:
         )
 
     def target_for(self, container: str, resource: Resource) -> int | None:
+        """Return the lowest target utilization, in percent, that applies to this container and resource, or None."""
         found = [self.utilization.get((name, resource)) for name in (container, None)]
         return min(filter(None, found), default=None)
 
 
 def active_vertical_scaler(body: Json) -> dict[Ref, str]:
-    """A VerticalPodAutoscaler's name by its workload, if it changes pods."""
+    """Map a VerticalPodAutoscaler's target workload to the VPA's name. The result is empty if it changes no pods."""
     target, policy = body["spec"].get("targetRef"), body["spec"].get("updatePolicy") or {}
     if not target or policy.get("updateMode") == "Off":
         return {}

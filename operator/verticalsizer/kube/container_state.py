@@ -1,4 +1,4 @@
-"""What the kubelet says of a container's runs."""
+"""The state of a container as the kubelet reports it: its restarts, its OOM kills and how its last run ended."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,12 @@ from verticalsizer.kube.times import MINUTE, parse_time
 SIGKILL_EXIT = 137
 LONGEST_START = 15 * MINUTE  # A container that is not ready after this long no longer counts as starting.
 _RECENT = 5 * MINUTE
-_SHORT_RUN = 10 * MINUTE  # after a longer one, the kubelet's own back-off starts afresh
+_SHORT_RUN = 10 * MINUTE  # After a longer run than this, the kubelet resets its restart back-off.
 _NODE_RESTARTED = ("Unknown", "ContainerStatusUnknown")
 
 
 class Run(NamedTuple):
-    """A run of a container that has ended."""
+    """One run of a container, from its start to its termination."""
 
     began: float
     ended: float
@@ -25,20 +25,27 @@ class Run(NamedTuple):
 
 
 class ContainerState(NamedTuple):
+    """The part of a container's status that sizing needs."""
+
     restarts: int = 0
-    started: float = 0.0  # 0 while it is down
-    oom_killed: float | None = None  # when, if that is how its latest run ended
-    last_run: Run | None = None  # left out where it ended with its node
+    started: float = 0.0  # When its current run started, or 0 while it is not running.
+    oom_killed: float | None = None  # When it was OOM-killed, if that is how its last run ended.
+    last_run: Run | None = None  # The last run that has ended, unless a restart of the node ended it.
     ready: bool = True
 
     def was_just_killed(self, now: float) -> bool:
+        """Whether the container was OOM-killed in the last few minutes."""
         return self.oom_killed is not None and now - self.oom_killed < _RECENT
 
     def has_just_ended(self, now: float) -> bool:
+        """Whether a run of the container ended in the last few minutes, by an OOM kill or otherwise."""
         return self.was_just_killed(now) or (self.last_run is not None and now - self.last_run.ended < _RECENT)
 
     def is_crash_looping(self, now: float) -> bool:
-        """It keeps ending soon after it starts, and has not yet outlived its last run by a clear margin."""
+        """Whether the container keeps exiting soon after it starts.
+
+        A container that is running again still counts until it has outlived its last run by a clear margin.
+        """
         run = self.last_run
         if not run or not run.is_short or not self.restarts:
             return False
@@ -60,5 +67,6 @@ class ContainerState(NamedTuple):
 
 
 def container_states(pod_status: Json) -> dict[str, ContainerState]:
+    """Return the state of each container and init container of a pod, by name."""
     statuses = (*pod_status.get("initContainerStatuses", ()), *pod_status.get("containerStatuses", ()))
     return {status["name"]: ContainerState.parse(status) for status in statuses}

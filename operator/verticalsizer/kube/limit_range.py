@@ -1,4 +1,4 @@
-"""LimitRanges, applied and checked as the API server does."""
+"""Applies the defaults of LimitRanges and checks their bounds, as the API server does."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,18 +21,19 @@ from verticalsizer.kube.sizes import (
 
 @dataclass(frozen=True, slots=True)
 class LimitRule:
-    """What one item of a LimitRange says of one resource."""
+    """The bounds and defaults that one item of a LimitRange sets for one resource."""
 
-    name: str
-    per_pod: bool
+    name: str  # The name of the LimitRange.
+    per_pod: bool  # It applies to the pod's total, not to each container.
     resource: Resource
     minimum: int | None = None
     maximum: int | None = None
-    ratio: int | None = None  # in thousandths
+    ratio: int | None = None  # The `maxLimitRequestRatio`, in thousandths.
     defaults: Mapping[Side, int] = field(default_factory=dict)
 
     @classmethod
     def parse_rules(cls, body: Json) -> list[Self]:
+        """Parse a LimitRange into one rule for each resource of each of its Container and Pod items."""
         return [
             cls(
                 name=body["metadata"]["name"],
@@ -57,9 +58,11 @@ RuleBound = Literal["minimum", "maximum", "ratio"]
 
 
 class Violation(NamedTuple):
+    """A request and limit that break one bound of a LimitRange."""
+
     rule: LimitRule
     bound: RuleBound
-    container: str | None
+    container: str | None  # It is None if the rule applies to the whole pod.
     request: int | None
     limit: int | None
 
@@ -77,7 +80,10 @@ class Violation(NamedTuple):
 
 
 def with_defaults(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule]) -> dict[Slot, int]:
-    """The server fills these in on every resize too, even on a pod older than the LimitRange."""
+    """Return these sizes with the missing requests and limits filled in, as the API server would fill them in.
+
+    The server applies a LimitRange's defaults on every resize too, even to a pod that is older than the LimitRange.
+    """
     filled = with_implied_requests(sizes)
     for rule in rules:
         for side, amount in rule.defaults.items():
@@ -87,11 +93,13 @@ def with_defaults(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule]) -> dict[Sl
 
 
 def exceeds_ratio(request: int | None, limit: int | None, ratio: int) -> bool:
-    # In floating point on purpose: the server refuses 110m over 100m at a ratio of 1.1.
+    """Whether a request and limit break a `maxLimitRequestRatio`. They always do if either is missing or zero."""
+    # This uses floating point on purpose, to match the API server, which refuses 110m over 100m at a ratio of 1.1.
     return not request or not limit or limit / request * 1000 > ratio
 
 
 def violations(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule]) -> Iterator[Violation]:
+    """Yield each LimitRange bound that the pod would break at these sizes."""
     for rule in rules:
         if rule.per_pod:
             request, limit = (container_total(pod, sizes, Dimension(side, rule.resource)) for side in Side)

@@ -1,4 +1,4 @@
-"""Nodes, and which of them a pod may run on."""
+"""Nodes, and the scheduling constraints that decide which of them a pod may run on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from verticalsizer.kube.sizes import Json, parse_amounts
 
 _NAME_FIELD = "metadata.name"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PASSING = "node.kubernetes.io/"
+_TRANSIENT_TAINT_PREFIX = "node.kubernetes.io/"
 
 
 class Taint(NamedTuple):
@@ -38,9 +38,11 @@ class Node:
     name: str
     capacity: Mapping[Resource, int]
     allocatable: Mapping[Resource, int]
-    labels: Mapping[str, str] = field(default_factory=dict)  # with the name, so that `matchFields` is one more label
+    # The labels include the node's name, so that `matchFields` can be matched like any other label.
+    labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
-    passing_taints: tuple[Taint, ...] = ()  # a cordon or a bad moment, which must not move anyone's size
+    # Taints for a temporary state, such as a cordon or a node that is not ready. They must not change any pod's size.
+    passing_taints: tuple[Taint, ...] = ()
 
     @classmethod
     def parse(cls, body: Json) -> Self:
@@ -52,33 +54,38 @@ class Node:
             if t["effect"] != "PreferNoSchedule"
         ]
         is_down = any(each["type"] == "Ready" and each["status"] != "True" for each in status.get("conditions", ()))
-        implied = {"unschedulable": spec.get("unschedulable"), "not-ready": is_down}  # their taints follow later
-        taints += [Taint(_PASSING + key, "", "NoSchedule") for key, holds in implied.items() if holds]
+        # Kubernetes adds the taints for these states only after a delay, so we add them ourselves.
+        implied = {"unschedulable": spec.get("unschedulable"), "not-ready": is_down}
+        taints += [
+            Taint(_TRANSIENT_TAINT_PREFIX + key, "", "NoSchedule") for key, applies in implied.items() if applies
+        ]
         return cls(
             name=name,
             capacity=parse_amounts(status.get("capacity")),
             allocatable=parse_amounts(status.get("allocatable")),
             labels={**body["metadata"].get("labels", {}), _NAME_FIELD: name},
-            taints=tuple(taint for taint in taints if not taint.key.startswith(_PASSING)),
-            passing_taints=tuple(taint for taint in taints if taint.key.startswith(_PASSING)),
+            taints=tuple(taint for taint in taints if not taint.key.startswith(_TRANSIENT_TAINT_PREFIX)),
+            passing_taints=tuple(taint for taint in taints if taint.key.startswith(_TRANSIENT_TAINT_PREFIX)),
         )
 
 
 class NodeLoad(NamedTuple):
-    """What the pods of other namespaces request on a node."""
+    """The total that the pods of other namespaces request on a node."""
 
     requests: Mapping[Resource, int]
-    surplus: Mapping[Resource, int]  # the part that `fillNode` added, and gives up for whoever needs it
+    # The part of those requests that `fillNode` added. It is given up when another pod needs it.
+    surplus: Mapping[Resource, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """A pod's hard constraints on its node."""
+    """A pod's hard scheduling constraints: its node selector, required node affinity and tolerations."""
 
     node_selector: Selector = field(default_factory=Selector)
     affinity_terms: tuple[Selector, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
-    has_other_ties: bool = False  # to volumes, ports or other pods, which we do not follow
+    # Its node also depends on volumes, host ports or other pods. We do not evaluate those constraints.
+    has_other_ties: bool = False
 
     @classmethod
     def parse(cls, pod_spec: Json) -> Self:
@@ -95,6 +102,7 @@ class Placement:
         )
 
     def allows(self, node: Node) -> bool:
+        """Whether the pod may run on this node, ignoring temporary taints such as a cordon."""
         return (
             self.node_selector.matches(node.labels)
             and (not self.affinity_terms or any(term.matches(node.labels) for term in self.affinity_terms))
@@ -102,6 +110,7 @@ class Placement:
         )
 
     def allows_now(self, node: Node) -> bool:
+        """Whether the pod may be scheduled to this node now, taking temporary taints into account too."""
         return self.allows(node) and all(any(each.covers(t) for each in self.tolerations) for t in node.passing_taints)
 
 

@@ -1,4 +1,7 @@
-"""The room on the nodes whose load a snapshot holds. A node counts requests as a quota does."""
+"""Computes the headroom on the nodes whose load is in the snapshot.
+
+A node limits the sum of its pods' requests just as a ResourceQuota does, so each node is modelled as quota lines.
+"""
 
 from collections.abc import Iterable
 
@@ -13,7 +16,11 @@ from verticalsizer.reasons import Cause, Reason
 
 
 def node_quotas(node: str | None, snapshot: Snapshot) -> list[Quota]:
-    """What other namespaces request is taken off, but for their surplus, which gives way."""
+    """Return a quota line for each resource of the node, or none if the snapshot does not have the node's load.
+
+    The line's hard limit is the node's allocatable amount, less what other namespaces request there. Their `fillNode`
+    surplus is not subtracted, because they give it up when it is needed.
+    """
     if node is None or node not in snapshot.node_loads:
         return []
     requests, surplus = snapshot.node_loads[node]
@@ -28,13 +35,14 @@ def node_quotas(node: str | None, snapshot: Snapshot) -> list[Quota]:
 
 
 def node_ledger(pods: Iterable[Pod], snapshot: Snapshot) -> Ledger:
+    """Return the headroom that is left on each node once these pods are counted."""
     lines = {node: node_quotas(node, snapshot) for node in snapshot.node_loads}
     used = [(1, charge(lines[pod.node], pod, pod.sizes)) for pod in pods if pod.node in lines and not pod.finished]
     return Ledger({line: line.hard for node in lines for line in lines[node]}).minus(weighted_sum(*used))
 
 
 def placement_costs(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[Cost]:
-    """What the pod would take on each node that it may go to."""
+    """Return what the pod would cost at these sizes on each node that it may be scheduled to."""
     return [
         cost(node_quotas(node, snapshot), pod, sizes)
         for node in sorted(snapshot.node_loads)

@@ -1,4 +1,4 @@
-"""The part of a pod that sizing needs."""
+"""The parts of a pod that sizing needs, and how they are parsed from its JSON."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -32,45 +32,56 @@ class QosClass(StrEnum):
 
 
 class Role(Enum):
+    """Whether a container is an ordinary one, a sidecar (a restartable init container), or a plain init container."""
+
     APP = auto()
     SIDECAR = auto()
     INIT = auto()
 
 
 class Container(NamedTuple):
+    """The settings of a container that affect how it may be sized. Its requests and limits are in `Pod.sizes`."""
+
     name: str
     role: Role = Role.APP
-    restarts_on: frozenset[Resource] = frozenset()
+    restarts_on: frozenset[Resource] = frozenset()  # The resources whose `resizePolicy` is `RestartContainer`.
     has_huge_pages: bool = False
     heap: Heap = Heap()
-    memory_volumes: int = 0
+    memory_volumes: int = 0  # How much its memory-backed volumes may hold.
 
 
 class ResizeState(NamedTuple):
-    """What the kubelet says of a resize that it has not finished."""
+    """The pod condition in which the kubelet reports a resize that it has not finished."""
 
-    reason: str  # Deferred, Infeasible, Error, or empty while it works
+    reason: str  # Deferred, Infeasible or Error. It is empty while the resize is in progress.
     message: str
     since: float = 0.0
 
 
 class Unschedulable(NamedTuple):
+    """The scheduler's report that it has found no node for a pod."""
+
     since: float
-    lacks_room: bool  # the scheduler names CPU or memory among its reasons
+    lacks_room: bool  # The scheduler gives insufficient CPU or memory as one of its reasons.
 
 
 @dataclass(frozen=True, slots=True)
 class Pod:
+    """A pod or a pod template, reduced to what sizing needs."""
+
     name: str
-    containers: tuple[Container, ...]  # init containers and sidecars first, in the order that they start
-    sizes: Sizes  # as the spec has them
-    reported: Sizes = field(default_factory=dict)  # as the kubelet runs them
-    allocated: Sizes = field(default_factory=dict)  # requests that the kubelet has set aside
-    original: Mapping[str, Sizes] = field(default_factory=dict)  # by container: its size before we changed it, if known
-    changed: Mapping[Slot, Change] = field(default_factory=dict)  # the values that were set after its admission
-    refused_at: float | None = None  # when the attempt before it was refused at our size
+    containers: tuple[Container, ...]  # Init containers and sidecars come first, in the order that they start.
+    sizes: Sizes  # The requests and limits in the spec.
+    reported: Sizes = field(default_factory=dict)  # The requests and limits that the kubelet reports as applied.
+    allocated: Sizes = field(default_factory=dict)  # The requests that the kubelet has reserved on the node.
+    # The size of each container before we changed it, for the containers where that is known.
+    original: Mapping[str, Sizes] = field(default_factory=dict)
+    # Who set each value that changed after our webhook saw the pod, and when.
+    changed: Mapping[Slot, Change] = field(default_factory=dict)
+    # If the previous attempt to create this pod was refused at our size, the time of that attempt.
+    refused_at: float | None = None
     overhead: Mapping[Resource, int] = field(default_factory=dict)
-    pod_level: Mapping[Dimension, int] = field(default_factory=dict)
+    pod_level: Mapping[Dimension, int] = field(default_factory=dict)  # The pod-level `spec.resources`.
     uid: str = ""
     resource_version: str = ""
     generate_name: str = ""
@@ -82,8 +93,8 @@ class Pod:
     controller: Ref | None = None
     priority_class: str | None = None
     priority: int = 0
-    preempts: bool = True
-    has_deadline: bool = False
+    preempts: bool = True  # Its `preemptionPolicy` is not `Never`.
+    has_deadline: bool = False  # It sets `activeDeadlineSeconds`.
     has_cross_namespace_affinity: bool = False
     placement: Placement = field(default_factory=Placement)
     node: str | None = None
@@ -91,10 +102,10 @@ class Pod:
     ready_since: float | None = None
     unready_since: float | None = None
     unschedulable: Unschedulable | None = None
-    deletion_time: float | None = None  # the end of its grace period, once it is being deleted
-    disrupted: bool = False  # it was evicted or preempted, or its node shut down
+    deletion_time: float | None = None  # The end of its grace period, if it is being deleted.
+    disrupted: bool = False  # It was evicted or preempted, or its node shut down.
     resize: ResizeState | None = None
-    unresizable: str | None = None  # why the API server refuses every resize of it
+    unresizable: str | None = None  # Why the API server refuses every resize of this pod, if it does.
 
     # The observe stage of the planner fills in these fields.
     template: Sizes = field(default_factory=dict)  # The size that the pod would have without us.
@@ -107,10 +118,12 @@ class Pod:
 
     @property
     def is_active(self) -> bool:
+        """Whether the pod has neither finished nor begun to terminate."""
         return not self.finished and self.deletion_time is None
 
     @property
     def long_running(self) -> tuple[Container, ...]:
+        """The ordinary containers and the sidecars."""
         return tuple(container for container in self.containers if container.role is not Role.INIT)
 
     def ended_runs(self) -> Iterator[tuple[str, ContainerState, Run]]:
@@ -121,18 +134,25 @@ class Pod:
                     yield container.name, state, state.last_run
 
     def restarts_on(self, slot: Slot) -> bool:
+        """Whether a resize of this value would restart its container."""
         return any(c.name == slot.container and slot.resource in c.restarts_on for c in self.containers)
 
     def running_at(self, slot: Slot) -> int:
-        """While a resize is under way, the smaller of the two values. 0 where it is not set."""
+        """Return the request or limit that the container runs with, or 0 if it is not set.
+
+        While a resize is under way, this is the smaller of the value in the spec and the one that the kubelet reports.
+        """
         return min(filter(None, (self.reported.get(slot), self.sizes.get(slot))), default=0)
 
     def is_starved(self, overdue_before: float) -> bool:
-        """Whether it has found no node since that time, because the nodes have too little CPU or memory free."""
+        """Whether the pod has been unschedulable since that time, for lack of free CPU or memory on the nodes."""
         return bool(self.unschedulable and self.unschedulable.lacks_room and self.unschedulable.since <= overdue_before)
 
     def follows_a_refusal(self, now: float) -> bool:
-        """Whether the webhook marked it so recently that its owner's events still tell why."""
+        """Whether the webhook marked this pod as created after a refused attempt, and did so recently.
+
+        While that is recent, the owner's events still say why the attempt was refused.
+        """
         return self.refused_at is not None and now - self.created < 10 * MINUTE
 
     def is_ours(self, slot: Slot) -> bool:
@@ -154,6 +174,7 @@ class Pod:
         conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
         sizes = with_implied_requests(_sizes_of([c for c, _ in listed]))
         untouched = {c["name"]: of_container(c["name"], sizes) for c, _ in listed if metadata.get("generation", 1) == 1}
+
         return cls(
             name=metadata.get("name", ""),
             containers=tuple(
@@ -202,8 +223,9 @@ class Pod:
 
 
 def controller_of(metadata: Json) -> Ref | None:
+    """Return the controller from an object's owner references, or None if it has none."""
     owners = metadata.get("ownerReferences", ())
-    # A static pod is owned by its Node, which is no workload.
+    # A static pod is owned by its Node, which is not a workload.
     return next((Ref(o["kind"], o["name"]) for o in owners if o.get("controller") and o["kind"] != "Node"), None)
 
 
@@ -234,6 +256,7 @@ def _has_cross_namespace_affinity(spec: Json) -> bool:
 
 
 def _since(condition: Json, status: str) -> float | None:
+    """Return when the condition took on this status, or None if it has another status."""
     return parse_time(condition.get("lastTransitionTime")) if condition.get("status") == status else None
 
 

@@ -1,4 +1,4 @@
-"""A pod as its template makes it, before we change it."""
+"""Works out the size that a pod has without us, and what the next pod of its owner will look like."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +11,11 @@ from verticalsizer.kube.snapshot import Snapshot
 
 
 def original_sizes(pod: Pod, remembered: Mapping[str, Sizes] | None = None) -> dict[Slot, int]:
-    """From the pod's own record, then from what status remembers. Failing both, we have not changed it."""
+    """Return the requests and limits that the pod had before we changed it.
+
+    The pod's own record is used first, and then the sizes that the sizer's status remembers. If neither covers a
+    container, we assume that we have not changed it.
+    """
     known = {**(remembered or {}), **pod.original}
     guessed = {
         slot: amount
@@ -22,10 +26,10 @@ def original_sizes(pod: Pod, remembered: Mapping[str, Sizes] | None = None) -> d
 
 
 def template_of(pod: Pod, snapshot: Snapshot, remembered: Mapping[str, Sizes]) -> Sizes:
-    """The size that this pod would have without us.
+    """Return the size that this pod would have without us.
 
-    That is its owner's template, or what the pod was created with where that is more: another webhook may have added
-    to it, or it may run an earlier release.
+    Each value comes from the owner's template, or from what the pod was created with if that is higher. It can be
+    higher because another webhook added to it, or because the pod is from an earlier revision of the template.
     """
     owner = snapshot.owner_of(pod)
     if not owner:
@@ -34,7 +38,7 @@ def template_of(pod: Pod, snapshot: Snapshot, remembered: Mapping[str, Sizes]) -
 
 
 def _known_originals(pod: Pod) -> dict[Slot, int]:
-    """What the pod itself shows: the sizes that it records, and the values that no resize has touched."""
+    """Return the original values that the pod itself shows: those that it records, and those never resized."""
     untouched = {
         slot: amount
         for slot, amount in pod.sizes.items()
@@ -47,7 +51,10 @@ def _known_originals(pod: Pod) -> dict[Slot, int]:
 def next_pod(
     owner: Owner, sibling: Pod | None, snapshot: Snapshot, remembered: Mapping[str, Sizes] | None = None
 ) -> Pod:
-    """The owner's next pod. A sibling shows what admission adds to it: priority, overhead and sidecars."""
+    """Predict the next pod that this owner will create, before our webhook sizes it.
+
+    A sibling pod, if there is one, shows what admission adds to the template: priority, overhead and injected sidecars.
+    """
     pod, declared = sibling or owner.template, {container.name for container in owner.template.containers}
     if not declared <= {container.name for container in pod.containers}:
         pod = replace(pod, containers=owner.template.containers)
@@ -66,5 +73,5 @@ def next_pod(
 
 
 def as_new_pod(pod: Pod, sizes: Sizes) -> Pod:
-    """A new pod like this one."""
+    """Return a copy of the pod as if it had just been created at these sizes, with no resizes or container states."""
     return replace(pod, sizes=sizes, original={}, changed={}, reported={}, allocated={}, resize=None, states={})

@@ -1,6 +1,6 @@
-"""Where a pod's requests and limits came from: its template, our webhook, a resize of ours, or someone else.
+"""Finds out who set a pod's requests and limits: its template, our webhook, one of our resizes, or someone else.
 
-All of it is read from the pod itself, so it outlasts the loss of a sizer's status.
+All of this is read from the pod's annotations and `managedFields`, so it survives the loss of a sizer's status.
 """
 
 import json
@@ -11,28 +11,33 @@ from verticalsizer.kube.sizes import DIMENSIONS, Json, Sizes, Slot, parse_resour
 from verticalsizer.kube.times import parse_time
 
 FIELD_MANAGER = "verticalsizer"
-TEMPLATE_ANNOTATION = "verticalsizer.io/template"  # the sizes that a pod reached our webhook with
-SIZED_ANNOTATION = "verticalsizer.io/sized"  # the sizes that it left with
-REFUSED_ANNOTATION = "verticalsizer.io/refused"  # when the attempt before it, at our size, was refused
+TEMPLATE_ANNOTATION = "verticalsizer.io/template"  # The sizes that the pod had when it reached our webhook.
+SIZED_ANNOTATION = "verticalsizer.io/sized"  # The sizes that the pod had when it left our webhook.
+# The time of the previous attempt to create the pod, if that attempt was refused at our size.
+REFUSED_ANNOTATION = "verticalsizer.io/refused"
 
 
 class Change(NamedTuple):
-    """Who last set a request or limit. The time is that of their latest change to any value of the pod."""
+    """Who last set a request or limit, and when.
+
+    The time is that of the same author's latest change to any value of the pod, which may be a different value.
+    """
 
     time: float
     by_us: bool
 
 
 def recorded_sizes(metadata: Json, annotation: str) -> dict[str, Sizes]:
-    """By container."""
+    """Return the sizes that one of our annotations records, by container. A malformed annotation counts as empty."""
     try:
         recorded = json.loads(metadata.get("annotations", {}).get(annotation, "{}"))
         return {name: parse_resources(name, resources) for name, resources in recorded.items()}
-    except (ValueError, TypeError, AttributeError, RecursionError):  # anyone can write an annotation
+    except (ValueError, TypeError, AttributeError, RecursionError):  # Anyone can write an annotation.
         return {}
 
 
 def refused_at(metadata: Json) -> float | None:
+    """Return the time in the pod's `verticalsizer.io/refused` annotation, or None if it is missing or malformed."""
     try:
         return parse_time(metadata.get("annotations", {}).get(REFUSED_ANNOTATION)) or None
     except ValueError:
@@ -40,7 +45,7 @@ def refused_at(metadata: Json) -> float | None:
 
 
 def changes_of(metadata: Json, sizes: Sizes) -> Mapping[Slot, Change]:
-    """The values that were set after our webhook had seen the pod: by a later webhook, or through `pods/resize`."""
+    """Return the values that were set after our webhook saw the pod, by a later webhook or through `pods/resize`."""
     given = recorded_sizes(metadata, SIZED_ANNOTATION)
     changes = {
         slot: Change(parse_time(metadata.get("creationTimestamp")), by_us=False)
@@ -55,6 +60,7 @@ def changes_of(metadata: Json, sizes: Sizes) -> Mapping[Slot, Change]:
 
 
 def _managed_by(entry: Json) -> Iterator[Slot]:
+    """Yield the requests and limits that one `managedFields` entry owns."""
     spec = entry.get("fieldsV1", {}).get("f:spec", {})
     for key, fields in (*spec.get("f:initContainers", {}).items(), *spec.get("f:containers", {}).items()):
         for side, resource in DIMENSIONS:

@@ -1,4 +1,4 @@
-"""The QoS class that the API server gives a pod."""
+"""Computes the QoS class that the API server gives a pod."""
 
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.quantity import Resource

@@ -1,7 +1,7 @@
-"""Kubernetes quantities as exact integers.
+"""Parses and formats Kubernetes quantities as exact integers.
 
-An amount counts thousandths (millicores, or thousandths of a byte), which is the precision that the API server
-stores. So `0.1Gi` is exact too, and our sums equal the server's.
+An amount is a number of thousandths: millicores, or thousandths of a byte. That is the precision that the API server
+stores, so even `0.1Gi` is exact, and our sums equal the server's.
 """
 
 import math
@@ -18,7 +18,8 @@ _BINARY: dict[str, int] = {f"{prefix}i": 1024**power for power, prefix in enumer
 _EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 QUANTITY_SYNTAX = r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:([KMGTPE]i)|[eE]([+-]?\d+)|([numkMGTPE]?))"
 _QUANTITY = re.compile(QUANTITY_SYNTAX)
-# The API server accepts `1e999999999`, and numbers of thousands of digits. Both are cut to this, beyond any machine.
+# The API server accepts `1e999999999`, and numbers with thousands of digits. We clamp those to this amount, which is
+# larger than any machine.
 _LARGEST = Decimal(10**43)
 _LARGEST_EXPONENT = 10**7
 _ARITHMETIC = Context(prec=80, rounding=ROUND_CEILING, Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -35,6 +36,7 @@ class Resource(StrEnum):
 
 
 def parse_quantity(written: str | float) -> int:
+    """Parse a quantity such as `250m` or `512Mi` into thousandths, rounding up."""
     return _parse_text(str(written))
 
 
@@ -51,10 +53,13 @@ def _parse_text(written: str) -> int:
 
 
 def parse_size(resource: Resource, written: str | float) -> int:
-    """A bound that someone typed, where the wrong unit is a likely slip."""
+    """Parse a size that a user typed, and reject it if it is negative or its unit is probably a mistake.
+
+    The likely mistakes are memory under 1M, such as `512m`, and CPU with a suffix that is meant for memory.
+    """
     amount = parse_quantity(written)
-    is_slip = 0 < amount < 10**6 * BYTE if resource is Resource.MEMORY else re.search("[kKMGTP]", str(written))
-    if amount < 0 or is_slip:
+    has_wrong_unit = 0 < amount < 10**6 * BYTE if resource is Resource.MEMORY else re.search("[kKMGTP]", str(written))
+    if amount < 0 or has_wrong_unit:
         raise ValueError(
             f"{written!r} is not a {resource} size such as {'512Mi' if resource is Resource.MEMORY else '250m'}"
         )
@@ -62,14 +67,17 @@ def parse_size(resource: Resource, written: str | float) -> int:
 
 
 def parse_minimum(resource: Resource, written: str | float) -> int:
-    """A forgotten `m` here would fill every node."""
+    """Parse a minimum size that a user typed. Unlike `parse_size`, reject a bare whole number of 50 or more cores.
+
+    Such a number has probably lost its `m`, and as a minimum it would fill every node.
+    """
     if resource is Resource.CPU and re.fullmatch("[5-9][0-9]|[1-9][0-9]{2,}", str(written)):
         raise ValueError(f"{written} means {written} cores. Write {written}m, or {written}000m if you mean that")
     return parse_size(resource, written)
 
 
 def format_quantity(resource: Resource, amount: int) -> str:
-    """The shortest usual spelling that parses back to exactly this amount."""
+    """Format an amount in the shortest usual form that parses back to exactly the same amount."""
     if resource is Resource.MEMORY and amount:
         for suffix, size in (("Gi", 2**30), ("Mi", 2**20), ("G", 10**9), ("M", 10**6), ("Ki", 2**10)):
             if amount % (size * BYTE) == 0:
@@ -86,4 +94,5 @@ def round_down(amount: int, unit: int) -> int:
 
 
 def percent_of(amount: int, percent: int) -> int:
+    """Return this percentage of an amount, rounded up."""
     return -(-amount * percent // 100)

@@ -17,6 +17,7 @@ NO_LOWER_MEMORY_LIMIT = Cause(
 
 
 def check_resize(pod: Pod, asked: Sizes, snapshot: Snapshot, ledger: Ledger) -> Cause | None:
+    """Return why the API server would refuse to resize the pod to these sizes, or None if it would accept."""
     sizes = with_defaults(pod, asked, rules := snapshot.limit_rules)
     if pod.unresizable:
         return Cause(Reason.RESIZE_UNSUPPORTED, pod.unresizable)
@@ -40,6 +41,7 @@ def can_lower_in_place(pod: Pod, limit: Slot, snapshot: Snapshot) -> bool:
 
 
 def forbidden_limit_changes(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[Slot]:
+    """Return the limits that these sizes would lower or add, although a resize may not do so."""
     return [
         slot
         for slot, amount in sizes.items()
@@ -49,7 +51,7 @@ def forbidden_limit_changes(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[
 
 
 def check_sizes(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule], quotas: Sequence[Quota]) -> Cause | None:
-    """What is wrong with these sizes however much room there is."""
+    """Return why the API server would refuse these sizes however much quota is free, or None if they are valid."""
     for slot, limit in sizes.items():
         if slot.side is Side.LIMIT and sizes.get(slot.request, 0) > limit:
             return Cause(
@@ -73,6 +75,7 @@ def check_sizes(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule], quotas: Sequ
 
 
 def check_headroom(extra: Cost, ledger: Ledger) -> Cause | None:
+    """Return a cause if this extra cost does not fit in a quota's headroom."""
     for quota in ledger.exceeded_by(extra):
         resource = quota.dimension.resource
         missing = format_quantity(resource, round_up(extra[quota] - ledger.headroom[quota], resource.unit))
@@ -94,7 +97,8 @@ def check_restart(pod: Pod, before: Sizes, after: Sizes) -> Cause | None:
 def check_added_defaults(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cause | None:
     """Return a cause if the API server would add a LimitRange's default to this resize.
 
-    It does so for a pod that is older than the LimitRange. A limit that nobody has sized could kill the container.
+    It does so for a pod that is older than the LimitRange. The default limit takes no account of the container's usage,
+    so it could kill the container.
     """
     for slot in changed_values(sizes, with_defaults(pod, sizes, snapshot.limit_rules)):
         name = next(rule.name for rule in snapshot.limit_rules if rule.resource is slot.resource and rule.defaults)

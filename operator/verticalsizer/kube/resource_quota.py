@@ -1,4 +1,4 @@
-"""ResourceQuotas, counted as the API server counts them."""
+"""Counts pods against ResourceQuotas, as the API server does."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,10 +19,10 @@ POD_COUNT_KEYS = ("pods", "count/pods")
 
 @dataclass(frozen=True, slots=True)
 class Quota:
-    """One line of a ResourceQuota, such as its `limits.memory`."""
+    """One line of a ResourceQuota: a single entry of its `hard` limits, such as `limits.memory`."""
 
-    name: str
-    key: str  # as the user wrote it: `cpu` or `requests.cpu`
+    name: str  # The name of the ResourceQuota.
+    key: str  # The key as the user wrote it, such as `cpu` or `requests.cpu`.
     hard: int
     used: int = 0
     scopes: tuple[Requirement, ...] = ()
@@ -33,12 +33,14 @@ class Quota:
 
     @classmethod
     def parse_lines(cls, body: Json, keys: Collection[str] = _QUOTA_KEYS) -> list[Self]:
+        """Parse a ResourceQuota into one line for each of these keys that it limits."""
         spec, status = body.get("spec", {}), body.get("status", {})
         scopes = (
             *(Requirement(scope, "Exists") for scope in spec.get("scopes", ())),
             *(Requirement.parse(e, "scopeName") for e in spec.get("scopeSelector", {}).get("matchExpressions", ())),
         )
-        # The server enforces status, which follows an edit a moment later. Until then the stricter one counts.
+        # The API server enforces `status.hard`, which follows an edit of the spec a moment later. Until the two agree,
+        # we use the stricter one.
         written = (spec.get("hard", {}), status.get("hard", {}))
         return [
             cls(
@@ -53,13 +55,13 @@ class Quota:
         ]
 
 
-Cost = Mapping[Quota, int]
-_ONE_POD = 1000
+Cost = Mapping[Quota, int]  # An amount for each quota line.
+_ONE_POD = 1000  # Pod counts are in thousandths, like every other quantity.
 
 
 def matching_quotas(quotas: Sequence[Quota], pod: Pod, qos: QosClass) -> list[Quota]:
-    """The quota lines that count this pod when it is in this class."""
-    holds = {
+    """Return the quota lines whose scopes match this pod when it has this QoS class."""
+    in_scope = {
         "Terminating": pod.has_deadline,
         "NotTerminating": not pod.has_deadline,
         "BestEffort": qos is QosClass.BEST_EFFORT,
@@ -70,14 +72,14 @@ def matching_quotas(quotas: Sequence[Quota], pod: Pod, qos: QosClass) -> list[Qu
         quota
         for quota in quotas
         if all(
-            scope.accepts(pod.priority_class) if scope.key == "PriorityClass" else holds.get(scope.key, False)
+            scope.accepts(pod.priority_class) if scope.key == "PriorityClass" else in_scope.get(scope.key, False)
             for scope in quota.scopes
         )
     ]
 
 
 def cost(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
-    """What a pod is charged once it runs at these sizes."""
+    """Return what each matching quota line charges for the pod once it runs at these sizes."""
     if not quotas:
         return {}
     return {
@@ -86,19 +88,25 @@ def cost(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
 
 
 def pod_counts_entered(pod_counts: Sequence[Quota], pod: Pod, qos: QosClass) -> dict[Quota, int]:
-    """The pod counts that take this pod in only once it changes to this class, as `pods: 0` for BestEffort does."""
+    """Return the cost of one pod for each pod-count quota that would start to count the pod in this QoS class.
+
+    For example, a quota of `pods: 0` with the BestEffort scope counts a pod only once it becomes BestEffort.
+    """
     before = matching_quotas(pod_counts, pod, qos_class(pod, pod.sizes))
     return {quota: _ONE_POD for quota in matching_quotas(pod_counts, pod, qos) if quota not in before}
 
 
 def charge(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
-    """What a pod is charged with these sizes in its spec. A shrink frees nothing until the kubelet reports it."""
-    held = max_sizes([sizes, pod.reported, pod.allocated]) if quotas else sizes
-    return {quota: pod_total(pod, held, quota.dimension) for quota in cost(quotas, pod, sizes)}
+    """Return what each matching quota line charges for the pod as soon as these sizes are in its spec.
+
+    Unlike `cost`, this allows for a resize in progress: a shrink frees no quota until the kubelet reports it.
+    """
+    counted = max_sizes([sizes, pod.reported, pod.allocated]) if quotas else sizes
+    return {quota: pod_total(pod, counted, quota.dimension) for quota in cost(quotas, pod, sizes)}
 
 
 def weighted_sum(*terms: tuple[int, Cost]) -> dict[Quota, int]:
-    """A sum of costs, each times its factor."""
+    """Add up these costs, each multiplied by its factor."""
     result: dict[Quota, int] = {}
     for factor, term in terms:
         for quota, amount in term.items():
@@ -107,42 +115,47 @@ def weighted_sum(*terms: tuple[int, Cost]) -> dict[Quota, int]:
 
 
 def resize_cost(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
-    """What a resize to these sizes takes from each quota at once."""
-    if sizes == pod.sizes:  # as for nearly every pod of a settled namespace
+    """Return how much more each quota line charges as soon as a resize to these sizes is accepted."""
+    if sizes == pod.sizes:  # This is true of nearly every pod in a namespace that needs no changes.
         return {}
     return weighted_sum((1, charge(quotas, pod, sizes)), (-1, charge(quotas, pod, pod.sizes)))
 
 
 @dataclass(frozen=True, slots=True)
 class Ledger:
-    """The room in each quota line of a namespace, which is negative where it is overdrawn."""
+    """The headroom that is left in each quota line. It is negative for a line that is already exceeded."""
 
     headroom: Mapping[Quota, int]
 
     @classmethod
     def from_pods(cls, quotas: Sequence[Quota], pods: Iterable[Pod], now: float) -> Self:
-        """From the pods themselves, which is where `status.used` is heading."""
+        """Compute the headroom from the pods themselves. `status.used` converges on the same figures."""
         charged = [pod for pod in pods if not pod.finished and (pod.deletion_time is None or pod.deletion_time >= now)]
         used = weighted_sum(*((1, charge(quotas, pod, pod.sizes)) for pod in charged))
         return cls({quota: quota.hard - used.get(quota, 0) for quota in quotas})
 
     @classmethod
     def from_status(cls, quotas: Iterable[Quota]) -> Self:
-        """From `status.used`, which is what the server checks a new pod against."""
+        """Compute the headroom from `status.used`, which is what the API server checks a new pod against."""
         return cls({quota: quota.hard - quota.used for quota in quotas})
 
     def spendable(self) -> "Ledger":
-        """What may be spent now. `status.used` lags in both directions, so the larger figure counts."""
-        return Ledger({quota: min(room, quota.hard - quota.used) for quota, room in self.headroom.items()})
+        """Return the headroom that may be used now: this ledger's, or what `status.used` leaves if that is less.
+
+        `status.used` lags behind both increases and decreases, so the higher figure for usage counts.
+        """
+        return Ledger({quota: min(left, quota.hard - quota.used) for quota, left in self.headroom.items()})
 
     @property
     def quotas(self) -> list[Quota]:
         return list(self.headroom)
 
     def exceeded_by(self, extra: Cost) -> list[Quota]:
+        """Return the quota lines that have too little headroom for this extra cost. A decrease always fits."""
         return [quota for quota, amount in extra.items() if amount > max(self.headroom[quota], 0)]
 
     def pods_that_fit(self, each: Cost, at_most: int) -> int:
+        """Return how many pods fit in the headroom if each has this cost, up to `at_most`."""
         return min([at_most, *(max(self.headroom[quota], 0) // amount for quota, amount in each.items() if amount > 0)])
 
     def minus(self, extra: Cost) -> "Ledger":

@@ -1,4 +1,4 @@
-"""Kubernetes' set-based matching, shared by label selectors, quota scopes and node affinity."""
+"""Kubernetes' set-based matching, which label selectors, quota scopes and node affinity all use."""
 
 import re
 from collections.abc import Mapping
@@ -15,6 +15,8 @@ _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"
 
 @dataclass(frozen=True, slots=True)
 class Requirement:
+    """One entry of a selector's `matchExpressions`."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
@@ -24,6 +26,7 @@ class Requirement:
         return cls(expression[key_field], expression["operator"], tuple(expression.get("values") or ()))
 
     def accepts(self, value: str | None) -> bool:
+        """Whether this value satisfies the requirement. None means that the key is absent."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -43,7 +46,7 @@ class Requirement:
 
 
 def parse_selector_text(text: str) -> Json:
-    """As `kubectl -l` takes it."""
+    """Parse a selector in the syntax of `kubectl -l` into the JSON of a LabelSelector."""
     expressions = []
     for term in re.split(r",(?![^(]*\))", text):
         if not (match := _TERM.fullmatch(term.strip())) or (match["not"] and match["operator"]):

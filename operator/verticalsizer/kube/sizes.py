@@ -1,4 +1,4 @@
-"""A pod's requests and limits as one flat mapping, so that they compare and blend number by number."""
+"""Represents a pod's requests and limits as one flat mapping, so that they can be compared and combined by value."""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -15,7 +15,7 @@ class Side(StrEnum):
 
 
 class Dimension(NamedTuple):
-    """What a quota can bound, such as `requests.cpu`."""
+    """A request or a limit of one resource, such as `requests.cpu`. It is what a quota line can limit."""
 
     side: Side
     resource: Resource
@@ -25,7 +25,7 @@ class Dimension(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """One number of a pod, such as the CPU request of container `app`."""
+    """Identifies one request or limit in a pod, such as the CPU request of container `app`."""
 
     container: str
     side: Side
@@ -45,7 +45,7 @@ class Slot(NamedTuple):
 
 
 DIMENSIONS = tuple(Dimension(side, resource) for side in Side for resource in Resource)
-Sizes = Mapping[Slot, int]  # a value that is not set is absent
+Sizes = Mapping[Slot, int]  # A request or limit that is not set has no entry.
 UNBOUNDED = 10**30  # Larger than any real request or limit.
 
 
@@ -54,10 +54,12 @@ def request_and_limit(container: str, resource: Resource) -> tuple[Slot, Slot]:
 
 
 def parse_amounts(written: Json | None) -> dict[Resource, int]:
+    """Parse the CPU and memory entries of a ResourceList, and ignore any other resources."""
     return {resource: parse_quantity(written[resource]) for resource in Resource if written and resource in written}
 
 
 def parse_resources(container: str, resources: Json | None) -> dict[Slot, int]:
+    """Parse a container's `resources` field."""
     return {
         Slot(container, side, resource): amount
         for side in Side
@@ -66,6 +68,7 @@ def parse_resources(container: str, resources: Json | None) -> dict[Slot, int]:
 
 
 def format_resources(container: str, sizes: Sizes) -> dict[str, dict[str, str]]:
+    """Return the `resources` field that gives this container these sizes."""
     written: dict[str, dict[str, str]] = {}
     for side, resource in DIMENSIONS:
         if (slot := Slot(container, side, resource)) in sizes:
@@ -74,15 +77,20 @@ def format_resources(container: str, sizes: Sizes) -> dict[str, dict[str, str]]:
 
 
 def with_implied_requests(sizes: Sizes) -> dict[Slot, int]:
-    """A limit with no request is the request too. The API server fills that in for pods, but not for templates."""
+    """Return these sizes with each missing request set to its limit.
+
+    The API server does the same for pods, but not for pod templates.
+    """
     return {slot.request: amount for slot, amount in sizes.items()} | dict(sizes)
 
 
 def changed_values(before: Sizes, after: Sizes) -> dict[Slot, int]:
+    """Return the values in `after` that are new or differ from `before`. Removed values are not included."""
     return {slot: amount for slot, amount in after.items() if before.get(slot) != amount}
 
 
 def max_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
+    """Return the highest value of each request and limit that any of these sizes sets."""
     result: dict[Slot, int] = {}
     for sizes in all_sizes:
         for slot, amount in sizes.items():
@@ -91,6 +99,7 @@ def max_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
 
 
 def min_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
+    """Return the lowest value of each request and limit that any of these sizes sets."""
     result: dict[Slot, int] = {}
     for sizes in all_sizes:
         for slot, amount in sizes.items():
@@ -99,8 +108,10 @@ def min_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
 
 
 def of_container(container: str, sizes: Sizes) -> dict[Slot, int]:
+    """Return only the requests and limits of this container."""
     return {slot: amount for slot, amount in sizes.items() if slot.container == container}
 
 
 def capped_at(sizes: Sizes, ceiling: Sizes) -> dict[Slot, int]:
+    """Lower each value to its ceiling. A value that has no ceiling stays as it is."""
     return {slot: min(amount, ceiling.get(slot, amount)) for slot, amount in sizes.items()}

@@ -1,4 +1,4 @@
-"""What the author of a pod has said of its size: heap settings, volumes in memory, and our annotations."""
+"""Reads what a pod's manifest implies about its size: heap settings, memory-backed volumes and our annotations."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -20,23 +20,26 @@ _RELATIVE = re.compile(r"MaxRAM(Percentage|Fraction)=|max-old-space-size-percent
 _RUNTIME_COMMAND = re.compile(r"(?:^|[\s/;&\"'])(?:java\d*|node|npm|dotnet)(?:\s|$)")
 _RUNTIME_VARIABLE = re.compile(r"(?:^|_)(?:JAVA|JDK|JVM|CATALINA|SPRING|DOTNET|ASPNETCORE)_|^NODE_(?:OPTIONS|ENV)$")
 _RUNTIME_IMAGE = re.compile(r"jdk|jre|java(?!script)|temurin|corretto|tomcat|jetty|dotnet|nodejs|(?:^|/)node(?:[:@]|$)")
-# So do these servers, with their heap or their cache.
+# These servers also size their heap or their cache from the memory limit.
 _SERVER_IMAGE = re.compile(r"elasticsearch|opensearch|keycloak|jenkins|cassandra|neo4j|trino|mongo|clickhouse")
-_LEAST_OVERHEAD = 128 * MI  # of a JVM or Node.js, beside its heap
+_MIN_OVERHEAD = 128 * MI  # The least memory that a JVM or Node.js needs in addition to its heap.
 
 
 class Heap(NamedTuple):
-    floor: int = 0  # the largest fixed heap, with what the runtime needs beside it
-    follows_limit: bool = False  # it is sized from the memory limit that the container starts with
-    may_follow_limit: bool = False  # no setting says so, but its runtime does that by default
-    follows_request: bool = False  # it is told its memory request, and may size its heap from that
+    """What a container's command, environment and image show about how its runtime sizes its heap."""
+
+    floor: int = 0  # The largest fixed heap size that is configured, plus what the runtime needs outside the heap.
+    follows_limit: bool = False  # The heap is sized from the memory limit that the container starts with.
+    # No maximum heap size is set, and the runtime sizes its heap from the limit by default.
+    may_follow_limit: bool = False
+    follows_request: bool = False  # The container reads its memory request, and may size its heap from that.
 
     @classmethod
     def parse(cls, container: Json, pod_spec: Json) -> "Heap":
         env, image = container.get("env", ()), container.get("image", "")
         words = [*container.get("command", ()), *container.get("args", ())]
         text = " ".join([*words, *(f"{each['name']}={each.get('value', '')}" for each in env)])
-        told, fixed = set(_resources_told(container, pod_spec)), max(_fixed_heaps(text), default=0)
+        exposed, fixed = set(_downward_api_resources(container, pod_spec)), max(_fixed_heaps(text), default=0)
         has_runtime = (
             _RUNTIME_COMMAND.search(" ".join(words))
             or _JVM_FLAG.search(text)
@@ -48,14 +51,17 @@ class Heap(NamedTuple):
         off_heap = {area: _bytes(number, prefix) for area, number, prefix in _JVM_OFF_HEAP.findall(text)}
         return cls(
             floor=round_up(max(fixed, at_start) + sum(off_heap.values()), MI),
-            follows_limit=bool(_RELATIVE.search(text)) or "limits.memory" in told,
+            follows_limit=bool(_RELATIVE.search(text)) or "limits.memory" in exposed,
             may_follow_limit=bool(has_runtime) and not fixed,
-            follows_request="requests.memory" in told,
+            follows_request="requests.memory" in exposed,
         )
 
 
 def memory_volumes(container: Json, pod_spec: Json) -> int:
-    """How much the in-memory volumes that it mounts may hold. One with no `sizeLimit` is sized from the pod's limit."""
+    """Return how much the memory-backed `emptyDir` volumes that the container mounts may hold in total.
+
+    A volume with no `sizeLimit` is sized from the pod's memory limit, and counts as `UNBOUNDED`.
+    """
     return sum(
         parse_quantity(volume["emptyDir"].get("sizeLimit", 0)) or UNBOUNDED
         for volume in _mounted(container, pod_spec)
@@ -68,8 +74,8 @@ def _mounted(container: Json, pod_spec: Json) -> list[Json]:
     return [volume for volume in pod_spec.get("volumes", ()) if volume["name"] in names]
 
 
-def _resources_told(container: Json, pod_spec: Json) -> Iterator[str]:
-    """What the downward API hands it, in a variable or in a file."""
+def _downward_api_resources(container: Json, pod_spec: Json) -> Iterator[str]:
+    """Return the resource fields, such as `limits.memory`, that the downward API exposes in a variable or a file."""
     sources = [each.get("valueFrom", {}) for each in container.get("env", ())]
     for volume in _mounted(container, pod_spec):
         for part in (volume, *(volume.get("projected", {}).get("sources") or ())):
@@ -78,13 +84,15 @@ def _resources_told(container: Json, pod_spec: Json) -> Iterator[str]:
 
 
 class Annotations(NamedTuple):
+    """The annotations with which a user tells us to ignore a pod, or sets minimum requests for it."""
+
     ignore: bool = False
     minimums: tuple[tuple[Slot, int], ...] = ()
-    problem: str = ""
+    problem: str = ""  # What is wrong with the annotations, if one of them is invalid.
 
     @classmethod
     def parse(cls, written: Mapping[str, str], containers: list[str]) -> "Annotations":
-        """The first container is the one that a minimum with no name is for."""
+        """Parse a pod's annotations. A minimum that names no container applies to the first of `containers`."""
         ignore = written.get(IGNORE_ANNOTATION, "false").strip().lower()
         if ignore not in ("true", "false"):
             return cls(problem=f'annotation {IGNORE_ANNOTATION} must be "true" or "false"')
@@ -107,16 +115,17 @@ def _minimum(key: str, value: str, containers: list[str]) -> tuple[Slot, int]:
 
 
 def _fixed_heaps(text: str) -> Iterator[int]:
+    """Yield the memory needed for each maximum heap size that this text sets for a JVM, Node.js or Go."""
     for found in _JVM.findall(text):
         yield _with_overhead(_bytes(*found))
     for mebibytes in _NODE.findall(text):
         yield _with_overhead(_bytes(mebibytes, "M"))
-    for found in _GO.findall(text):  # Go's limit covers its whole runtime
+    for found in _GO.findall(text):  # GOMEMLIMIT covers the whole Go runtime, not only its heap.
         yield percent_of(_bytes(*found), 110)
 
 
 def _with_overhead(heap: int) -> int:
-    return heap + max(heap // 4, _LEAST_OVERHEAD)
+    return heap + max(heap // 4, _MIN_OVERHEAD)
 
 
 def _bytes(number: str, prefix: str) -> int:

@@ -1,10 +1,10 @@
-"""Durations as Prometheus writes them, and timestamps as Kubernetes does. Both are seconds inside."""
+"""Parses and formats Prometheus durations and Kubernetes timestamps. In the code, both are numbers of seconds."""
 
 import re
 from datetime import UTC, datetime
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
-_LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # later times have no RFC 3339 form
+_LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # Later times cannot be written in RFC 3339.
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 _DURATION = re.compile("".join(rf"(?:(\d+){unit})?" for unit in _UNITS))
 
@@ -17,7 +17,7 @@ def parse_duration(written: str) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units, with hours up to two days, as people write `24h` and `36h`."""
+    """Format a duration in its two largest units. Under two days it uses hours, as people write `24h` and `36h`."""
     parts: list[str] = []
     left = int(seconds)
     for unit in "dhms" if seconds >= 2 * DAY else "hms":
@@ -28,6 +28,7 @@ def format_duration(seconds: float) -> str:
 
 
 def parse_time(written: str | None) -> float:
+    """Parse an RFC 3339 timestamp into seconds since the epoch. Return 0 if there is no timestamp."""
     if not written:
         return 0.0
     try:
