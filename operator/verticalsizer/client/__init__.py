@@ -1,1 +1,1 @@
-"""Reads and writes against the Kubernetes API."""
+"""Reads from and writes to the Kubernetes API."""

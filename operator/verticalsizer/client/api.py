@@ -1,4 +1,7 @@
-"""Plain JSON requests through the Kubernetes client. Its typed models cost three times the CPU."""
+"""Sends plain JSON requests through the official Kubernetes client.
+
+We do not use the client's typed models, because they cost three times as much CPU.
+"""
 
 import json
 import os
@@ -12,16 +15,17 @@ from kubernetes import client, config
 
 from verticalsizer.kube.sizes import Json
 
-_CONNECT, _TIMEOUT = 5, 30  # seconds to connect, and to wait for the answer
-_WATCH = 25  # seconds
-_PAGE = 500
-_RETRY = urllib3.Retry(1, raise_on_status=False)  # for a connection that the server has closed, or one Retry-After
+_CONNECT_TIMEOUT, _TIMEOUT = 5, 30  # Seconds to wait for a connection, and for the response.
+_WATCH_TIMEOUT = 25  # Seconds.
+_PAGE_SIZE = 500
+# Retry once, in case the server has closed the connection or has answered with a Retry-After header.
+_RETRY = urllib3.Retry(1, raise_on_status=False)
 _JSON = "application/json"
 _METADATA = f"{_JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
 
 class ApiError(Exception):
-    """`status` is 0 where no answer came."""
+    """A request to the API server failed. `status` is the HTTP status code, or 0 if there was no response."""
 
     def __init__(self, status: int, message: str, causes: Collection[str] = ()) -> None:
         super().__init__(message)
@@ -29,11 +33,13 @@ class ApiError(Exception):
 
     @property
     def is_transient(self) -> bool:
-        """The server was busy or out of reach, so the same request may well succeed in a moment."""
+        """Whether the server was busy or unreachable, so that the same request may succeed in a moment."""
         return self.status in (0, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class Credentials(NamedTuple):
+    """What another client, such as Kopf's, needs to connect to the same API server."""
+
     server: str
     ca_path: str | None
     insecure: bool
@@ -43,17 +49,23 @@ class Credentials(NamedTuple):
 
 
 def in_cluster() -> bool:
+    """Whether we run in a pod and should use its service account. Setting KUBECONFIG overrides that."""
     return "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ
 
 
 class Api:
+    """A connection to the API server that sends and returns JSON, and raises `ApiError` when a request fails."""
+
     def __init__(self, configuration: client.Configuration, namespace: str = "default") -> None:
-        self._configuration, self.namespace = configuration, namespace  # the context's own
+        # The namespace is the one that the kubeconfig context names.
+        self._configuration, self.namespace = configuration, namespace
         self._client = client.ApiClient(configuration)
-        self.pause: Callable[[], None] = lambda: None  # called between pieces of work, to let others go first
+        # This is called between pieces of work, so that more urgent threads can run first.
+        self.pause: Callable[[], None] = lambda: None
 
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        """Connect with the pod's service account or with a kubeconfig. An explicit `kubeconfig` always wins."""
         configuration, namespace = client.Configuration(), "default"
         configuration.retries = _RETRY
         configuration.connection_pool_maxsize = 32
@@ -66,12 +78,12 @@ class Api:
                 contexts, current = config.list_kube_config_contexts(path)  # type: ignore[no-untyped-call]
                 chosen = next((each for each in contexts if each["name"] == context), current)
                 namespace = chosen["context"].get("namespace", namespace)
-        except Exception as error:  # the loader raises whatever its YAML parser or a plugin does
+        except Exception as error:  # The loader passes on whatever its YAML parser or a plugin raises.
             raise ApiError(0, f"no usable kubeconfig at {path} ({error}). Set KUBECONFIG, or run in a pod") from error
         return cls(configuration, namespace)
 
     def credentials(self) -> Credentials:
-        """With a fresh token, since tokens expire."""
+        """Return the current credentials. The token is fetched again on each call, because tokens expire."""
         c = self._configuration
         authorization = c.auth_settings().get("BearerToken", {}).get("value")
         return Credentials(c.host, c.ssl_ca_cert, not c.verify_ssl, authorization, c.cert_file, c.key_file)
@@ -87,16 +99,17 @@ class Api:
         accept: str = _JSON,
         timeout: int = _TIMEOUT,
     ) -> Json:
-        with self._explained():
+        with self._as_api_errors():
             response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type}, timeout)
             content = response.read()
             self.pause()
-            return _answer(response.status, response.headers, content, f"{method} {path}")
+            return _parse_response(response.status, response.headers, content, f"{method} {path}")
 
     def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
+        """List the objects at this path, fetching them one page at a time."""
         token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
         while True:
-            page = self.call("GET", path, query={"limit": _PAGE, "continue": token, **query}, accept=accept)
+            page = self.call("GET", path, query={"limit": _PAGE_SIZE, "continue": token, **query}, accept=accept)
             for item in page["items"] or ():
                 yield item
                 self.pause()
@@ -104,12 +117,21 @@ class Api:
                 return
 
     def changes(self, path: str, since: str, *, metadata_only: bool) -> Iterator[Json]:
-        """Watch events. It ends before a read would time out, so a connection that has gone silent is noticed."""
-        query = {"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH}
-        with self._explained():
+        """Yield the watch events that follow the resource version `since`.
+
+        The server is asked to end the watch before our read would time out. A time-out therefore means that the
+        connection has gone silent.
+        """
+        query = {
+            "watch": "true",
+            "resourceVersion": since,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": _WATCH_TIMEOUT,
+        }
+        with self._as_api_errors():
             response = self._send("GET", path, None, query, {"Accept": _METADATA if metadata_only else _JSON})
             if response.status >= 300:
-                _answer(response.status, response.headers, response.read(), f"GET {path}")
+                _parse_response(response.status, response.headers, response.read(), f"GET {path}")
             rest = b""
             for chunk in response.response.stream(None):
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -134,10 +156,11 @@ class Api:
             body=body,
             auth_settings=["BearerToken"],
         )
-        return self._client.call_api(*request, _request_timeout=(min(timeout, _CONNECT), timeout))
+        return self._client.call_api(*request, _request_timeout=(min(timeout, _CONNECT_TIMEOUT), timeout))
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_api_errors(self) -> Iterator[None]:
+        """Turn a connection failure into an `ApiError` with status 0."""
         try:
             yield
         except (urllib3.exceptions.HTTPError, client.ApiException) as error:
@@ -145,10 +168,11 @@ class Api:
             raise ApiError(0, f"cannot reach the API server at {self._configuration.host}: {cause}") from error
 
 
-def _answer(status: int, headers: Mapping[str, str], content: bytes, asked: str) -> Json:
+def _parse_response(status: int, headers: Mapping[str, str], content: bytes, request_line: str) -> Json:
+    """Return the JSON body of a response. Raise `ApiError` if the request failed or the body is not JSON."""
     is_json = "json" in headers.get("Content-Type", "")
     answer: dict[str, Any] = json.loads(content) if is_json else {}
     if status >= 300 or not is_json:
         causes = [cause.get("reason", "") for cause in answer.get("details", {}).get("causes", ())]
-        raise ApiError(status, answer.get("message") or f"HTTP {status} for {asked}", causes)
+        raise ApiError(status, answer.get("message") or f"HTTP {status} for {request_line}", causes)
     return answer

@@ -1,4 +1,4 @@
-"""Keeps an answer that every namespace shares for a while."""
+"""Caches one value for a limited time, so that the reconciles of all namespaces can share one read."""
 
 import threading
 import time
@@ -14,6 +14,7 @@ class ExpiringValue(Generic[T]):
         self._entry: tuple[float, T] | None = None
 
     def get(self, read: Callable[[], T], *, fresh: bool = False) -> T:
+        """Return the cached value. Call `read` for a new one first if it is missing or too old, or `fresh` is set."""
         with self._lock:
             if fresh or not self._entry or time.monotonic() - self._entry[0] > self._max_age:
                 value = read()
@@ -22,5 +23,5 @@ class ExpiringValue(Generic[T]):
 
     @property
     def last(self) -> T | None:
-        """Of any age, and without waiting for a read."""
+        """The last value that was read, however old, or None. It never waits for a read that is in progress."""
         return self._entry[1] if self._entry else None

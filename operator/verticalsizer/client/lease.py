@@ -1,4 +1,4 @@
-"""The Lease that picks the one replica that writes."""
+"""Leader election through a Lease. Only the replica that holds the Lease writes."""
 
 import logging
 import os
@@ -20,23 +20,27 @@ from verticalsizer.kube.times import parse_time
 from verticalsizer.telemetry.metrics import LEADER
 
 log = logging.getLogger(__name__)
-_DURATION = 10  # seconds without a renewal after which another replica takes over
-_TRUSTED = 7  # seconds after a renewal for which we write
-_RENEW, _POLL = 2, 0.5
-_LONG_DEAD = 60  # seconds by the holder's clock, which may differ from ours
+_DURATION = 10  # Another replica takes over after this many seconds without a renewal.
+_WRITE_DEADLINE = 7  # We stop writing this many seconds after our last renewal, before anyone can take over.
+_RENEW, _POLL = 2, 0.5  # Seconds between the leader's renewals, and between a standby's attempts.
+# If the Lease's `renewTime` is this many seconds old when we first read it, we take over at once. That time is by the
+# holder's clock, which may differ from ours.
+_ABANDONED_AFTER = 60
 
 
 class LeadershipLostError(Exception):
-    """The Lease was lost since this work began."""
+    """This replica has lost the Lease since the current work began."""
 
 
 class Leadership:
+    """Competes for the Lease on a background thread, and knows whether this replica is the leader."""
+
     def __init__(self, api: Api, install: Install) -> None:
         self._call = partial(api.call, timeout=_RENEW)
         self._name, self._namespace = install.name, install.own_namespace
         self._identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
         self._until, self._term = float("-inf"), 0
-        self._seen = ("", 0.0)  # the Lease's version, and since when
+        self._seen = ("", 0.0)  # The Lease's last resource version, and when we first saw that version.
         self._stopped, self._lock = threading.Event(), threading.Lock()
         LEADER.set_function(lambda: self.is_leader)
 
@@ -45,7 +49,10 @@ class Leadership:
         return time.monotonic() < self._until
 
     def fence(self) -> Callable[[], None]:
-        """To call before each write. It fails for good once the Lease has lapsed, even if we get it back."""
+        """Return a check to call before each write. It raises `LeadershipLostError` if we may no longer write.
+
+        Once the Lease has lapsed, that check keeps failing, even if we get the Lease back.
+        """
         term = self._term
 
         def check() -> None:
@@ -55,9 +62,11 @@ class Leadership:
         return check
 
     def start(self, on_gain: Callable[[], None]) -> None:
+        """Start to compete for the Lease. `on_gain` is called each time that this replica becomes the leader."""
         threading.Thread(target=self._campaign, args=(on_gain,), daemon=True).start()
 
     def release(self) -> None:
+        """Stop competing, and give up the Lease if we hold it, so that another replica can take over at once."""
         self._stopped.set()
         self._until = float("-inf")
         if self._lock.acquire(timeout=1):
@@ -66,14 +75,14 @@ class Leadership:
                     self._write(lease, "")
 
     def _campaign(self, on_gain: Callable[[], None]) -> None:
-        led = False
+        was_leader = False
         while not self._stopped.is_set():
             began, term = time.monotonic(), self._term
             try:
                 with self._lock:
-                    holds = self._try()
+                    holds = self._try_to_hold()
                 self._term += holds and not self.is_leader
-                self._until = began + _TRUSTED if holds and not self._stopped.is_set() else float("-inf")
+                self._until = began + _WRITE_DEADLINE if holds and not self._stopped.is_set() else float("-inf")
             except ApiError as error:
                 if error.status != HTTPStatus.CONFLICT:
                     log.warning("could not reach the Lease: %s", error)
@@ -83,21 +92,22 @@ class Leadership:
             if self._term != term:
                 log.info("leading, as %s", self._identity)
                 on_gain()
-            elif led and not self.is_leader:
+            elif was_leader and not self.is_leader:
                 log.warning("lost the Lease, and stopped writing")
-            led = self.is_leader
-            self._stopped.wait(_RENEW if led else _POLL)
+            was_leader = self.is_leader
+            self._stopped.wait(_RENEW if was_leader else _POLL)
 
-    def _try(self) -> bool:
+    def _try_to_hold(self) -> bool:
+        """Create, renew or take over the Lease if we may. Return whether we now hold it."""
         if not (lease := self._read()):
             self._create()
             return True
         holder, version = lease["spec"].get("holderIdentity"), lease["metadata"]["resourceVersion"]
-        is_long_dead = not self._seen[0] and time.time() - parse_time(lease["spec"].get("renewTime")) > _LONG_DEAD
+        is_abandoned = not self._seen[0] and time.time() - parse_time(lease["spec"].get("renewTime")) > _ABANDONED_AFTER
         self._seen = self._seen if version == self._seen[0] else (version, time.monotonic())
         if (
             holder not in (None, "", self._identity)
-            and not is_long_dead
+            and not is_abandoned
             and time.monotonic() - self._seen[1] < _DURATION
         ):
             return False
@@ -115,18 +125,20 @@ class Leadership:
     def _create(self) -> None:
         try:
             self._call(
-                "POST", LEASES.path(self._namespace), {"metadata": {"name": self._name}, "spec": _held(self._identity)}
+                "POST",
+                LEASES.path(self._namespace),
+                {"metadata": {"name": self._name}, "spec": _lease_spec(self._identity)},
             )
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND or self._namespace == "default":
                 raise
-            self._namespace = "default"  # outside a cluster, there may be no namespace of our own
+            self._namespace = "default"  # When we run outside a cluster, our own namespace may not exist.
             raise ApiError(HTTPStatus.CONFLICT, str(error)) from error
 
     def _write(self, lease: Json, holder: str) -> None:
-        self._call("PUT", LEASES.path(self._namespace, self._name), {**lease, "spec": _held(holder)})
+        self._call("PUT", LEASES.path(self._namespace, self._name), {**lease, "spec": _lease_spec(holder)})
 
 
-def _held(holder: str) -> Json:
+def _lease_spec(holder: str) -> Json:
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     return {"holderIdentity": holder, "leaseDurationSeconds": _DURATION, "renewTime": now}

@@ -1,4 +1,7 @@
-"""A copy of the sizers, quotas and LimitRanges, so that the webhook need not ask about every pod in the cluster."""
+"""Caches the sizers, reports, ResourceQuotas and LimitRanges of every namespace.
+
+The webhook sees every new pod in the cluster. With this cache it need not ask the API server about each of them.
+"""
 
 import threading
 import time
@@ -16,12 +19,12 @@ from verticalsizer.kube.limit_range import LimitRule
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.snapshot import Snapshot
 
-_Key = tuple[str, str]  # plural and namespace
+_Key = tuple[str, str]  # The resource's plural name, and the namespace.
 
 
 class _Entry(NamedTuple):
     version: str
-    value: Any  # None where it cannot be read
+    value: Any  # It is None if the object cannot be parsed.
 
 
 def _entry(resource: ApiResource, body: Json) -> _Entry:
@@ -29,31 +32,37 @@ def _entry(resource: ApiResource, body: Json) -> _Entry:
 
 
 def _value(resource: ApiResource, body: Json) -> Any:
+    """Reduce an object to the part that is worth caching."""
     if resource == QUOTAS:
         return {key: body.get(key, {}) for key in ("spec", "status")} | {"metadata": {"name": body["metadata"]["name"]}}
     if resource == LIMIT_RANGES:
         return LimitRule.parse_rules(body)
-    # The webhook reads only the stored state, and not the peaks in that. The rest would take far more memory.
+    # Of a sizer's workloads, the webhook reads only the stored state, and not the memory peaks in it. Keeping the rest
+    # would take far more memory.
     sizer = Sizer.parse(body)
     stored = {ref: replace(state, peaks={}) for ref, state in sizer.stored.items()}
     return replace(sizer, stored=stored, status=sizer.status.changed(workloads=[], former_workloads=None, quotas=[]))
 
 
 class ObjectCache:
-    """Watch events keep it current. A listing of versions each interval finds what they missed."""
+    """Watch events keep this cache current. Once an interval, `refresh` finds any changes that they missed."""
 
     def __init__(self, api: Api, install: Install) -> None:
         self._api, self._install, self._lock = api, install, threading.Lock()
         self._objects: dict[_Key, dict[str, _Entry]] = {}
 
     def note(self, resource: ApiResource, body: Json, *, deleted: bool) -> None:
+        """Apply a watch event to the cache."""
         key, name = (resource.plural, body["metadata"]["namespace"]), body["metadata"]["name"]
         parsed = {} if deleted else {name: _entry(resource, body)}
         with self._lock:
             self._set(key, {n: each for n, each in self._objects.get(key, {}).items() if n != name} | parsed)
 
     def refresh(self) -> set[str]:
-        """Returns the namespaces in which something had been missed."""
+        """List the resource versions, and read again whatever differs from the cache.
+
+        Return the namespaces in which a change had been missed.
+        """
         missed = set()
         for resource in self._install.mirrored:
             with self._lock:
@@ -69,20 +78,21 @@ class ObjectCache:
                     bodies = self._api.items(resource.path(namespace)) if versions else ()
                     fresh = {body["metadata"]["name"]: _entry(resource, body) for body in bodies}
                     with self._lock:
-                        if self._objects.get(key) is known:  # or else an event has overtaken us
+                        if self._objects.get(key) is known:  # Otherwise a watch event has updated it in the meantime.
                             self._set(key, fresh)
                     missed.add(namespace)
         return missed
 
     def namespaces_with(self, *resources: ApiResource) -> set[str]:
+        """Return the namespaces that have an object of any of these resources."""
         with self._lock:
-            return {space for plural, space in self._objects if plural in (each.plural for each in resources)}
+            return {namespace for plural, namespace in self._objects if plural in (each.plural for each in resources)}
 
     def sizers(self, namespace: str, *resources: ApiResource) -> tuple[Sizer, ...]:
         return tuple(each for resource in resources for each in self._values(resource, namespace))
 
     def snapshot(self, namespace: str) -> Snapshot:
-        """With no pods, owners or nodes."""
+        """Return a snapshot that holds only the namespace's quotas and LimitRanges, and no pods, owners or nodes."""
         rules = tuple(rule for rules in self._values(LIMIT_RANGES, namespace) for rule in rules)
         snapshot = Snapshot(namespace, limit_rules=rules, taken_at=time.time())
         return with_quotas(snapshot, self._values(QUOTAS, namespace))

@@ -1,4 +1,4 @@
-"""What the operator may do. The chart's roles grant exactly this."""
+"""The RBAC permissions that the operator needs. The Helm chart's roles grant exactly these."""
 
 from verticalsizer.client.resources import (
     CLUSTER_SIZERS,

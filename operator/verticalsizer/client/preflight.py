@@ -1,4 +1,7 @@
-"""What must be true before the operator starts, so that a fault is one line rather than a stream of retries."""
+"""Checks permissions and CRDs before the operator starts.
+
+A problem is then reported in one line, instead of in a stream of retries.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -21,13 +24,15 @@ _REVIEWS = _OWN_REVIEWS._replace(plural="subjectaccessreviews")
 
 
 def check_cluster(api: Api, install: Install, *, with_webhook: bool) -> None:
-    # A namespace that is deleted takes our rights there with it, which must not stop the others.
-    open_to_us = tuple(name for name in install.only if not missing_permissions(api, [("list", PODS)], namespace=name))
-    install = replace(install, only=open_to_us or install.only)
+    """Raise `ApiError` if the operator lacks a permission or one of its CRDs is not installed."""
+    # Deleting a namespace deletes our permissions in it. That must not stop us from managing the other namespaces.
+    accessible = tuple(name for name in install.only if not missing_permissions(api, [("list", PODS)], namespace=name))
+    install = replace(install, only=accessible or install.only)
     if missing := operators_missing_permissions(api, install, with_webhook=with_webhook):
         raise ApiError(
             HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. The chart and deploy/ grant them"
         )
+
     for resource in (SIZERS,) if install.only else (SIZERS, CLUSTER_SIZERS, REPORTS):
         try:
             api.call("GET", resource.path(install.scopes[0]), query={"limit": 1})
@@ -41,6 +46,7 @@ def check_cluster(api: Api, install: Install, *, with_webhook: bool) -> None:
 def operators_missing_permissions(
     api: Api, install: Install, *, with_webhook: bool, user: str | None = None
 ) -> list[str]:
+    """Return the permissions that this install needs and lacks. With `user`, check that user instead of ourselves."""
     everywhere = (*FOR_NODES, *(() if install.only else (*IN_NAMESPACES, *FOR_CLUSTER_SIZERS)))
     missing = missing_permissions(api, everywhere, user=user)
     missing += missing_permissions(api, FOR_WEBHOOK if with_webhook else (), name=install.name, user=user)
@@ -55,7 +61,7 @@ def operators_missing_permissions(
 def missing_permissions(
     api: Api, needed: Iterable[Permission], *, namespace: str = "", name: str = "", user: str | None = None
 ) -> list[str]:
-    """Our own, or a user's."""
+    """Return those of the needed permissions that we lack, or that `user` lacks if one is given."""
     where = {"namespace": namespace, "name": name}
     return [f"{verb} {resource.plural}" for verb, resource in needed if not _allowed(api, verb, resource, where, user)]
 

@@ -1,4 +1,4 @@
-"""The API resources that the operator touches."""
+"""The API resources that the operator reads or writes."""
 
 from typing import NamedTuple
 from urllib.parse import quote
@@ -13,11 +13,13 @@ class ApiResource(NamedTuple):
     plural: str
 
     def path(self, namespace: str | None = None, *parts: str) -> str:
+        """Return the URL path of this resource, followed by any `parts`, such as a name and a subresource."""
         root = f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
-        quoted = (quote(part, safe="") for part in parts)  # an owner reference can hold any text
+        quoted = (quote(part, safe="") for part in parts)  # A name from an owner reference can be any text.
         return "/".join([root, *(("namespaces", quote(namespace, safe="")) if namespace else ()), self.plural, *quoted])
 
     def sub(self, subresource: str) -> "ApiResource":
+        """Return a subresource of this resource, in the form that RBAC and webhook rules use, such as `pods/resize`."""
         return self._replace(plural=f"{self.plural}/{subresource}")
 
 
@@ -36,8 +38,8 @@ HORIZONTAL_SCALERS = ApiResource("autoscaling", "v2", "horizontalpodautoscalers"
 VERTICAL_SCALERS = ApiResource("autoscaling.k8s.io", "v1", "verticalpodautoscalers")
 WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
 POD_CREATORS = {name: resource for name, resource in OWNERS.items() if KINDS[name].creates_pods}
-MIRRORED = (SIZERS, QUOTAS, LIMIT_RANGES)
+MIRRORED = (SIZERS, QUOTAS, LIMIT_RANGES)  # Every install keeps a copy of these in its `ObjectCache`.
 # The resources whose changes cause a reconcile. A Deployment's changes show in its ReplicaSets at once, but a
 # CronJob's show only at its next run.
 WAKING = (PODS, *(resource for name, resource in OWNERS.items() if KINDS[name].creates_pods or KINDS[name].is_batch))
-DEFAULT_NAME = "verticalsizer"  # of an install's Lease, Service and MutatingWebhookConfiguration
+DEFAULT_NAME = "verticalsizer"  # The default name of an install's Lease, Service and MutatingWebhookConfiguration.

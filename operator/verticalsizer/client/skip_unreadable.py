@@ -1,4 +1,4 @@
-"""Leaves out an object that we cannot parse, so that it stops the work on no other."""
+"""Skips objects that we cannot parse, so that one bad object does not stop the work on the others."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -9,17 +9,18 @@ from verticalsizer.kube.sizes import Json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_LONGEST_QUOTE = 200
-UNREADABLE = (ValueError, KeyError, TypeError, AttributeError, IndexError, OverflowError)
+_MAX_ERROR_LENGTH = 200
+UNREADABLE = (ValueError, KeyError, TypeError, AttributeError, IndexError, OverflowError)  # What parsing may raise.
 
 
 def skip_unreadable(parse: Callable[[Json], T], bodies: Iterable[Json]) -> Iterator[T]:
+    """Parse each object and yield the result. Skip any that cannot be parsed, and log a warning about it once."""
     for body in bodies:
         try:
             parsed = parse(body)
         except UNREADABLE as error:
             metadata = body["metadata"]
-            _warn_once(metadata.get("namespace", ""), metadata["name"], repr(error)[:_LONGEST_QUOTE])
+            _warn_once(metadata.get("namespace", ""), metadata["name"], repr(error)[:_MAX_ERROR_LENGTH])
         else:
             yield parsed
 

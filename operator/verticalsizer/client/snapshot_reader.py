@@ -1,4 +1,8 @@
-"""Reads fresh snapshots. Watches only wake the loop, as Kopf's miss what is deleted while they reconnect."""
+"""Reads a fresh snapshot of a namespace from the API server.
+
+Snapshots are not built from watch events, because Kopf's watches miss objects that are deleted while they reconnect.
+The events only trigger a reconcile.
+"""
 
 import time
 from collections import defaultdict
@@ -38,12 +42,13 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import parse_time
 from verticalsizer.kube.workload_kinds import Ref
 
-LOWERS_MEMORY_LIMITS = (1, 34)
+LOWERS_MEMORY_LIMITS = (1, 34)  # The first version of Kubernetes in which a resize may lower a memory limit.
 _SHARED_BY_REPLICAS = ("pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid")
-_EVENT_SLACK = 5  # seconds by which an owner's clock may differ from ours
+_EVENT_SLACK = 5  # The seconds by which the clock of an owner's controller may differ from ours.
 
 
 def with_quotas(snapshot: Snapshot, bodies: Iterable[Json]) -> Snapshot:
+    """Return the snapshot with its quota lines and scoped pod counts taken from these ResourceQuotas."""
     bodies = list(bodies)
     counts = skip_unreadable(partial(Quota.parse_lines, keys=POD_COUNT_KEYS), bodies)
     return replace(
@@ -53,7 +58,7 @@ def with_quotas(snapshot: Snapshot, bodies: Iterable[Json]) -> Snapshot:
     )
 
 
-def _failure(event: Json) -> tuple[float, Ref, str]:
+def _parse_failure_event(event: Json) -> tuple[float, Ref, str]:
     about, last = event["involvedObject"], event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]
     return parse_time(last), Ref(about["kind"], about["name"]), event.get("message", "")
 
@@ -64,16 +69,24 @@ def server_version(api: Api) -> tuple[int, int]:
 
 
 class SnapshotReader:
+    """Reads the objects that sizing depends on. It caches only nodes, VPAs and the server's version."""
+
     def __init__(
         self, api: Api, install: Install, max_age: float, on_forbidden: Callable[[str], None] | None = None
     ) -> None:
-        """`max_age` is for what belongs to no namespace. With `on_forbidden`, we do without what we may not list."""
+        """`max_age` is how many seconds the results of cluster-wide reads stay cached.
+
+        If `on_forbidden` is given, a cluster-wide list that we may not read counts as empty, and `on_forbidden` is
+        called with the name of the resource.
+        """
         self._api, self._install, self._on_forbidden = api, install, on_forbidden
-        self._nodes: ExpiringValue[Mapping[str, Node]] = ExpiringValue(0.9 * max_age)  # so that each sweep reads them
+        # The nodes expire a little early, so that each resync reads them again.
+        self._nodes: ExpiringValue[Mapping[str, Node]] = ExpiringValue(0.9 * max_age)
         self._vertical_scalers: ExpiringValue[Mapping[str, Mapping[Ref, str]]] = ExpiringValue(max_age)
         self._version: ExpiringValue[tuple[int, int]] = ExpiringValue(max_age)
 
     def sizers(self, namespace: str) -> tuple[Sizer, ...]:
+        """Return the namespace's sizers and the reports of cluster sizers, except any that are being deleted."""
         kinds = (each for each in (SIZERS, REPORTS) if each in self._install.mirrored)
         bodies = (body for resource in kinds for body in self._api.items(resource.path(namespace)))
         return tuple(
@@ -82,7 +95,7 @@ class SnapshotReader:
 
     def snapshot(self, namespace: str) -> Snapshot:
         items = self._api.items
-        # Pods first: an owner or a quota read later knows of every pod that we saw.
+        # Pods are read first, so that the owners and quotas, which are read later, know of every pod that we saw.
         pods = tuple(skip_unreadable(Pod.parse, items(PODS.path(namespace))))
         owners = [
             owner
@@ -111,28 +124,32 @@ class SnapshotReader:
         return list(chain.from_iterable(skip_unreadable(Quota.parse_lines, self._api.items(QUOTAS.path(namespace)))))
 
     def pod_metadata(self, namespace: str, labels: Mapping[str, str]) -> Iterator[Json]:
-        """Of the pods that could be replicas of one with these labels."""
+        """List the metadata of the pods that could be replicas of a pod with these labels."""
         shared = next((f"{key}={labels[key]}" for key in _SHARED_BY_REPLICAS if key in labels), "")
         return (
             each["metadata"] for each in self._api.items(PODS.path(namespace), metadata_only=True, labelSelector=shared)
         )
 
     def _create_failures(self, namespace: str, pods: Iterable[Pod]) -> dict[Ref, list[CreateFailure]]:
-        """What owners recorded of a refusal that the webhook has just noticed, latest first."""
+        """Return the FailedCreate events of owners whose pod the webhook has just seen refused, latest first."""
         now = time.time()
         refused = {pod.controller: pod.refused_at or 0 for pod in pods if pod.controller and pod.follows_a_refusal(now)}
         if not refused:
             return {}
         failures: dict[Ref, list[CreateFailure]] = defaultdict(list)
-        with suppress(ApiError):  # they only explain
+        with suppress(ApiError):  # The events only explain a refusal, so we can do without them.
             events = self._api.items(EVENTS.path(namespace), fieldSelector="reason=FailedCreate")
-            for at, owner, message in sorted(skip_unreadable(_failure, events), reverse=True):
+            for at, owner, message in sorted(skip_unreadable(_parse_failure_event, events), reverse=True):
                 if owner in refused and at >= refused[owner] - _EVENT_SLACK:
                     failures[owner].append(CreateFailure.parse(message))
         return failures
 
     def quota(self, namespace: str, name: str) -> Json | None:
-        """For admission. A listing can wait a tenth of a second for the server's cache to catch up, and this cannot."""
+        """Get one ResourceQuota by name, or None if it does not exist.
+
+        The webhook uses this instead of a list. A list can wait a tenth of a second for the API server's cache to catch
+        up, and a get never does.
+        """
         try:
             return self._api.call("GET", QUOTAS.path(namespace, name))
         except ApiError as error:
@@ -149,10 +166,11 @@ class SnapshotReader:
         )
 
     def known_nodes(self) -> Mapping[str, Node]:
+        """Return the cached nodes, however old they are. Read them only if none are cached."""
         return self._nodes.last or self.nodes()
 
     def vertical_scalers(self, *, fresh: bool = False) -> Mapping[str, Mapping[Ref, str]]:
-        """The active ones, by namespace."""
+        """Return the names of the active VerticalPodAutoscalers, by namespace and target workload."""
         return self._vertical_scalers.get(self._read_vertical_scalers, fresh=fresh)
 
     def _read_vertical_scalers(self) -> Mapping[str, Mapping[Ref, str]]:
@@ -168,5 +186,5 @@ class SnapshotReader:
         except ApiError as error:
             if error.status == HTTPStatus.FORBIDDEN and self._on_forbidden:
                 self._on_forbidden(resource.plural)
-            elif error.status != HTTPStatus.NOT_FOUND:  # most clusters have no VerticalPodAutoscaler CRD
+            elif error.status != HTTPStatus.NOT_FOUND:  # Most clusters have no VerticalPodAutoscaler CRD.
                 raise

@@ -1,4 +1,7 @@
-"""Watches for pods and their owners. Kopf's would first list and handle every one, which stalls admission."""
+"""Watches pods and their owners for changes.
+
+We do not use Kopf for these, because it would first list and handle every object, which stalls the webhook.
+"""
 
 import logging
 import threading
@@ -9,7 +12,7 @@ from verticalsizer.client.api import Api, ApiError
 from verticalsizer.kube.sizes import Json
 
 log = logging.getLogger(__name__)
-_RETRY, _RETRY_FORBIDDEN = 1, 60  # seconds
+_RETRY, _RETRY_FORBIDDEN = 1, 60  # Seconds.
 
 
 def watch(
@@ -21,7 +24,10 @@ def watch(
     *,
     metadata_only: bool,
 ) -> None:
-    """Runs until stopped. `on_gap` is called whenever changes may have been missed."""
+    """Call `on_change` with the type and object of each watch event, until `stopped` is set.
+
+    `on_gap` is called whenever changes may have been missed.
+    """
     version = None
     while not stopped.is_set():
         try:

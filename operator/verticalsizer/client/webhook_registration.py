@@ -1,4 +1,8 @@
-"""Our MutatingWebhookConfiguration. Kopf's own would deny on failure, wait 30 s and see every namespace."""
+"""Creates and maintains our MutatingWebhookConfiguration.
+
+We do not let Kopf manage it, because Kopf's would deny requests when the webhook fails, wait 30 seconds for it, and
+cover every namespace.
+"""
 
 import base64
 from collections.abc import Callable
@@ -11,33 +15,39 @@ from verticalsizer.client.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS
 from verticalsizer.client.writer import status_path
 from verticalsizer.kube.sizes import Json
 
-TIMEOUT = 2  # seconds
+TIMEOUT = 2  # Seconds.
 POD_HOOK, SIZER_HOOK, PROBE_HOOK = "pods", "sizers", "probe"
-PROBE_ANSWER = -1
+PROBE_ANSWER = -1  # The `observedGeneration` that the probe webhook sets, to show that it was called.
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
 
 class Registration:
     def __init__(self, api: Api, install: Install, url: str | None) -> None:
-        """With no `url`, the webhook is behind the install's Service."""
+        """If `url` is None, the API server reaches the webhook through the install's Service."""
         self._api, self._install, self._url = api, install, url and url.rstrip("/")
         self._path = WEBHOOKS.path(None, install.name)
         self._applied: tuple[str | None, bytes, str | None] | None = None
 
     def ensure(self, new_bundle: Callable[[bytes], bytes], *, is_leader: bool) -> None:
-        """Writes only if something has changed. Replicas at different URLs leave the choice to the leader."""
-        version, present = self._present()
+        """Bring the configuration up to date. It is written only if something has changed.
+
+        `new_bundle` is given the registered CA bundle, and returns the one to register. If replicas serve at different
+        URLs, only the leader replaces the URL that is registered.
+        """
+        version, present = self._read_current()
         bundle = new_bundle(base64.b64decode(present.get("caBundle", "")))
-        url = self._url if is_leader or not self._url else _base(present) or self._url
+        url = self._url if is_leader or not self._url else _base_url(present) or self._url
         if (version, bundle, url) != self._applied:
             self._applied = (self._apply(self._webhooks(bundle, url), version), bundle, url)
 
     def withdraw(self) -> None:
-        version, present = self._present()
-        if _base(present) == self._url:
+        """Remove our webhooks from the configuration, if they point at this replica's URL."""
+        version, present = self._read_current()
+        if _base_url(present) == self._url:
             self._apply([], version)
 
-    def _present(self) -> tuple[str | None, Json]:
+    def _read_current(self) -> tuple[str | None, Json]:
+        """Return the configuration's resource version and the `clientConfig` of its first webhook, if it exists."""
         try:
             present = self._api.call("GET", self._path)
         except ApiError as error:
@@ -47,7 +57,10 @@ class Registration:
         return present["metadata"]["resourceVersion"], (present.get("webhooks") or [{}])[0].get("clientConfig", {})
 
     def is_serving(self, namespace: str, sizer: Sizer) -> bool:
-        """Whether the API server reaches us. It is asked for a dry run that only our webhook would change."""
+        """Whether the API server can reach our webhook.
+
+        To find out, we send a dry-run patch of the sizer's status, which only our probe webhook would change.
+        """
         path, patch = status_path(namespace, sizer), {"status": {"observedGeneration": 0}}
         answer = self._api.call(
             "PATCH", path, patch, query={"dryRun": "All"}, content_type="application/merge-patch+json"
@@ -67,8 +80,10 @@ class Registration:
 
     def _webhooks(self, bundle: bytes, url: str | None) -> list[Json]:
         install = self._install
-        seen = [{"key": _NAMESPACE_LABEL, "operator": "NotIn", "values": install.unseen}]
-        seen += [{"key": _NAMESPACE_LABEL, "operator": "In", "values": list(install.only)}] if install.only else []
+        namespaces = [{"key": _NAMESPACE_LABEL, "operator": "NotIn", "values": install.unseen}]
+        namespaces += (
+            [{"key": _NAMESPACE_LABEL, "operator": "In", "values": list(install.only)}] if install.only else []
+        )
 
         def address(hook: str) -> Json:
             service = {"namespace": install.own_namespace, "name": install.name, "path": f"/{hook}"}
@@ -81,7 +96,7 @@ class Registration:
                 "name": f"{hook}.{GROUP}",
                 "clientConfig": {**address(hook), "caBundle": base64.b64encode(bundle).decode()},
                 "rules": [{**rule, "operations": list(operations)}],
-                "namespaceSelector": {"matchExpressions": seen},
+                "namespaceSelector": {"matchExpressions": namespaces},
                 "failurePolicy": "Ignore",
                 "timeoutSeconds": TIMEOUT,
                 "sideEffects": "NoneOnDryRun",
@@ -91,11 +106,12 @@ class Registration:
 
         dry_runs = [{"name": "dry-run", "expression": "request.dryRun == true"}]
         return [
-            webhook(POD_HOOK, [PODS], "CREATE", reinvocationPolicy="IfNeeded"),  # again, for injected sidecars
+            # The pod webhook is invoked again if a later webhook changes the pod, so that it sees injected sidecars.
+            webhook(POD_HOOK, [PODS], "CREATE", reinvocationPolicy="IfNeeded"),
             webhook(SIZER_HOOK, [SIZERS] if install.only else [SIZERS, CLUSTER_SIZERS], "CREATE", "UPDATE"),
             webhook(PROBE_HOOK, [SIZERS.sub("status"), REPORTS.sub("status")], "UPDATE", matchConditions=dry_runs),
         ]
 
 
-def _base(client_config: Json) -> str:
+def _base_url(client_config: Json) -> str:
     return str(client_config.get("url", "")).removesuffix(f"/{POD_HOOK}")

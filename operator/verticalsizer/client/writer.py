@@ -1,4 +1,4 @@
-"""Every write that the operator makes."""
+"""The writes that only the leader makes: resizes, evictions, status, reports and events."""
 
 import logging
 import time
@@ -19,23 +19,25 @@ _MERGE = "application/merge-patch+json"
 
 
 def status_path(namespace: str, sizer: Sizer) -> str:
+    """Return the URL path of a sizer's status. A cluster sizer's status for a namespace is in its report there."""
     return (REPORTS if sizer.is_inherited else SIZERS).path(namespace, sizer.object_name, "status")
 
 
 def resize_patch(pod: Pod, sizes: Sizes) -> Json:
+    """Return the patch for `pods/resize` that gives the pod these sizes. It holds only the values that change."""
     changed = changed_values(pod.sizes, sizes)
     spec: dict[str, list[Json]] = {}
     for container in pod.containers:
         if resources := format_resources(container.name, changed):
             field = "containers" if container.role is Role.APP else "initContainers"
             spec.setdefault(field, []).append({"name": container.name, "resources": resources})
-    # With the version, a pod that changed or was replaced since the snapshot answers 409.
+    # The resource version makes the API server answer 409 if the pod has changed or been replaced since the snapshot.
     return {"metadata": {"resourceVersion": pod.resource_version}, "spec": spec}
 
 
 class Writer:
     def __init__(self, api: Api, fence: Callable[[], None]) -> None:
-        """`fence` raises where we may no longer write."""
+        """`fence` is called before each write, and raises if this replica may no longer write."""
         self._api, self._fence = api, fence
 
     def _call(self, method: str, path: str, body: Json | None = None, **options: Any) -> None:
@@ -56,12 +58,16 @@ class Writer:
         self._call("PATCH", status_path(namespace, sizer), patch, query=_AS_US, content_type=_MERGE)
 
     def cluster_status(self, name: str, status: Json) -> None:
+        """Write the status of a ClusterVerticalSizer."""
         self._call(
             "PATCH", CLUSTER_SIZERS.path(None, name, "status"), {"status": status}, query=_AS_US, content_type=_MERGE
         )
 
     def report(self, namespace: str, parent: Json, spec: Json) -> None:
-        """Creates or corrects it. The garbage collector deletes it with its cluster sizer."""
+        """Create or update the report of the cluster sizer `parent` in this namespace.
+
+        The cluster sizer owns the report, so the garbage collector deletes the report along with it.
+        """
         version, metadata = f"{GROUP}/{VERSION}", parent["metadata"]
         owner = {"apiVersion": version, "kind": CLUSTER_KIND, "name": metadata["name"], "uid": metadata["uid"]}
         own = {"name": metadata["name"], "ownerReferences": [owner]}
@@ -74,7 +80,10 @@ class Writer:
         self._call("DELETE", REPORTS.path(namespace, name))
 
     def event(self, namespace: str, about: Pod | Sizer, reason: str, message: str, *, warning: bool = False) -> None:
-        """Not through Kopf, whose events can be posted only from inside a handler."""
+        """Record an event about a pod or a sizer. If the API server refuses it, only log a warning.
+
+        We do not use Kopf for this, because it can post events only from inside a handler.
+        """
         is_pod = isinstance(about, Pod)
         api_version = "v1" if is_pod else f"{GROUP}/{VERSION}"
         kind, name = ("Pod", about.name) if isinstance(about, Pod) else (about.kind, about.object_name)

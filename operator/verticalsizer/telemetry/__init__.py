@@ -1,1 +1,1 @@
-"""Metrics and logs. No label holds a name, so their number does not grow with the cluster."""
+"""Metrics and logs. No metric label holds an object's name, so the number of series does not grow with the cluster."""

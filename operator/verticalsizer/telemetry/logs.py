@@ -1,4 +1,4 @@
-"""Where the operator's log goes, and in what form."""
+"""Configures the format and the levels of the operator's log."""
 
 import logging
 from enum import StrEnum
@@ -20,8 +20,8 @@ def configure_logs(form: LogFormat) -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("verticalsizer").setLevel(logging.INFO)
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # we report its failures ourselves
-    # Kopf's watches can fail to close as the process exits, which is of no consequence.
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # We report its failures ourselves.
+    # Kopf's watches can fail to close while the process exits. That is harmless, so we hide the message.
     logging.getLogger("asyncio").addFilter(
         lambda record: "closing of asynchronous generator" not in record.getMessage()
     )

@@ -1,4 +1,4 @@
-"""Everything that /metrics serves."""
+"""The operator's own Prometheus metrics, which it serves at /metrics."""
 
 import threading
 from collections.abc import Mapping
@@ -8,14 +8,14 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 from verticalsizer.kube.quantity import Resource
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
-_SECONDS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_BUCKETS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
-PASSES = Histogram("verticalsizer_pass_seconds", "Time of a pass over one namespace.", buckets=_SECONDS)
+PASSES = Histogram("verticalsizer_pass_seconds", "Time of a pass over one namespace.", buckets=_BUCKETS)
 SWEEPS = Counter("verticalsizer_sweeps_total", "Intervals in which this replica swept the fleet.")
-QUERIES = Histogram("verticalsizer_query_seconds", "Time of a query to Prometheus.", ["result"], buckets=_SECONDS)
+QUERIES = Histogram("verticalsizer_query_seconds", "Time of a query to Prometheus.", ["result"], buckets=_BUCKETS)
 RESIZES = Counter("verticalsizer_resizes_total", "Resizes sent.", ["result"])
 EVICTIONS = Counter("verticalsizer_evictions_total", "Evictions sent.", ["result"])
-ADMISSIONS = Histogram("verticalsizer_admission_seconds", "Time to answer for a new pod.", ["result"], buckets=_SECONDS)
+ADMISSIONS = Histogram("verticalsizer_admission_seconds", "Time to answer for a new pod.", ["result"], buckets=_BUCKETS)
 UNREACHABLE = Gauge(
     "verticalsizer_webhook_unreachable", "1 if the API server did not reach the webhook when last asked."
 )
@@ -25,6 +25,7 @@ RESERVED = Gauge("verticalsizer_reserved", "Requests of containers with a target
 NEEDED = Gauge("verticalsizer_needed", "What those containers need before any cap, in cores or bytes.", ["resource"])
 SHORTFALL = Gauge("verticalsizer_quota_shortfall", "What quotas lack, in cores or bytes.", ["resource"])
 
+# Create the series for each result in advance, so that they start at zero.
 for _result in ("accepted", "refused", "overtaken", "busy"):
     RESIZES.labels(_result)
 for _result in ("accepted", "refused"):
@@ -38,7 +39,7 @@ GaugeValues = Mapping[tuple[Gauge, Resource], int]
 
 
 class FleetTotals:
-    """Sums the namespaces' own figures."""
+    """Keeps the gauges for reserved, needed and missing resources at their sums over all namespaces."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -46,6 +47,7 @@ class FleetTotals:
         self._totals = {(gauge, resource): 0 for gauge in (RESERVED, NEEDED, SHORTFALL) for resource in Resource}
 
     def set(self, namespace: str, amounts: GaugeValues) -> None:
+        """Replace this namespace's share of the totals. Empty `amounts` remove the namespace."""
         with self._lock:
             before = self._by_namespace.pop(namespace, {})
             self._by_namespace |= {namespace: amounts} if amounts else {}
