@@ -1,1 +1,1 @@
-"""Usage from Prometheus, kept in a rolling store."""
+"""Reads container usage from Prometheus, and keeps a rolling window of it in memory for each workload."""

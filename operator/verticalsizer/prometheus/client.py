@@ -1,4 +1,4 @@
-"""Queries through prometheus-api-client, with each way of failing turned into a reason."""
+"""Sends queries through prometheus-api-client, and turns each kind of failure into a `HistoryError` with a reason."""
 
 import re
 import threading
@@ -23,19 +23,23 @@ from verticalsizer.prometheus.settings import PrometheusSettings
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.telemetry.metrics import QUERIES
 
-INSTANT = 0  # the step of a range that is one moment
-_LONGEST_QUOTE = 200
-_TAIL_POINTS = 2000
+INSTANT = 0  # Pass this as the step to query a single moment instead of a range.
+_MAX_QUOTE_LENGTH = 200
+_MAX_UNPACED_POINTS = 2000
 _OVER_A_LIMIT = re.compile(r"too (many|much|large|long|big)|exceed|more than|limit", re.IGNORECASE)
 
 
 class Series(NamedTuple):
+    """One series of a query's result, without any samples that are negative or not finite."""
+
     labels: Mapping[str, str]
     times: NDArray[np.int64]
     values: NDArray[np.float64]
 
 
 class Prometheus:
+    """A client for one Prometheus server. It limits its own load on the server, and backs off if that struggles."""
+
     def __init__(
         self,
         settings: PrometheusSettings,
@@ -43,55 +47,68 @@ class Prometheus:
         points_per_second: int | None = None,
         pause: Callable[[], None] = lambda: None,
     ) -> None:
-        """`pause` is called between pieces of work, to let others go first."""
+        """`interval` is the unit of the back-off, and `points_per_second` limits the rate of large queries.
+
+        `pause` is called between pieces of work, so that more urgent threads can run first.
+        """
         self._pause = pause
         self._points_per_second, self._busy_until, self._lock = points_per_second, 0.0, threading.Lock()
         self.settings, parts = settings, urlsplit(settings.url)
         host = parts.netloc.rpartition("@")[2]
         self._name, self._credentials, self._breaker = f"Prometheus at {host}", Credentials(settings), Breaker(interval)
+
         session = requests.Session()
-        # Read once, as `requests` would search the environment for every query.
+        # Read the proxy settings once. Otherwise `requests` would search the environment for every query.
         session.proxies, session.trust_env = requests.utils.get_environ_proxies(settings.url), False
-        session.hooks["response"].append(self._check)
+        session.hooks["response"].append(self._check_response)
         session.auth, session.verify = self._credentials, str(settings.ca_file) if settings.ca_file else True
         if settings.certificate_file:
             session.cert = (str(settings.certificate_file), str(settings.key_file or settings.certificate_file))
         self._client = PrometheusConnect(
             parts._replace(netloc=host).geturl().rstrip("/"),
-            headers={"Accept-Encoding": "identity", **settings.headers},  # gzip doubles the server's CPU
-            retry=Retry(total=0, read=False),  # the next pass retries; at once would pile onto a struggling server
+            headers={"Accept-Encoding": "identity", **settings.headers},  # Gzip doubles the server's CPU use.
+            # The next refresh tries again. Retrying at once would add to the load on a struggling server.
+            retry=Retry(total=0, read=False),
             session=session,
             timeout=settings.timeout,
         )
 
     def over_range(self, query: str, start: int, end: int, step: int) -> list[Series]:
-        if step == INSTANT:  # a server may move a range of one point, or hide it for being too recent
+        """Run a range query, or an instant query at `end` if the step is `INSTANT`."""
+        if step == INSTANT:  # A server may shift a range of a single point, or hide that point for being too recent.
             return self.at_instant(query, end)
-        with self._explained():
+        with self._as_history_errors():
             first, last = (datetime.fromtimestamp(each, UTC) for each in (start, end))
             rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self.settings.timeout})
         self._pace(sum(len(row["values"]) for row in rows))
         return list(map(_series, rows))
 
     def at_instant(self, query: str, at: int) -> list[Series]:
-        with self._explained():
+        with self._as_history_errors():
             rows = self._client.custom_query(query, {"timeout": self.settings.timeout, "time": at})
         return list(map(_series, rows))
 
     def _pace(self, points: int) -> None:
-        """Spreads a cold start's queries. A tail is too small to wait."""
-        if self._points_per_second and points > _TAIL_POINTS:
+        """Sleep for as long as it takes to stay within `points_per_second`.
+
+        This spreads out the large queries of a cold start. A query for only the newest samples is too small to wait.
+        """
+        if self._points_per_second and points > _MAX_UNPACED_POINTS:
             with self._lock:
                 self._busy_until = max(self._busy_until, time.monotonic() - 1) + points / self._points_per_second
                 wait = self._busy_until - time.monotonic()
             time.sleep(max(wait, 0))
 
-    def _check(self, response: requests.Response, **_: object) -> None:
-        """The client drops the status code and any warnings, so they are read here."""
-        if response.is_redirect:  # not followed, as our headers would go along
+    def _check_response(self, response: requests.Response, **_: object) -> None:
+        """Check and parse each response, as a `requests` hook.
+
+        It has to be done here, because prometheus-api-client drops the status code and any warnings.
+        """
+        if response.is_redirect:  # Redirects are not followed, because our headers would be sent along.
             raise requests.TooManyRedirects
         if response.status_code != HTTPStatus.OK:
-            raise self._refusal(response)
+            raise self._error_for(response)
+
         answer = parse_answer(response.content, self._pause)
         response.json = lambda **_: answer  # type: ignore[method-assign]
         warnings = [w for w in answer.get("warnings") or () if not str(w).startswith("PromQL ")]
@@ -99,7 +116,8 @@ class Prometheus:
             detail = self._quoted(str(warnings[0])) if warnings else "some of its storage did not answer"
             raise HistoryError(Reason.PARTIAL_RESPONSE, f"{self._name} gave a partial answer: {detail}")
 
-    def _refusal(self, response: requests.Response) -> HistoryError:
+    def _error_for(self, response: requests.Response) -> HistoryError:
+        """Return the error to raise for a response that is not 200 OK, and back off if the server is overloaded."""
         status = response.status_code
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             problem = f"{self._name} refused our credentials (HTTP {status})"
@@ -109,8 +127,8 @@ class Prometheus:
             raise requests.Timeout
         if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
             cause = Cause(Reason.PROMETHEUS_OVERLOADED, f"{self._name} is overloaded (HTTP {status}), and gets a rest.")
-            asked_for = response.headers.get("Retry-After", "")
-            self._breaker.open(cause, float(asked_for) if asked_for.isdecimal() else 0)
+            retry_after = response.headers.get("Retry-After", "")
+            self._breaker.open(cause, float(retry_after) if retry_after.isdecimal() else 0)
             return HistoryError(*cause)
         detail = str(answer.get("error", ""))
         message = f"{self._name} answered HTTP {status}: {self._quoted(detail) or 'check --prometheus-url'}"
@@ -118,11 +136,15 @@ class Prometheus:
         return (TooLargeError if is_too_large else HistoryError)(Reason.PROMETHEUS_QUERY_FAILED, message)
 
     def _quoted(self, text: str) -> str:
-        return self._credentials.redacted(text)[:_LONGEST_QUOTE]
+        """Make text from the server safe to put in a message, by removing credentials and shortening it."""
+        return self._credentials.redacted(text)[:_MAX_QUOTE_LENGTH]
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        """No cause is chained, since the text of one can hold a header."""
+    def _as_history_errors(self) -> Iterator[None]:
+        """Wrap one query: apply the circuit breaker, record the duration, and turn failures into `HistoryError`.
+
+        The original exception is not chained, because its text can contain a request header.
+        """
         self._breaker.check()
         self._pause()
         began, result = time.monotonic(), "failed"
@@ -135,7 +157,7 @@ class Prometheus:
                 f"{self._name} answered with something other than query results, such as a redirect or a login page",
                 "Check --prometheus-url.",
             ) from None
-        except OSError as error:  # which those of `requests` are too
+        except OSError as error:  # The exceptions of `requests` are OSErrors too.
             what = "cannot be reached"
             if isinstance(error, requests.Timeout):
                 what = f"did not answer within {self.settings.timeout}s"

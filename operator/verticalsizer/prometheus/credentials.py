@@ -1,4 +1,7 @@
-"""Signs each request. Files are read every time, since Kubernetes rotates what it mounts."""
+"""Adds credentials to each request to Prometheus.
+
+The files that hold them are read again for every request, because Kubernetes rotates the secrets that it mounts.
+"""
 
 import base64
 from pathlib import Path
@@ -22,7 +25,10 @@ class Credentials(AuthBase):
         return request
 
     def redacted(self, text: str) -> str:
-        """Tenants read our messages, and a gateway's error may repeat what it was sent."""
+        """Return the text with every credential and configured header value masked.
+
+        Tenants can read our messages, and an error from a gateway may repeat what was sent to it.
+        """
         values = [self._authorization(), *self._settings.headers.values()]
         secrets = [*values, *(value.rpartition(" ")[2] for value in values), self._password()]
         for secret in filter(None, secrets):

@@ -1,4 +1,4 @@
-"""Where a namespace has no series at all, looks for its pods under other label names."""
+"""Diagnoses a namespace that has no series at all, by looking for its pods under other label names."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,10 @@ _POD_LABELS = ("pod", "pod_name", "exported_pod", "kubernetes_pod_name", "k8s_po
 def check_labels(
     prometheus: Prometheus, namespace: str, pods: Sequence[str], containers: Sequence[str], now: int
 ) -> None:
+    """Raise `HistoryError` if cAdvisor's series for these pods use other label names than the configured ones.
+
+    The error names the `--prometheus-label` flags that would fix it.
+    """
     settings = prometheus.settings
     query = " or ".join(
         CPU_COUNTER + selector([Matcher(label, "=~", any_of(pods)), *settings.matchers])

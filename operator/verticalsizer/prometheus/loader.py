@@ -1,4 +1,4 @@
-"""Reads one batch of workloads from Prometheus into their windows."""
+"""Reads the usage of a group of workloads from Prometheus into their usage windows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,15 +15,19 @@ from verticalsizer.prometheus.query_batch import QueryBatch
 from verticalsizer.prometheus.startup_cpu import busiest_moment
 from verticalsizer.prometheus.usage_window import RECENT_STEPS, Source, UsageWindow
 
-LONGEST_MATCHER = 1000  # characters, so that a URL that holds it three times passes a proxy that allows 4 KB
-MOST_STEPS, FEWEST_STEPS = 2500, 100  # of one query; Prometheus refuses more than 11,000
-_POINTS_PER_ANSWER = 100_000  # parsing an answer blocks the whole process
-_POINTS_PER_SERIES = 25  # what the labels of a series weigh, which counts where pods come and go
+# In characters. A URL that holds the matcher three times must still pass a proxy that allows 4 KB.
+LONGEST_MATCHER = 1000
+MOST_STEPS, FEWEST_STEPS = 2500, 100  # Bounds on the steps in one query. Prometheus refuses more than 11,000.
+_POINTS_PER_ANSWER = 100_000  # Responses are kept to about this size, because parsing one blocks the whole process.
+# The labels of a series take as much space as this many points. That matters where pods are often replaced.
+_POINTS_PER_SERIES = 25
 Query = Callable[[Queries, Sequence[str]], str]
 
 
 @dataclass(frozen=True, slots=True)
 class Loader:
+    """Runs the queries for a group of workloads in one namespace, and adds each series to its workload's window."""
+
     prometheus: Prometheus
     queries: Queries
     names: PodNames
@@ -32,21 +36,28 @@ class Loader:
     batch: QueryBatch | None
 
     def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
+        """Read CPU and memory usage from `start` to `end`, and then throttling, live memory and start-up CPU.
+
+        Live memory is read only on the first load, or if `for_a_pass` says that a reconcile will follow.
+        """
         step = self.queries.step
         self._load(Resource.CPU, Queries.cpu, start, end, step, start)
-        # Some servers move a range's times onto multiples of its step, so every range here starts on one.
+
+        # Unless a window needs every sample, memory is read as one peak for each complete hour.
+        # Some servers move a range's times onto multiples of its step, so every range here starts on such a multiple.
         first_hour, last_hour, detailed_from = round_up(start, HOUR), round_down(end - step, HOUR), start
         is_hourly = HOUR % step == 0 and not any(window.is_detailed for window in self.windows.values())
         if is_hourly and last_hour - first_hour >= HOUR:
             self._load(Resource.MEMORY, partial(Queries.memory, over=HOUR), first_hour, last_hour, HOUR, start)
             detailed_from = last_hour + step
         self._load(Resource.MEMORY, Queries.memory, detailed_from, end, step, start)
+
         is_first = any(window.loaded_until is None for window in self.windows.values())
         earlier = [(end - (RECENT_STEPS - 1) * step, end, step)] if is_first else []
         for span in (*earlier, (now, now, INSTANT)):
             for window, source, series in self._read(Queries.throttled_share, *span):
                 window.add_throttling(source, series, now)
-        if for_a_pass or is_first:  # it is never news
+        if for_a_pass or is_first:  # A change in live memory never triggers a reconcile.
             live = list(self._read(Queries.live_memory, now, now, INSTANT))
             for window in self.windows.values():
                 window.forget_live_memory()
@@ -59,6 +70,7 @@ class Loader:
             window.forget_past_nodes(self.names.is_node)
 
     def _load(self, resource: Resource, query: Query, start: int, end: int, step: int, asked_from: int) -> None:
+        """Read one resource over a range, split into as many queries as it takes to keep each response small."""
         containers = sum(map(self.names.containers_of, self.windows))
         pods_per_step = sum(len(window.last_seen) for window in self.windows.values()) * step // max(end - start, step)
         steps = min(_POINTS_PER_ANSWER // max(containers + _POINTS_PER_SERIES * pods_per_step, 1), self.most_steps)
@@ -68,6 +80,7 @@ class Loader:
                 window.add(resource, source, series, asked_from)
 
     def _measure_starts(self, window: UsageWindow) -> None:
+        """Measure the peak CPU of the window's heavy container starts, from raw samples."""
         before, after = self.queries.lookbehind + self.queries.step, 2 * self.queries.lookbehind
         for container, start in window.starts_to_measure().items():
             query = self.queries.raw_cpu(start.pod, container, before + after)
@@ -75,8 +88,13 @@ class Loader:
             window.note_measured(container, busiest_moment(counters, start.time - before))
 
     def _read(self, query: Query, start: int, end: int, step: int) -> Iterator[tuple[UsageWindow, Source, Series]]:
+        """Run a query, and yield each series with the window and the container that it belongs to.
+
+        A series whose pod name fits several workloads is left out, and the ambiguity is noted in their windows.
+        """
         prefixes = self._prefixes()
-        # A regular expression is tried on every pod name in the server, so for most of a namespace it is left out.
+        # The server tries a regular expression on every pod name that it has. So if we want most of the namespace, we
+        # leave the pod matcher out.
         if self.names.is_most(self.windows) or len("|".join(prefixes)) > LONGEST_MATCHER:
             prefixes = []
         labels = self.queries.labels
@@ -93,6 +111,7 @@ class Loader:
                     yield self.windows[ref], Source(pod, container, home if is_per_node else None, run), series
 
     def _answer(self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int) -> Iterable[Series]:
+        """Take this namespace's part of a shared query if that is possible, and otherwise send a query of its own."""
         if self.batch and not prefixes:
             shared = query(replace(self.queries, batched_namespaces=self.batch.namespaces), ())
             if (part := self.batch.part_for(self.queries.namespace, shared, start, end, step)) is not None:
@@ -105,6 +124,7 @@ class Loader:
     def _split_as_needed(
         self, query: Query, prefixes: Sequence[str], start: int, end: int, step: int
     ) -> Iterator[Series]:
+        """Run a query. If it is too large for the server, split it, first by pod name prefix and then by time."""
         try:
             yield from self.prometheus.over_range(query(self.queries, prefixes), start, end, step)
         except TooLargeError:

@@ -1,4 +1,7 @@
-"""Reads a query's answer. `json` would make three objects of each sample, and stop every other thread meanwhile."""
+"""Parses the response to a query straight into NumPy arrays.
+
+The `json` module alone would create three Python objects for each sample, and block every other thread while it did so.
+"""
 
 import json
 import re
@@ -7,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-# Inside a JSON string a quote has a backslash before it, so no label's text can match.
+# A quote inside a JSON string is escaped with a backslash, so this cannot match the text of a label.
 _SAMPLES = re.compile(rb'"values"\s*:\s*\[([^}]*)\]')
 
 
 def parse_answer(content: bytes, pause: Callable[[], None]) -> Any:
-    """With each series' `values` as an array of [time, value] rows."""
+    """Parse a response's JSON, with the `values` of each series as an array of [time, value] rows."""
     arrays = []
 
     def set_aside(match: re.Match[bytes]) -> bytes:

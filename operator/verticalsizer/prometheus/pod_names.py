@@ -1,4 +1,8 @@
-"""Ties pod names to workloads. cAdvisor names no owner, so a past pod is known by the shape of its name alone."""
+"""Maps pod names to workloads.
+
+cAdvisor's series do not name a pod's owner, so a pod that no longer exists is recognized only by the pattern of its
+name.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -10,46 +14,53 @@ from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import PodNaming, Ref
 
-_SAFE = "[bcdfghjklmnpqrstvwxz2456789]"  # the characters of hashes and random suffixes
-_LONGEST_BASE, _SUFFIX = 58, 5  # `generateName` is cut to the first, and the second is added
-_RANDOM = re.compile(f"{_SAFE}{{{_SUFFIX}}}")
-_MINUTES = r"[23]\d{7}"  # a CronJob numbers its Jobs in minutes since 1970
+_RANDOM_CHAR = "[bcdfghjklmnpqrstvwxz2456789]"  # The characters that Kubernetes uses in hashes and random suffixes.
+# Kubernetes truncates `generateName` to the first length, and appends a random suffix of the second.
+_MAX_BASE_LENGTH, _SUFFIX_LENGTH = 58, 5
+_RANDOM = re.compile(f"{_RANDOM_CHAR}{{{_SUFFIX_LENGTH}}}")
+_MINUTES = r"[23]\d{7}"  # A CronJob names its Jobs after their scheduled time, in minutes since 1970.
 
 
 class Middle(NamedTuple):
-    """What stands between a fixed stem and the random suffix: in full, and where the name was cut."""
+    """Regular expressions for the part of a pod's name between its fixed stem and its random suffix."""
 
-    whole: str
-    cut: str
+    whole: str  # It matches the part in full.
+    cut: str  # It matches what is left of the part in a name that was truncated.
 
 
 _NOTHING = Middle("", "")
-_HASH = Middle(f"(?!{_MINUTES}-){_SAFE}{{6,10}}-", f"{_SAFE}{{0,10}}")
+_HASH = Middle(f"(?!{_MINUTES}-){_RANDOM_CHAR}{{6,10}}-", f"{_RANDOM_CHAR}{{0,10}}")
 _RUN = Middle(f"{_MINUTES}-", r"\d{0,8}")
 _INDEX = Middle(r"\d+-", r"\d+-")
 _INDEXED_RUN = Middle(rf"{_MINUTES}-\d+-", r"\d{0,8}-\d+-")
-_GENERATED_JOB = Middle(f"{_SAFE}{{{_SUFFIX}}}-", f"{_SAFE}{{0,{_SUFFIX}}}")
+_GENERATED_JOB = Middle(f"{_RANDOM_CHAR}{{{_SUFFIX_LENGTH}}}-", f"{_RANDOM_CHAR}{{0,{_SUFFIX_LENGTH}}}")
 
 
 class Shape(NamedTuple):
+    """A pattern of pod names: a fixed stem, followed by a middle part and a random suffix, or by an ordinal."""
+
     stem: str
-    middle: Middle | None  # None for a stem and an ordinal
+    middle: Middle | None  # It is None if an ordinal follows the stem, as in a StatefulSet.
 
     def matches(self, name: str) -> bool:
         if self.middle is None:
             return name.removeprefix(self.stem).isdecimal()
-        base, suffix = name[:-_SUFFIX], name[-_SUFFIX:]
+        base, suffix = name[:-_SUFFIX_LENGTH], name[-_SUFFIX_LENGTH:]
         if not (_RANDOM.fullmatch(suffix) and base.startswith(self.stem)):
             return False
         middle = base.removeprefix(self.stem)
         return bool(
             re.fullmatch(self.middle.whole, middle)
-            or (len(base) == _LONGEST_BASE and re.fullmatch(self.middle.cut, middle))
+            or (len(base) == _MAX_BASE_LENGTH and re.fullmatch(self.middle.cut, middle))
         )
 
 
 class PodNames:
-    """Built from every workload of the namespace, selected or not, since any of them can own a look-alike."""
+    """Finds the workload that a present or past pod belongs to, from the pod's name.
+
+    It is built from every workload in the namespace, even those that no sizer selects, because any of them may own pods
+    with similar names.
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._present = {pod.name: snapshot.workload_of(pod) for pod in snapshot.pods}
@@ -67,32 +78,37 @@ class PodNames:
                 self._add(self._present[pod.name], _shapes_like(pod))
 
     def is_present(self, name: str) -> bool:
+        """Whether a pod of this name exists now."""
         return name in self._present
 
     def node_of(self, name: str) -> str | None:
         return self._nodes.get(name)
 
     def is_node(self, name: str) -> bool:
+        """Whether a node of this name exists now, or a present pod is assigned to it."""
         return name in self._known_nodes or name in self._nodes_in_use
 
     def containers_of(self, workload: Ref) -> int:
+        """Return the number of containers in the workload's present pods, not counting plain init containers."""
         return self._containers[workload]
 
     def containers(self) -> int:
+        """Return the number of containers in the whole namespace, not counting plain init containers."""
         return self._containers.total()
 
     def is_most(self, workloads: Iterable[Ref]) -> bool:
+        """Whether these workloads have more than half of the namespace's containers."""
         return 2 * sum(map(self.containers_of, workloads)) > self.containers()
 
     def workloads_of(self, name: str) -> set[Ref]:
-        """More than one means that the name cannot tell."""
+        """Return the workloads that a pod of this name could belong to. More than one means that it is ambiguous."""
         if name in self._present:
             return {self._present[name]}
         candidates = (entry for length in range(1, len(name)) for entry in self._shapes.get(name[:length], ()))
         return {workload for shape, workload in candidates if shape.matches(name)}
 
     def prefixes_of(self, workload: Ref) -> list[str]:
-        """The fewest prefixes that every pod name of the workload starts with."""
+        """Return the fewest prefixes that together cover every pod name of the workload."""
         prefixes: list[str] = []
         for prefix in sorted(self._prefixes[workload]):
             if not prefixes or not prefix.startswith(prefixes[-1]):
@@ -101,12 +117,13 @@ class PodNames:
 
     def _add(self, workload: Ref, shapes: Iterator[Shape]) -> None:
         for shape in shapes:
-            cut = shape if shape.middle is None else shape._replace(stem=shape.stem[:_LONGEST_BASE])
+            cut = shape if shape.middle is None else shape._replace(stem=shape.stem[:_MAX_BASE_LENGTH])
             self._shapes[cut.stem].add((cut, workload))
             self._prefixes[workload].add(cut.stem)
 
 
 def _shapes_of_owner(owner: Owner) -> Iterator[Shape]:
+    """Yield the patterns of the names that a built-in controller gives its pods."""
     kind, name = owner.ref.traits, owner.ref.name
     if kind.pod_naming is PodNaming.ORDINAL:
         yield Shape(f"{name}-", None)
@@ -114,19 +131,20 @@ def _shapes_of_owner(owner: Owner) -> Iterator[Shape]:
         yield Shape(f"{name}-", _HASH)
     elif kind.pod_naming is PodNaming.SCHEDULED_TIME:
         yield Shape(f"{name}-", _INDEXED_RUN if owner.indexed else _RUN)
-    elif owner.indexed:  # the Job's name is cut so that the index survives
-        yield from (Shape(f"{name[: _LONGEST_BASE - digits - 2]}-", _INDEX) for digits in range(1, 6))
+    elif owner.indexed:  # Kubernetes truncates the Job's name, so that the index always fits.
+        yield from (Shape(f"{name[: _MAX_BASE_LENGTH - digits - 2]}-", _INDEX) for digits in range(1, 6))
     else:
         yield Shape(f"{name}-", _NOTHING)
     if owner.controller and kind.is_revision and name.startswith(f"{owner.controller.name}-"):
-        yield Shape(f"{owner.controller.name}-", _HASH)  # Argo Rollouts and others name theirs as a Deployment does
+        # Argo Rollouts and other controllers name their ReplicaSets as a Deployment does.
+        yield Shape(f"{owner.controller.name}-", _HASH)
     if owner.controller and kind.is_batch and kind.creates_pods and owner.generate_name:
         yield Shape(owner.generate_name, _GENERATED_JOB)
 
 
 def _shapes_like(pod: Pod) -> Iterator[Shape]:
-    """For a controller that we do not know, the names of its present pods are the only pattern."""
-    if pod.generate_name and (generated := Shape(pod.generate_name[:_LONGEST_BASE], _NOTHING)).matches(pod.name):
+    """Yield the pattern that this pod's name follows. For an unknown kind of controller, we have no other clue."""
+    if pod.generate_name and (generated := Shape(pod.generate_name[:_MAX_BASE_LENGTH], _NOTHING)).matches(pod.name):
         yield generated
     elif numbered := re.fullmatch(r"(.+-)\d+", pod.name):
         yield Shape(numbered[1], None)

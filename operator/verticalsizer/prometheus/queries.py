@@ -1,7 +1,7 @@
-"""The PromQL that we send. A query covers a batch of one namespace's workloads, known by their pods' prefixes.
+"""Builds the PromQL that we send. A query covers some of a namespace's workloads, selected by pod name prefixes.
 
-None aggregates, which would cost the server half as much again. A restart, or a second job that scrapes the same
-kubelet, gives several series for one container, and `UsageWindow` keeps the highest.
+No query aggregates, because that would cost the server 50% more. One container can therefore have several series, after
+a restart or if a second job scrapes the same kubelet. `UsageWindow` keeps the highest value.
 """
 
 import json
@@ -13,45 +13,55 @@ from verticalsizer.kube.times import MINUTE
 from verticalsizer.prometheus.settings import Labels, Matcher
 
 CPU_COUNTER = "container_cpu_usage_seconds_total"
-RUN_LABEL = "id"  # it changes when a container restarts
+RUN_LABEL = "id"  # The value of this label changes when a container restarts.
 
 
 def selector(matchers: Sequence[Matcher]) -> str:
-    # JSON's string escapes are PromQL's too, so no name can leave its quotes.
+    """Format these matchers as a PromQL label selector."""
+    # PromQL accepts JSON's string escapes, so no value can break out of its quotes.
     return f"{{{','.join(f'{label}{operator}{json.dumps(value)}' for label, operator, value in matchers)}}}"
 
 
 def any_of(names: Sequence[str]) -> str:
+    """Return a regular expression that matches any of these names literally."""
     return "|".join(re.escape(name).replace(r"\-", "-") for name in names)
 
 
 @dataclass(frozen=True, slots=True)
 class Queries:
+    """Builds the queries for one namespace. With no `prefixes`, a query covers all of the namespace's pods."""
+
     namespace: str
     step: int
     labels: Labels
     matchers: Sequence[Matcher]
-    batched_namespaces: Sequence[str] = ()  # all the namespaces to cover, where they share their tails
+    # If several namespaces share a query for their newest samples, these are all the namespaces that it covers.
+    batched_namespaces: Sequence[str] = ()
 
     @property
     def lookbehind(self) -> int:
-        # Five minutes. Shorter steps get less, but a minute at least, as cAdvisor's samples come up to 20 s apart.
+        """The length of the range that rates are computed over, in seconds."""
+        # It is five minutes, or one step if that is longer. Steps under a minute get a shorter range, but never less
+        # than a minute, because cAdvisor's samples come up to 20 seconds apart.
         return max(self.step, min(5 * self.step, 5 * MINUTE), MINUTE)
 
     def cpu(self, prefixes: Sequence[str]) -> str:
+        """Return the query for CPU usage, in cores."""
         return f"rate({CPU_COUNTER}{self._containers(prefixes)}[{self.lookbehind}s])"
 
     def memory(self, prefixes: Sequence[str], over: int = 0) -> str:
+        """Return the query for the peak working set in each step, or in each `over` seconds if that is longer."""
         series = f"container_memory_working_set_bytes{self._containers(prefixes)}"
-        # Prometheus 2 includes both ends of a range, which would count a sample in two steps.
+        # The range is 1 ms short, because Prometheus 2 includes both ends, which would count a sample in two steps.
         return f"max_over_time({series}[{max(over, self.step, MINUTE) * 1000 - 1}ms])"
 
     def live_memory(self, prefixes: Sequence[str]) -> str:
+        """Return the query for the recent peak of memory usage, including page cache."""
         series = f"container_memory_usage_bytes{self._containers(prefixes)}"
         return f"max_over_time({series}[{self.lookbehind}s])"
 
     def throttled_share(self, prefixes: Sequence[str]) -> str:
-        """Of containers that are past their start."""
+        """Return the query for the throttled share of CPU periods, leaving out containers that are still starting."""
         throttled, periods = (
             f"container_cpu_cfs_{n}_total{self._containers(prefixes)}" for n in ("throttled_periods", "periods")
         )
@@ -59,6 +69,7 @@ class Queries:
         return f"{share} and {periods} offset {self.lookbehind + self.step}s"
 
     def raw_cpu(self, pod: str, container: str, seconds: int) -> str:
+        """Return the query for the raw samples of one container's CPU counter, over this many seconds."""
         labels = self.labels
         own = [Matcher(labels.pod, "=", pod), Matcher(labels.container, "=", container)]
         own.append(Matcher(labels.namespace, "=", self.namespace))
@@ -71,7 +82,7 @@ class Queries:
                 labels.namespace,
                 *(("=~", any_of(self.batched_namespaces)) if self.batched_namespaces else ("=", self.namespace)),
             ),
-            *(Matcher(labels.container, "!=", no) for no in ("", "POD")),
+            *(Matcher(labels.container, "!=", excluded) for excluded in ("", "POD")),
         ]
         pods = [Matcher(labels.pod, "=~", f"({any_of(prefixes)}).*")] if prefixes else []
         return selector([*own, *pods, *self.matchers])

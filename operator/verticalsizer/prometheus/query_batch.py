@@ -1,4 +1,7 @@
-"""Lets small namespaces share the queries for their tails, since a quarter of such a query's cost is fixed."""
+"""Lets small namespaces share the queries for their newest samples.
+
+That saves work on the server, because a quarter of the cost of such a query is fixed.
+"""
 
 import threading
 from collections import defaultdict
@@ -7,24 +10,31 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from verticalsizer.prometheus.client import Prometheus, Series
 from verticalsizer.prometheus.failures import HistoryError
 
-_MOST_NAMESPACES, _MOST_CONTAINERS = 12, 450
-_LIFETIME = 10  # seconds
+_MAX_NAMESPACES, _MAX_CONTAINERS = 12, 450
+_LIFETIME = 10  # Seconds from a batch's first use until it is too old to share.
 
 
 def batch_namespaces(containers: Mapping[str, int], needs: Mapping[str, Hashable]) -> Iterator[list[str]]:
-    """Of namespaces that need the same queries. A large one stays alone, so that it delays no other."""
+    """Return groups of namespaces that can share their queries, because they have equal `needs`.
+
+    `containers` is the number of containers in each namespace. A large namespace is not put in any group, so that it
+    does not delay others.
+    """
     alike: dict[Hashable, list[list[str]]] = defaultdict(lambda: [[]])
     for name, count in containers.items():
-        if 2 * count <= _MOST_CONTAINERS:
+        if 2 * count <= _MAX_CONTAINERS:
             last = (groups := alike[needs[name]])[-1]
-            if len(last) == _MOST_NAMESPACES or count + sum(containers[each] for each in last) > _MOST_CONTAINERS:
+            if len(last) == _MAX_NAMESPACES or count + sum(containers[each] for each in last) > _MAX_CONTAINERS:
                 groups.append([])
             groups[-1].append(name)
     return (group for groups in alike.values() for group in groups if len(group) > 1)
 
 
 class QueryBatch:
-    """For one reading. The first to ask sends each query, and the others take their part of its answer."""
+    """The shared queries of a group of namespaces, for one refresh of their history.
+
+    The first namespace to ask for a query sends it, and the others take their part of its result.
+    """
 
     def __init__(self, prometheus: Prometheus, namespaces: Sequence[str]) -> None:
         self._prometheus, self.namespaces, self._lock = prometheus, namespaces, threading.Lock()
@@ -33,12 +43,15 @@ class QueryBatch:
         self._has_failed = False
 
     def moment(self, now: float) -> float | None:
-        """The time that all of them ask about, or None for one that comes too late."""
+        """Return the time that every namespace in the batch queries for, or None if the caller is too late to share."""
         self._moment = now if self._moment is None else self._moment
         return self._moment if now - self._moment < _LIFETIME else None
 
     def part_for(self, namespace: str, query: str, start: int, end: int, step: int) -> list[Series] | None:
-        """None after a failure. Each then asks alone, so that one's trouble is not another's."""
+        """Return this namespace's series from a shared query, or None if it has no result because a query failed.
+
+        After a failure each namespace sends its own queries, so that a problem with one does not affect the others.
+        """
         key, label = (query, start, end, step), self._prometheus.settings.labels.namespace
         with self._lock:
             if key not in self._answers and not self._has_failed:

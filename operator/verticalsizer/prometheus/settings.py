@@ -1,4 +1,4 @@
-"""How to reach a Prometheus, and what its labels are called."""
+"""The settings for how to reach Prometheus, and what its labels are called."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Labels(NamedTuple):
+    """The names of the labels that identify a container in cAdvisor's series."""
+
     namespace: str = "namespace"
     pod: str = "pod"
     container: str = "container"
@@ -14,6 +16,8 @@ class Labels(NamedTuple):
 
 
 class Matcher(NamedTuple):
+    """A PromQL label matcher, such as `cluster="prod"`."""
+
     label: str
     operator: str
     value: str
