@@ -1,1 +1,1 @@
-"""The running operator: Kopf handlers, the work queue and the pass."""
+"""The running operator: the Kopf handlers, the work queues, and the threads that reconcile each namespace."""

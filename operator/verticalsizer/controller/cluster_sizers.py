@@ -1,4 +1,7 @@
-"""Gives each namespace of a ClusterVerticalSizer a report with its spec, which is then planned like any sizer."""
+"""Copies each ClusterVerticalSizer's spec into a VerticalSizerReport in every namespace that it selects.
+
+The reconcile of a namespace then treats that report like any other sizer.
+"""
 
 import logging
 import time
@@ -17,10 +20,13 @@ from verticalsizer.kube.times import parse_time
 from verticalsizer.status.cluster_sizer_status import cluster_sizer_status
 
 log = logging.getLogger(__name__)
-_PAUSE = 0.1  # seconds after each report written. Its pass takes longer, and a burst would slow admission.
+# Seconds to pause after writing a report. The reconcile that it triggers takes longer than that anyway, and a burst of
+# writes would slow down admission.
+_PAUSE_AFTER_WRITE = 0.1
 
 
 def sync_cluster_sizers(services: Services) -> None:
+    """Create, update and delete reports to match the cluster sizers, and update each cluster sizer's status."""
     api, object_cache, writer = services.api, services.object_cache, services.writer()
     parents = [body for body in api.items(CLUSTER_SIZERS.path()) if "deletionTimestamp" not in body["metadata"]]
     reports = {
@@ -35,6 +41,7 @@ def sync_cluster_sizers(services: Services) -> None:
         )
         if "deletionTimestamp" not in metadata and metadata["name"] not in services.install.unseen
     }
+
     for parent in parents:
         selector = Selector.parse(parent["spec"]["namespaceSelector"])
         own = {
@@ -42,34 +49,39 @@ def sync_cluster_sizers(services: Services) -> None:
             for space in labels
             if selector.matches(labels[space])
         }
-        _keep(parent, own, writer)
+        _sync_reports(parent, own, writer)
+
+    # Delete the reports that no cluster sizer selects any more, and those in excluded namespaces.
     excluded = (
         body["metadata"]
         for space in services.install.excluded
         for body in api.items(REPORTS.path(space), metadata_only=True)
     )
     for namespace, name in (*reports, *((each["namespace"], each["name"]) for each in excluded)):
-        _attempt(namespace, partial(writer.delete_report, namespace, name))
+        _try_write(namespace, partial(writer.delete_report, namespace, name))
 
 
-def _keep(parent: Json, reports: Mapping[str, Sizer | None], writer: Writer) -> None:
-    """A report that is corrected counts as None until its status has followed."""
+def _sync_reports(parent: Json, reports: Mapping[str, Sizer | None], writer: Writer) -> None:
+    """Write one cluster sizer's missing or outdated reports, and summarize its reports in its status.
+
+    A report that was just written is passed to the summary as None, until its status has caught up with its spec.
+    """
     spec = {key: value for key, value in parent["spec"].items() if key != "namespaceSelector"}
     created, current = parse_time(parent["metadata"]["creationTimestamp"]), dict(reports)
     refusals: list[str] = []
     for namespace, report in reports.items():
         if not report or report.written_spec != spec or report.created != created:
-            refusals += filter(None, [_attempt(namespace, partial(writer.report, namespace, parent, spec))])
+            refusals += filter(None, [_try_write(namespace, partial(writer.report, namespace, parent, spec))])
             current[namespace] = None
-            time.sleep(_PAUSE)
+            time.sleep(_PAUSE_AFTER_WRITE)
         elif report.status.observed_generation != report.generation:
             current[namespace] = None
     if status := cluster_sizer_status(parent, current, refusals, time.time()):
-        _attempt(name := parent["metadata"]["name"], partial(writer.cluster_status, name, status.to_json()))
+        _try_write(name := parent["metadata"]["name"], partial(writer.cluster_status, name, status.to_json()))
 
 
-def _attempt(subject: str, write: Callable[[], None]) -> str | None:
-    """Returns what went wrong. One write that is refused must not stop the others."""
+def _try_write(subject: str, write: Callable[[], None]) -> str | None:
+    """Make one write, and return an error message if it fails. One refused write must not stop the others."""
     try:
         write()
     except ApiError as error:

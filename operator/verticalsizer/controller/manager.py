@@ -1,4 +1,4 @@
-"""Keeps a loop going for every namespace that has a sizer, while this replica leads."""
+"""Runs a NamespaceReconciler for every namespace that has a sizer, while this replica is the leader."""
 
 import logging
 import threading
@@ -21,21 +21,27 @@ from verticalsizer.telemetry.metrics import NAMESPACE_COUNT
 
 log = logging.getLogger(__name__)
 _WORKERS = 4
-_FOR_PASSES, _FOR_TAILS = Budget(cores=0.25, usual_cost=0.08), Budget(cores=0.1, usual_cost=0.02)
-_STOP_GRACE = 3  # seconds
+_RECONCILE_BUDGET, _NEW_SAMPLES_BUDGET = Budget(cores=0.25, usual_cost=0.08), Budget(cores=0.1, usual_cost=0.02)
+_STOP_GRACE = 3  # Seconds that running reconciles get to finish at shutdown.
 
 
 class Manager:
+    """Owns the work queues, and decides when each namespace is reconciled and when its usage history is read."""
+
     def __init__(self, services: Services) -> None:
         self._services, self._lock = services, threading.Lock()
-        self._loops: dict[str, NamespaceReconciler] = {}
-        self._passes = WorkQueue(
-            self._run_pass, workers=_WORKERS, rest=min(services.interval / 2, 2), budget=_FOR_PASSES
+        self._reconcilers: dict[str, NamespaceReconciler] = {}
+        self._reconcile_queue = WorkQueue(
+            self._reconcile, workers=_WORKERS, rest=min(services.interval / 2, 2), budget=_RECONCILE_BUDGET
         )
-        loads, tails = (WorkQueue(self._refresh_history, workers=2, budget=each) for each in (None, _FOR_TAILS))
-        self._queues = Queues(self._passes, loads, tails)
-        self._urgent_at: dict[str, float] = {}  # noted on standby too, so that a rescue goes first after a failover
-        self._overdue: set[str] = set()  # uids of pods that have waited long for a node
+        loads, tails = (
+            WorkQueue(self._refresh_history, workers=2, budget=each) for each in (None, _NEW_SAMPLES_BUDGET)
+        )
+        self._queues = Queues(self._reconcile_queue, loads, tails)
+        # When each namespace last had an urgent event. A standby replica records this too, so that OOM-killed pods are
+        # handled first after a failover.
+        self._urgent_at: dict[str, float] = {}
+        self._overdue: set[str] = set()  # The UIDs of pods that have waited too long for a node.
 
     def start(self) -> None:
         for queue in self._queues:
@@ -44,81 +50,94 @@ class Manager:
     def stop(self) -> None:
         self._queues.loads.stop(0)
         self._queues.tails.stop(0)
-        self._passes.stop(_STOP_GRACE)
+        self._reconcile_queue.stop(_STOP_GRACE)
 
     def longest_pass(self) -> float:
-        return self._passes.longest_running()
+        """Return for how many seconds the oldest reconcile in progress has been running."""
+        return self._reconcile_queue.longest_running()
 
     def wake(self, namespace: str, *, urgent: bool = False) -> None:
+        """Queue a reconcile of the namespace, if it has a sizer and this replica is the leader."""
         if urgent:
             self._urgent_at[namespace] = time.monotonic()
         if self._services.leadership.is_leader and self._services.object_cache.sizers(namespace, SIZERS, REPORTS):
             with self._lock:
-                if namespace not in self._loops:
-                    self._loops[namespace] = NamespaceReconciler(namespace, self._services, self._queues)
-            self._passes.request(namespace, urgent=urgent)
+                if namespace not in self._reconcilers:
+                    self._reconcilers[namespace] = NamespaceReconciler(namespace, self._services, self._queues)
+            self._reconcile_queue.request(namespace, urgent=urgent)
 
     def wake_all(self) -> None:
+        """Queue a reconcile of every namespace that has a sizer, starting with the most recent urgent events."""
         namespaces = self._services.object_cache.namespaces_with(SIZERS, REPORTS)
         for namespace in sorted(namespaces, key=lambda name: (-self._urgent_at.get(name, 0), name)):
             self.wake(namespace)
 
     def sweep(self) -> None:
-        """Watches bring the changes. This brings the clock and the history, and finds what a watch has missed."""
+        """Run one periodic resync: add and remove reconcilers, and queue the namespaces that are due.
+
+        Watches already report changes to objects. A resync covers the passing of time and new usage history, and finds
+        whatever a watch has missed.
+        """
         services = self._services
         wanted = services.object_cache.namespaces_with(SIZERS, REPORTS) if services.leadership.is_leader else set()
         with self._lock:
-            for namespace in self._loops.keys() - wanted:
-                del self._loops[namespace]
+            for namespace in self._reconcilers.keys() - wanted:
+                del self._reconcilers[namespace]
                 services.node_load_cache.note_surplus(namespace, {})
                 services.totals.set(namespace, {})
-            loops, new = dict(self._loops), wanted - self._loops.keys()
+            reconcilers, new = dict(self._reconcilers), wanted - self._reconcilers.keys()
         self._urgent_at = {name: at for name, at in list(self._urgent_at.items()) if at > time.monotonic() - MINUTE}
         NAMESPACE_COUNT.set(len(wanted))
         services.node_load_cache.forget_loads()
+
         for namespace in new:
             self.wake(namespace)
-        if loops:
-            self._visit(loops)
+        if reconcilers:
+            self._schedule_resync(reconcilers)
 
-    def _visit(self, loops: Mapping[str, NamespaceReconciler]) -> None:
-        now, interval, is_room_needed = time.monotonic(), self._services.interval, self._has_new_overdue_pod()
-        standings = {
+    def _schedule_resync(self, reconcilers: Mapping[str, NamespaceReconciler]) -> None:
+        """Queue the history reads and reconciles that are due. Small settled namespaces share their queries."""
+        now, interval, is_capacity_needed = time.monotonic(), self._services.interval, self._has_new_overdue_pod()
+        states = {
             name: ResyncState(
-                (now - loop.read_at) / interval,
-                (now - loop.passed_at) / interval,
-                is_room_needed or not loop.is_settled,
+                (now - reconciler.read_at) / interval,
+                (now - reconciler.passed_at) / interval,
+                is_capacity_needed or not reconciler.is_settled,
             )
-            for name, loop in loops.items()
+            for name, reconciler in reconcilers.items()
         }
-        queued = self._passes.waiting() | self._queues.loads.waiting()
-        due = visits(standings, queued, self._services.step // interval)
-        resting = {name: loops[name].history for name in due if loops[name].is_settled}
-        needs = {name: (history.read_until, due[name]) for name, history in resting.items()}
-        groups = batch_namespaces({name: history.containers for name, history in resting.items()}, needs)
+        queued = self._reconcile_queue.waiting() | self._queues.loads.waiting()
+        due = visits(states, queued, self._services.step // interval)
+
+        settled = {name: reconcilers[name].history for name in due if reconcilers[name].is_settled}
+        needs = {name: (history.read_until, due[name]) for name, history in settled.items()}
+        groups = batch_namespaces({name: history.containers for name, history in settled.items()}, needs)
         batches = {
             name: batch
             for batch in (QueryBatch(self._services.prometheus, g) for g in groups)
             for name in batch.namespaces
         }
-        for name in (*(name for name in due if name not in batches), *batches):  # each batch's in a row
-            loops[name].visit(with_pass=due[name], batch=batches.get(name))
+
+        # The namespaces of a batch are queued one after another.
+        for name in (*(name for name in due if name not in batches), *batches):
+            reconcilers[name].visit(with_pass=due[name], batch=batches.get(name))
 
     def _has_new_overdue_pod(self) -> bool:
+        """Return whether, since the last call, another pod has waited too long for a node with enough capacity."""
         overdue_before, before = Timing(time.time(), self._services.interval).overdue_before, self._overdue
         self._overdue = {pod.uid for pod in self._services.node_load_cache.waiting() if pod.is_starved(overdue_before)}
         return bool(self._overdue - before)
 
     def _refresh_history(self, namespace: str) -> None:
-        if loop := self._loops.get(namespace):
-            loop.refresh_history()
+        if reconciler := self._reconcilers.get(namespace):
+            reconciler.refresh_history()
 
-    def _run_pass(self, namespace: str) -> None:
+    def _reconcile(self, namespace: str) -> None:
         try:
-            if (loop := self._loops.get(namespace)) and self._services.leadership.is_leader:
+            if (reconciler := self._reconcilers.get(namespace)) and self._services.leadership.is_leader:
                 with suppress(LeadershipLostError):
-                    loop.run_pass()
+                    reconciler.run_pass()
         except ApiError as error:
             log.warning("%s: could not list the sizers: %s", namespace, error)
             if error.is_transient:
-                self._passes.request(namespace, after=BUSY_RETRY)
+                self._reconcile_queue.request(namespace, after=BUSY_RETRY)

@@ -1,4 +1,4 @@
-"""Starts the operator's threads, and turns changes in the cluster into work."""
+"""Starts the operator's threads, and turns changes in the cluster into queued reconciles."""
 
 import logging
 import threading
@@ -26,10 +26,13 @@ log = logging.getLogger(__name__)
 
 
 class Operator:
+    """Connects the watches, the work queues, the resync, the webhook and the leader election."""
+
     def __init__(self, services: Services) -> None:
         self._services, self._manager, self._stopped = services, Manager(services), threading.Event()
         self._cluster_sizers = WorkQueue(self._sync_cluster_sizers, workers=1, rest=min(services.interval / 2, 2))
-        self._crashes: dict[object, float] = {}  # those that have had their urgent pass, and when
+        # The OOM kills that have already triggered an urgent reconcile, and when they did.
+        self._crashes: dict[object, float] = {}
         self.resync = Resync(services, self._manager, self._wake_cluster_sizers)
         self.admission = PodAdmission(services.object_cache, services.reader, services.node_load_cache)
 
@@ -44,7 +47,7 @@ class Operator:
         for resource in () if install.only else (CLUSTER_SIZERS, NAMESPACES):
             self._watch(resource.path(), lambda *_: self._wake_cluster_sizers(), metadata_only=True)
         self.resync.start(self._stopped)
-        services.leadership.start(self._lead)
+        services.leadership.start(self._on_elected)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -54,6 +57,7 @@ class Operator:
         self._services.leadership.release()
 
     def mirrored_changed(self, resource: ApiResource, body: Json, *, deleted: bool) -> None:
+        """Handle a Kopf event for a cached resource: update the object cache, and queue a reconcile."""
         if self._services.install.covers(namespace := body["metadata"]["namespace"]):
             self._services.object_cache.note(resource, body, deleted=deleted)
             self._manager.wake(namespace)
@@ -66,14 +70,17 @@ class Operator:
 
     def _changed(self, resource: ApiResource, kind: str, body: Json) -> None:
         is_urgent = False
-        with suppress(*UNREADABLE):  # the pass will name the pod that it cannot read
+        with suppress(*UNREADABLE):  # If the pod cannot be parsed, the reconcile will report that.
             if resource == PODS and kind == "ADDED":
                 self.admission.note_created(body)
             is_urgent = resource == PODS and self._is_new_crash(body)
         self._manager.wake(body["metadata"]["namespace"], urgent=is_urgent)
 
     def _is_new_crash(self, pod: Json) -> bool:
-        """An OOM kill, or the start that follows one. Other changes to that pod take their turn."""
+        """Return whether this update shows a recent OOM kill, or the restart after one, for the first time.
+
+        Only those updates are urgent. Other changes to the same pod wait in the queue as usual.
+        """
         states, now = tuple(container_states(pod.get("status", {})).values()), time.time()
         if (
             not any(each.was_just_killed(now) for each in states)
@@ -83,7 +90,7 @@ class Operator:
         self._crashes = {each: at for each, at in self._crashes.items() if at > now - MINUTE} | {key: now}
         return True
 
-    def _lead(self) -> None:
+    def _on_elected(self) -> None:
         if self._services.cert_rotator:
             self._services.cert_rotator.wake()
         self._manager.wake_all()

@@ -1,4 +1,4 @@
-"""What the operator is started with."""
+"""The options that the operator is started with."""
 
 import ipaddress
 import socket
@@ -10,11 +10,13 @@ from verticalsizer.client.api import in_cluster
 from verticalsizer.client.install import Install
 from verticalsizer.prometheus.settings import PrometheusSettings
 
-_SERVICE_PORT = 10250  # the Service's target. It is the kubelet's too, so a managed control plane's firewall is open
+# The Service's target port. It is also the kubelet's port, so the firewall of a managed control plane already allows
+# it.
+_SERVICE_PORT = 10250
 
 
 class Address(NamedTuple):
-    host: str  # empty for every interface
+    host: str  # Empty means every interface.
     port: int
 
     @classmethod
@@ -23,7 +25,10 @@ class Address(NamedTuple):
         return cls(parts.hostname or "", parts.port or 443)
 
     def check(self) -> None:
-        """Kopf would fail later with a traceback, or share the port with whoever has it."""
+        """Raise OSError if we cannot listen on this address.
+
+        Without this check, Kopf would fail later with a traceback, or share the port with the process that has it.
+        """
         try:
             socket.create_server(self, family=socket.AF_INET6 if ":" in self.host else socket.AF_INET).close()
         except OSError as error:
@@ -35,18 +40,20 @@ class Address(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class WebhookOptions:
-    url: str | None  # or else the Service
+    url: str | None  # None means that the API server reaches the webhook through the Service.
     address: Address
     certificate_lifetime: int
 
     @classmethod
     def choose(cls, url: str | None, lifetime: int) -> "WebhookOptions | None":
+        """Work out where to serve the webhook. Return None outside a cluster if no URL was given."""
         if not url:
             return cls(None, Address("", _SERVICE_PORT), lifetime) if in_cluster() else None
         address = Address.parse(urlsplit(url).netloc)
         try:
             ipaddress.ip_address(address.host)
-        except ValueError:  # a name may mean another address to the API server than to us
+        except ValueError:
+            # A host name may resolve differently for the API server than for us, so listen on every interface.
             address = address if address.host == "localhost" else address._replace(host="")
         return cls(url, address, lifetime)
 

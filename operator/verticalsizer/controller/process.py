@@ -1,4 +1,4 @@
-"""The Kopf process: login, watches, the health probe and shutdown. Its handlers decide nothing."""
+"""Runs the Kopf process: login, watches, the health probe and shutdown. Its handlers make no sizing decisions."""
 
 import asyncio
 import itertools
@@ -29,21 +29,22 @@ from verticalsizer.telemetry.metrics import serve_metrics
 from verticalsizer.webhook.cert_rotator import CertRotator
 
 log = logging.getLogger(__name__)
-_LONGEST_LOGIN_PAUSE = 3  # seconds
-_POINTS_PER_SECOND = 100_000  # read from Prometheus at most, so that a cold start is no burst
+_MAX_LOGIN_PAUSE = 3  # Seconds.
+_MAX_POINTS_PER_SECOND = 100_000  # Limits reads from Prometheus, so that a cold start does not cause a burst of load.
 
 
-class _Patience:
-    """Kopf exits once its back-offs run out, and all history would have to be read again."""
+class _EndlessBackoff:
+    """Retry delays that never run out. Kopf exits when they do, and all usage history would have to be read again."""
 
     def __iter__(self) -> Iterator[float]:
         return itertools.chain((1, 1, 2, 5, 10), itertools.repeat(30))
 
 
 def run_operator(api: Api, options: Options) -> None:
-    """Returns after SIGTERM or SIGINT."""
+    """Run the operator until it receives SIGTERM or SIGINT."""
     tune_interpreter()
-    os.environ.setdefault("POD_ID", options.install.name)  # or Kopf looks up the user's name, and a pod's user has none
+    # Without POD_ID, Kopf looks up the user's name, and the user in our pod has none.
+    os.environ.setdefault("POD_ID", options.install.name)
     registry, settings, install = kopf.OperatorRegistry(), _settings(), options.install
     with TemporaryDirectory() as directory:
         services = _services(api, options, Path(directory))
@@ -80,7 +81,7 @@ def _services(api: Api, options: Options, directory: Path) -> Services:
         reader=SnapshotReader(api, install, interval),
         object_cache=ObjectCache(api, install),
         node_load_cache=NodeLoadCache(api, install, interval),
-        prometheus=Prometheus(options.prometheus, interval, _POINTS_PER_SECOND, right_of_way.give_way),
+        prometheus=Prometheus(options.prometheus, interval, _MAX_POINTS_PER_SECOND, right_of_way.give_way),
         right_of_way=right_of_way,
         cert_rotator=CertRotator(
             api, install, leadership, webhook.url, webhook.certificate_lifetime, interval, directory
@@ -96,26 +97,28 @@ def _services(api: Api, options: Options, directory: Path) -> Services:
 
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
-    settings.scanning.disabled = True  # or Kopf would watch every CRD and namespace
-    settings.posting.enabled = False  # or its log lines would become events
+    settings.scanning.disabled = True  # Otherwise Kopf would watch every CRD and namespace.
+    settings.posting.enabled = False  # Otherwise Kopf would post its log lines as Kubernetes events.
     settings.watching.chunk_size = 500
-    settings.queueing.idle_timeout = 0.1  # Kopf keeps a worker for each object this long
+    settings.queueing.idle_timeout = 0.1  # Kopf keeps an idle worker for each object for this many seconds.
     settings.networking.connect_timeout = 5
     settings.networking.request_timeout = 30
-    settings.networking.error_backoffs = _Patience()
+    settings.networking.error_backoffs = _EndlessBackoff()
     return settings
 
 
 def _register_handlers(registry: kopf.OperatorRegistry, services: Services, operator: Operator) -> None:
-    # Only `on.event`, returning nothing: any other handler puts finalizers, annotations or status on objects.
+    # Objects get only `on.event` handlers that return nothing. With any other handler, Kopf would write finalizers,
+    # annotations or status to them.
     logins = itertools.count()
 
     @kopf.on.login(registry=registry)
     def login(**_: object) -> kopf.ConnectionInfo:
-        # After one 401 Kopf logs in again, and exits if it gets the same answer. So each answer differs.
+        # After a 401, Kopf logs in again, and exits if it gets the same credentials back. So each login returns a
+        # different `priority`.
         if number := next(logins):
             log.warning("the API server refused our credentials. Logging in again")
-            time.sleep(min(number, _LONGEST_LOGIN_PAUSE))
+            time.sleep(min(number, _MAX_LOGIN_PAUSE))
         found = services.api.credentials()
         scheme, _space, token = (found.authorization or "").rpartition(" ")
         return kopf.ConnectionInfo(

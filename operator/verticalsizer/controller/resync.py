@@ -1,4 +1,4 @@
-"""The clock: a sweep each interval, and whether the loop still moves."""
+"""Runs the periodic resync once per interval, and tells the health probe whether the operator is stuck."""
 
 import logging
 import threading
@@ -13,42 +13,43 @@ from verticalsizer.kube.times import MINUTE
 from verticalsizer.telemetry.metrics import SWEEPS
 
 log = logging.getLogger(__name__)
-_STUCK_AFTER = 10  # intervals, and minutes at most
+_STUCK_AFTER = 10  # This many intervals, or this many minutes if an interval is longer than a minute.
 
 
 class Resync:
-    def __init__(self, services: Services, fleet: Manager, after_each: Callable[[], None]) -> None:
-        self._services, self._manager, self._after_each = services, fleet, after_each
-        self._swept_at = time.monotonic()
+    def __init__(self, services: Services, manager: Manager, after_each: Callable[[], None]) -> None:
+        self._services, self._manager, self._after_each = services, manager, after_each
+        self._resynced_at = time.monotonic()
         self._vertical_scalers: Mapping[str, object] = {}
 
     def start(self, stopped: threading.Event) -> None:
-        threading.Thread(target=self._sweep_until, args=(stopped,), daemon=True).start()
+        threading.Thread(target=self._resync_until, args=(stopped,), daemon=True).start()
 
     def why_stuck(self) -> str | None:
+        """Return a message if resyncs have stopped or a reconcile has run for too long. Otherwise return None."""
         interval = self._services.interval
         allowed = interval + _STUCK_AFTER * min(interval, MINUTE)
-        if (idle := time.monotonic() - self._swept_at) > allowed:
+        if (idle := time.monotonic() - self._resynced_at) > allowed:
             return f"no sweep has ended for {idle:.0f}s"
         if (busy := self._manager.longest_pass()) > allowed:
             return f"a pass has run for {busy:.0f}s"
         return None
 
-    def _sweep_until(self, stopped: threading.Event) -> None:
+    def _resync_until(self, stopped: threading.Event) -> None:
         with suppress(ApiError):
             self._services.reader.nodes()
         while not stopped.wait(self._services.interval):
             try:
-                self._sweep()
+                self._resync()
             except ApiError as error:
                 log.warning("could not sweep: %s", error)
             except Exception:
                 log.exception("the sweep failed")
                 continue
-            self._swept_at = time.monotonic()
+            self._resynced_at = time.monotonic()
 
-    def _sweep(self) -> None:
-        self._services.reader.nodes()  # so that no admission has to wait for them
+    def _resync(self) -> None:
+        self._services.reader.nodes()  # Refresh the cached nodes here, so that no admission has to wait for them.
         for namespace in self._services.object_cache.refresh():
             self._manager.wake(namespace)
         self._manager.sweep()
@@ -58,7 +59,10 @@ class Resync:
             self._notice_vertical_scalers()
 
     def _notice_vertical_scalers(self) -> None:
-        """They are not watched, as their CRD may come and go."""
+        """Queue a reconcile of each namespace whose VerticalPodAutoscalers have changed.
+
+        They are polled instead of watched, because their CRD may be installed or removed at any time.
+        """
         before, now = self._vertical_scalers, self._services.reader.vertical_scalers(fresh=True)
         self._vertical_scalers = now
         for namespace in before.keys() | now.keys():

@@ -1,33 +1,38 @@
-"""Which namespaces a sweep visits. Those at rest take turns, so that the work is even."""
+"""Chooses the namespaces that a resync visits. Settled namespaces take turns, so that the work is spread evenly."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-_SWEEPS_PER_READING, _SWEEPS_PER_PASS = 5, 15  # for a namespace at rest
-_LEAST_PER_SWEEP = 5
+# How many resyncs lie between two history reads, and between two reconciles, of a settled namespace.
+_RESYNCS_PER_HISTORY_READ, _RESYNCS_PER_RECONCILE = 5, 15
+_MIN_NAMESPACES_PER_RESYNC = 5
 
 
 class ResyncState(NamedTuple):
+    """How many resyncs ago a namespace's history was read and it was reconciled, and whether it needs a reconcile."""
+
     sweeps_since_reading: float
     sweeps_since_pass: float
     needs_pass: bool
 
 
 def visits(standings: Mapping[str, ResyncState], queued: Collection[str], sweeps_per_step: int) -> dict[str, bool]:
-    """Whose history is read, and whether a pass follows. `queued` already wait for a pass or for their window.
+    """Return the namespaces whose history should be read now, each with whether a reconcile should follow.
 
-    Behind a backlog, nothing is done twice or before it is due. Or a cold start would grow with the fleet's square.
+    `queued` holds the namespaces that are already waiting for a reconcile or for their whole usage window to load. When
+    the queue is backed up, skip namespaces that are queued or not yet due. Otherwise a cold start would take time
+    quadratic in the number of namespaces.
     """
-    is_behind = len(queued) > _LEAST_PER_SWEEP
+    is_behind = len(queued) > _MIN_NAMESPACES_PER_RESYNC
 
-    def turns(waited: Mapping[str, float], sweeps: int) -> list[str]:
-        due = (name for name in waited if not is_behind or waited[name] >= sweeps)
-        share = max(-(-len(standings) // sweeps), _LEAST_PER_SWEEP)
+    def longest_waiting(waited: Mapping[str, float], period: int) -> list[str]:
+        due = (name for name in waited if not is_behind or waited[name] >= period)
+        share = max(-(-len(standings) // period), _MIN_NAMESPACES_PER_RESYNC)
         return sorted(due, key=lambda name: -waited[name])[:share]
 
-    sweeps = min(max(sweeps_per_step, 1), _SWEEPS_PER_READING)
-    reading = turns({name: each.sweeps_since_reading for name, each in standings.items()}, sweeps)
-    routine = turns({name: standings[name].sweeps_since_pass for name in reading}, _SWEEPS_PER_PASS)
-    left_alone = set(queued).difference(reading) if is_behind else set()
-    busy = (name for name, each in standings.items() if each.needs_pass and name not in left_alone)
+    period = min(max(sweeps_per_step, 1), _RESYNCS_PER_HISTORY_READ)
+    reading = longest_waiting({name: each.sweeps_since_reading for name, each in standings.items()}, period)
+    routine = longest_waiting({name: standings[name].sweeps_since_pass for name in reading}, _RESYNCS_PER_RECONCILE)
+    skipped = set(queued).difference(reading) if is_behind else set()
+    busy = (name for name, each in standings.items() if each.needs_pass and name not in skipped)
     return dict.fromkeys(reading, False) | dict.fromkeys((*busy, *routine), True)

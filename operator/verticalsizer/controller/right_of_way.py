@@ -1,4 +1,7 @@
-"""All threads share one interpreter, so the others stand still for a moment while a pod waits for its admission."""
+"""Gives admission requests priority over other work.
+
+All threads share the GIL, so the other threads pause briefly while a pod is waiting to be admitted.
+"""
 
 import threading
 import time
@@ -8,7 +11,9 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
-_LONGEST_WAIT = 0.05  # seconds, after which other work gets as long, so that a stream of pods only slows it
+# Other work pauses for at most this many seconds, and may then run for as long. So a steady stream of new pods slows it
+# down, but cannot stop it.
+_MAX_WAIT = 0.05
 _admitting = ContextVar("admitting", default=False)
 
 
@@ -20,7 +25,10 @@ class RightOfWay:
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        """Only on the event loop. It holds for the threads that this task hands work to."""
+        """Mark an admission as in progress for the length of the block. Call this only on the event loop.
+
+        The threads that the current task hands work to count as part of the admission, so they do not pause.
+        """
         token = _admitting.set(True)
         self._holders += 1
         self._free.clear()
@@ -33,11 +41,13 @@ class RightOfWay:
                 self._free.set()
 
     def give_way(self) -> None:
+        """Pause briefly if an admission is in progress, unless the caller is working for one."""
         must_wait = self._holders and not _admitting.get() and time.monotonic() >= self._others_until
-        if must_wait and not self._free.wait(_LONGEST_WAIT):
-            self._others_until = time.monotonic() + _LONGEST_WAIT
+        if must_wait and not self._free.wait(_MAX_WAIT):
+            self._others_until = time.monotonic() + _MAX_WAIT
 
     def between(self, items: Iterable[T]) -> Iterator[T]:
+        """Yield the items, and give way to admissions after each one."""
         for item in items:
             yield item
             self.give_way()

@@ -1,4 +1,4 @@
-"""What all namespaces share."""
+"""The clients, caches and settings that all namespaces share."""
 
 import threading
 from dataclasses import dataclass, field
@@ -34,10 +34,11 @@ class Services:
     interval: int
     step: int
     totals: FleetTotals = field(default_factory=FleetTotals)
-    filling: threading.Lock = field(default_factory=threading.Lock)  # so that two passes never take the same free room
+    # Held by a reconcile that uses `fillNode`, so that two of them never hand out the same free node capacity.
+    filling: threading.Lock = field(default_factory=threading.Lock)
 
     def writer(self) -> Writer:
-        """For one piece of work, which it stops if the Lease is lost meanwhile."""
+        """Return a Writer for one piece of work. It refuses to write if the Lease is lost in the meantime."""
         return Writer(self.api, self.leadership.fence())
 
     def webhook_serves(self, namespace: str, sizer: Sizer, *, fresh: bool = False) -> bool:

@@ -1,4 +1,7 @@
-"""The webhooks on Kopf's admission server. Kopf denies a request whose handler raises, so none of these may."""
+"""Serves our webhooks on Kopf's admission server.
+
+Kopf denies a request if its handler raises an exception, so none of these handlers may raise one.
+"""
 
 import asyncio
 import copy
@@ -20,22 +23,26 @@ from verticalsizer.webhook.edits import quote_fractions, resize_pod
 from verticalsizer.webhook.pod_admission import PodAdmission
 
 log = logging.getLogger(__name__)
-_LARGEST_REVIEW = 8 * 2**20  # bytes
+_MAX_REVIEW_BYTES = 8 * 2**20
 
 
 def admission_server(address: Address, cert_rotator: CertRotator, right_of_way: RightOfWay) -> kopf.WebhookServer:
+    """Return Kopf's webhook server, changed to give admissions priority and to accept larger requests."""
+
     class Server(kopf.WebhookServer):
         @staticmethod
         async def _serve(fn: Any, request: Any) -> Any:
             with right_of_way.taken():
-                # Kopf takes 1 MiB, and the review of a large sizer holds it twice.
-                return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_LARGEST_REVIEW))
+                # Kopf accepts only 1 MiB, and the AdmissionReview of a large sizer holds that sizer twice.
+                return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_MAX_REVIEW_BYTES))
 
     pem = cert_rotator.first_pem
     return Server(addr=address.host, port=address.port, context=cert_rotator.context, certfile=pem, pkeyfile=pem)
 
 
 def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> None:
+    """Register the handlers that size new pods, quote fractions in sizers, and answer the reachability probe."""
+
     @kopf.on.mutate(*PODS, id=POD_HOOK, registry=registry)
     async def size_pod(*, body: kopf.Body, patch: kopf.Patch, dryrun: bool, **_: Any) -> None:
         namespace, began, result = body.meta.namespace or "", time.monotonic(), "unchanged"
@@ -66,7 +73,10 @@ def register_webhooks(registry: kopf.OperatorRegistry, pods: PodAdmission) -> No
 
 
 def _edit(body: kopf.Body, patch: kopf.Patch, change: Callable[[Any], None]) -> None:
-    """The change is made here, where its faults are caught. Kopf turns the result into a minimal patch."""
+    """Apply `change` to a copy of the object, and give the result to Kopf, which turns it into a minimal patch.
+
+    The change runs here and not later inside Kopf, so that the handler can catch its exceptions.
+    """
     edited = copy.deepcopy(dict(body))
     change(edited)
 

@@ -1,4 +1,4 @@
-"""Runs passes on a few threads: one at a time for each namespace, with repeated requests merged."""
+"""A work queue keyed by namespace. It runs one item at a time for each namespace, and merges repeated requests."""
 
 import logging
 import threading
@@ -7,31 +7,33 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 log = logging.getLogger(__name__)
-_URGENT, _DUE, _USUAL = range(3)  # only the last rests between passes
-_MOST_CHARGED = 2  # times the usual cost, so that a huge namespace does not make the others wait
+# Priorities, highest first. Only `_USUAL` work has to wait for the pause between runs and for the CPU budget.
+_URGENT, _DUE, _USUAL = range(3)
+# One run is charged at most this many times the usual cost, so that a huge namespace does not delay the others.
+_MAX_CHARGE_FACTOR = 2
 
 
 class Budget(NamedTuple):
-    """Spaces out work that is not urgent, which leaves the interpreter free for admission."""
+    """A CPU budget that spaces out work that is not urgent, which leaves the interpreter free for admission."""
 
-    cores: float
-    usual_cost: float  # CPU seconds
+    cores: float  # The average CPU that the queue's work may use.
+    usual_cost: float  # The CPU seconds that one run usually takes.
 
 
 class WorkQueue:
     def __init__(
         self, work: Callable[[str], None], *, workers: int, rest: float = 0, budget: Budget | None = None
     ) -> None:
-        """`rest` is the least time between two passes over one namespace."""
+        """`work` is called with a namespace. `rest` is the minimum number of seconds between two of its runs."""
         self._work, self._rest, self._budget = work, rest, budget
-        self._spent_until = float("-inf")
+        self._spent_until = float("-inf")  # When the CPU budget allows the next run.
         self._changed = threading.Condition()
-        self._waiting: dict[str, int] = {}  # in the order asked, with its rank
-        self._running: dict[str, float] = {}  # since when
-        self._later: dict[str, float] = {}
+        self._waiting: dict[str, int] = {}  # Each queued namespace and its priority, in the order requested.
+        self._running: dict[str, float] = {}  # When each run in progress began.
+        self._later: dict[str, float] = {}  # When each delayed request becomes due.
         self._resting_until: dict[str, float] = {}
         self._stopping = False
-        # Daemon threads, so that a query in flight cannot hold up the exit.
+        # These are daemon threads, so that a query in flight cannot delay the process's exit.
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(workers)]
 
     def start(self) -> None:
@@ -39,6 +41,7 @@ class WorkQueue:
             thread.start()
 
     def request(self, namespace: str, *, urgent: bool = False, after: float = 0) -> None:
+        """Queue the namespace, either now or `after` that many seconds."""
         with self._changed:
             if after:
                 self._later[namespace] = min(self._later.get(namespace, float("inf")), time.monotonic() + after)
@@ -51,17 +54,19 @@ class WorkQueue:
             return set(self._waiting)
 
     def longest_running(self) -> float:
+        """Return for how many seconds the oldest run in progress has been going, or about 0 if there is none."""
         with self._changed:
             return time.monotonic() - min(self._running.values(), default=time.monotonic())
 
     def stop(self, grace: float) -> None:
+        """Start no more work, and wait up to `grace` seconds for the work in progress to finish."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._running, grace)
 
-    def _enqueue(self, namespace: str, rank: int) -> None:
-        self._waiting[namespace] = min(rank, self._waiting.get(namespace, _USUAL))
+    def _enqueue(self, namespace: str, priority: int) -> None:
+        self._waiting[namespace] = min(priority, self._waiting.get(namespace, _USUAL))
 
     def _serve(self) -> None:
         while (namespace := self._take()) is not None:
@@ -72,17 +77,18 @@ class WorkQueue:
                 log.exception("%s: the pass failed", namespace)
             with self._changed:
                 del self._running[namespace]
-                self._settle(time.thread_time() - began)
+                self._charge_actual_cost(time.thread_time() - began)
                 self._resting_until[namespace] = time.monotonic() + self._rest
                 self._changed.notify_all()
 
-    def _settle(self, cost: float) -> None:
-        """The usual cost was charged when the work began."""
+    def _charge_actual_cost(self, cost: float) -> None:
+        """Correct the budget by what a run really cost. The usual cost was already charged when it began."""
         if self._budget:
             cores, usual = self._budget
-            self._spent_until += (min(cost, _MOST_CHARGED * usual) - usual) / cores
+            self._spent_until += (min(cost, _MAX_CHARGE_FACTOR * usual) - usual) / cores
 
     def _take(self) -> str | None:
+        """Block until a namespace may run, and return it. Return None once the queue is stopping."""
         with self._changed:
             while not self._stopping:
                 now = time.monotonic()
@@ -90,8 +96,8 @@ class WorkQueue:
                 for namespace in [name for name, due in self._later.items() if due <= now]:
                     del self._later[namespace]
                     self._enqueue(namespace, _DUE)
-                for namespace, rank in sorted(self._waiting.items(), key=lambda entry: entry[1]):
-                    is_ready = rank < _USUAL or (namespace not in self._resting_until and now >= self._spent_until)
+                for namespace, priority in sorted(self._waiting.items(), key=lambda entry: entry[1]):
+                    is_ready = priority < _USUAL or (namespace not in self._resting_until and now >= self._spent_until)
                     if is_ready and namespace not in self._running:
                         del self._waiting[namespace]
                         self._running[namespace] = now

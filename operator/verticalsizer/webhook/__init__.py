@@ -1,1 +1,1 @@
-"""Admission: the certificate, and the answers to the API server. Kopf serves them."""
+"""The admission webhook: its certificate, and the logic behind its answers. Kopf serves the requests."""

@@ -1,4 +1,4 @@
-"""Keeps the webhook registered, renews its certificate, and knows whether the API server reaches it."""
+"""Keeps the webhook registered, renews its certificate, and checks whether the API server can reach it."""
 
 import logging
 import socket
@@ -19,10 +19,15 @@ from verticalsizer.telemetry.metrics import UNREACHABLE
 from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 log = logging.getLogger(__name__)
-_PROBE_AGE = 10  # seconds
+_MAX_PROBE_AGE = 10  # Seconds for which the result of a reachability probe is reused.
 
 
 class CertRotator:
+    """Owns this process's serving certificate, and keeps it in the webhook configuration's `caBundle`.
+
+    `url` is where the API server reaches the webhook, or None if it goes through the install's Service.
+    """
+
     def __init__(
         self,
         api: Api,
@@ -38,23 +43,31 @@ class CertRotator:
         self._host = urlsplit(url or "").hostname or f"{install.name}.{install.own_namespace}.svc"
         self._holder = f"{socket.gethostname()} {url}"
         self._registration = Registration(api, install, url)
+
         self._woken = threading.Event()
-        self._probe: ExpiringValue[bool] = ExpiringValue(min(interval, _PROBE_AGE))
+        self._probe: ExpiringValue[bool] = ExpiringValue(min(interval, _MAX_PROBE_AGE))
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._keep, daemon=True)
+        self._thread = threading.Thread(target=self._run_until_stopped, daemon=True)
+
         self._served = Identity.issue(self._host, self._holder, lifetime, time.time())
         self._next: Identity | None = None
-        self._trusted_since = float("inf")  # when the next one was published
-        self.first_pem = directory / "first.pem"  # Kopf wants a file, and restarts its server if that changes
+        self._trusted_since = float("inf")  # When the next certificate was added to the `caBundle`.
+        # Kopf needs the certificate as a file, and restarts its server if that file changes. So renewed certificates
+        # are written to another file.
+        self.first_pem = directory / "first.pem"
         self._current = self.context = _context_for(self._served, self.first_pem)
-        # Each handshake picks up the newest certificate, so a renewal closes no connection.
+        # Each TLS handshake picks up the newest certificate, so a renewal does not close any connection.
         self.context.sni_callback = lambda connection, *_: setattr(connection, "context", self._current)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """A Service outlives this process, and another will answer behind it. A URL does not."""
+        """Stop the background thread, and unregister the webhook if it is served at a URL.
+
+        Nothing will answer at that URL once this process exits. A webhook behind a Service stays registered, because
+        the Service outlives this process and another replica will answer behind it.
+        """
         self._stopped.set()
         self._woken.set()
         if self._url:
@@ -65,9 +78,14 @@ class CertRotator:
                 log.warning("could not withdraw the webhook: %s", error)
 
     def wake(self) -> None:
+        """Check the registration and the certificate now, instead of at the end of the current period."""
         self._woken.set()
 
     def is_serving(self, namespace: str, sizer: Sizer, *, fresh: bool = False) -> bool:
+        """Return whether the API server calls our webhook for this namespace.
+
+        The probe is a dry-run update of the sizer's status. A recent result is reused unless `fresh` is set.
+        """
         if namespace in self._install.unseen:
             return False
         try:
@@ -77,13 +95,13 @@ class CertRotator:
         UNREACHABLE.set(not is_serving)
         return is_serving
 
-    def _keep(self) -> None:
+    def _run_until_stopped(self) -> None:
         while not self._stopped.is_set():
             try:
                 self._renew_and_register(time.time())
             except ApiError as error:
                 if error.status != HTTPStatus.FORBIDDEN:
-                    if error.status != HTTPStatus.CONFLICT:  # with the other replica
+                    if error.status != HTTPStatus.CONFLICT:  # A conflict with another replica's write is normal.
                         log.warning("could not register the webhook: %s", error)
                     self._stopped.wait(1)
                     continue
@@ -94,13 +112,18 @@ class CertRotator:
             self._woken.clear()
 
     def _renew_and_register(self, now: float) -> None:
-        """The next certificate is served only once every API server has had time to trust it."""
+        """Rotate the certificate if it is due, and bring the webhook configuration up to date.
+
+        The next certificate is issued and added to the `caBundle` half-way through the lifetime. It is served only a
+        sixth of the lifetime later, so that every API server has had time to trust it.
+        """
         if self._next and now - self._trusted_since > self._lifetime / 6:
             self._current = _context_for(self._next, self._directory / "renewed.pem")
             self._served, self._next, self._trusted_since = self._next, None, float("inf")
             log.info("renewed the webhook's certificate")
         if not self._next and now - self._served.issued > self._lifetime / 2:
             self._next = Identity.issue(self._host, self._holder, self._lifetime, now)
+
         own = [self._served, *([self._next] if self._next else [])]
         self._registration.ensure(lambda bundle: merged_bundle(bundle, own, now), is_leader=self._leadership.is_leader)
         if self._next:

@@ -1,4 +1,4 @@
-"""A self-signed certificate for each process, trusted through the bundle in our webhook configuration."""
+"""Issues the webhook's certificates. Each process signs its own, and adds it to the webhook's `caBundle`."""
 
 import hashlib
 import ipaddress
@@ -15,18 +15,24 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from verticalsizer.kube.times import HOUR
 
 _CLOCK_SKEW = HOUR
-_MOST_TRUSTED = 8  # replicas that are gone must not grow the bundle for ever
+_MAX_BUNDLE_CERTIFICATES = 8  # Otherwise the certificates of replicas that are gone would pile up in the bundle.
 
 
 @dataclass(frozen=True, slots=True)
 class Identity:
+    """A self-signed certificate and its private key."""
+
     certificate: x509.Certificate
-    pem: bytes  # with the key
+    pem: bytes  # The certificate, followed by the private key.
     issued: float
 
     @classmethod
     def issue(cls, host: str, holder: str, lifetime: float, now: float) -> Self:
-        """`holder` stays the same when a replica restarts."""
+        """Create a key and a certificate for `host`.
+
+        `holder` identifies the replica, and stays the same when it restarts. Its hash goes into the subject, so that
+        `merged_bundle` can drop the replica's earlier certificates.
+        """
         key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
         parts = {
             NameOID.ORGANIZATIONAL_UNIT_NAME: hashlib.sha256(holder.encode()).hexdigest(),
@@ -47,10 +53,10 @@ class Identity:
 
 
 def merged_bundle(bundle: bytes, own: list[Identity], now: float) -> bytes:
-    """Ours, and the newest of the other replicas' that are still valid."""
+    """Return a `caBundle` with our own certificates, and the newest unexpired ones of the other replicas."""
     ours = [identity.certificate for identity in own]
     valid = [each for each in _valid_in(bundle, now) if _holder(each) != _holder(ours[0])]
-    newest = sorted(valid, key=lambda each: each.not_valid_before_utc)[len(ours) - _MOST_TRUSTED :]
+    newest = sorted(valid, key=lambda each: each.not_valid_before_utc)[len(ours) - _MAX_BUNDLE_CERTIFICATES :]
     return b"".join(sorted(each.public_bytes(Encoding.PEM) for each in (*ours, *newest)))
 
 
@@ -65,7 +71,7 @@ def _holder(certificate: x509.Certificate) -> object:
 def _valid_in(bundle: bytes, now: float) -> list[x509.Certificate]:
     try:
         return [each for each in x509.load_pem_x509_certificates(bundle) if each.not_valid_after_utc.timestamp() > now]
-    except ValueError:  # it is empty or damaged
+    except ValueError:  # The bundle is empty or damaged.
         return []
 
 

@@ -1,4 +1,4 @@
-"""The changes that admission makes to an object's JSON."""
+"""Applies the webhook's changes to the JSON of a pod or a sizer."""
 
 import json
 from collections.abc import Mapping
@@ -11,25 +11,34 @@ from verticalsizer.kube.times import format_time
 
 
 class NewSize(NamedTuple):
+    """The webhook's decision for one pod: the sizes that its template gave it, and the sizes to create it with."""
+
     template: Sizes
     sizes: Sizes
-    refused_at: float | None = None  # when the attempt before it was refused at our size
+    refused_at: float | None = None  # When the previous attempt was refused at our size, if it was.
 
 
 def changed_by_others(metadata: Any, arrived: Sizes) -> dict[str, Sizes]:
-    """For a pod that comes back to us: the containers that another webhook has changed since, as we had left them."""
+    """Return the containers that another webhook has changed since we sized this pod, with the sizes we gave them.
+
+    This applies when the API server calls us again for the same pod. `arrived` holds the pod's sizes in that call.
+    """
     given = recorded_sizes(metadata, SIZED_ANNOTATION)
     return {name: sizes for name, sizes in given.items() if sizes != of_container(name, arrived)}
 
 
 def resize_pod(body: Any, new: NewSize) -> None:
-    """Values that stay keep their spelling, and other resources are left as they are."""
+    """Write the new sizes into the pod's JSON, and record the original and the new sizes in annotations.
+
+    A value that does not change keeps its spelling. Resources other than CPU and memory are left as they are.
+    """
     (template, sizes, refused_at), metadata = new, body["metadata"]
     containers = (*body["spec"].get("initContainers", ()), *body["spec"]["containers"])
     arrived = {
         slot: n for each in containers for slot, n in parse_resources(each["name"], each.get("resources")).items()
     }
     others = changed_by_others(metadata, arrived)
+
     recorded, given = {}, {}
     for container in containers:
         name = container["name"]
@@ -43,6 +52,7 @@ def resize_pod(body: Any, new: NewSize) -> None:
                     del amounts[resource.value]
                 else:
                     amounts[resource.value] = format_quantity(resource, amount)
+
     if recorded or TEMPLATE_ANNOTATION in metadata.get("annotations", {}):
         written = {TEMPLATE_ANNOTATION: _as_annotation(recorded), SIZED_ANNOTATION: _as_annotation(given | others)}
         metadata.setdefault("annotations", {}).update(written)
@@ -56,7 +66,10 @@ def _as_annotation(by_container: Mapping[str, Sizes]) -> str:
 
 
 def quote_fractions(body: Any) -> None:
-    """A pod takes `cpu: 0.5`. A CRD that compares quantities cannot, so it gets them as strings."""
+    """Turn a sizer's fractional `minAllowed` and `maxAllowed` values into strings.
+
+    A pod accepts a bare number such as `cpu: 0.5`, but a CRD whose rules compare quantities cannot.
+    """
     spec = body["spec"]
     for holder in (spec, *spec.get("containers", ())):
         for policy in (holder.get(resource.value, {}) for resource in Resource):

@@ -1,4 +1,7 @@
-"""Finds a node for a new pod whose growth could not be undone: it would preempt others, or it is Guaranteed."""
+"""Picks the node whose free capacity limits a new pod's growth.
+
+This matters for a pod whose growth could not be undone later: one that would preempt other pods, or a Guaranteed one.
+"""
 
 from dataclasses import replace
 
@@ -10,6 +13,7 @@ from verticalsizer.kube.snapshot import Snapshot
 
 
 def nodes_to_check(pod: Pod, qos: QosClass | None, snapshot: Snapshot) -> list[str]:
+    """Return the nodes that this pod could run on, or an empty list if its size needs no check of node capacity."""
     if pod.node:
         return [pod.node] if pod.node in snapshot.nodes else []
     if not (pod.preempts and pod.priority > 0) and (qos or qos_class(pod, pod.sizes)) is not QosClass.GUARANTEED:
@@ -18,13 +22,21 @@ def nodes_to_check(pod: Pod, qos: QosClass | None, snapshot: Snapshot) -> list[s
 
 
 def pick_node(pod: Pod, ledger: Ledger, snapshot: Snapshot) -> Pod:
-    """On the roomiest node that holds it at its template's size. With none, one must be added or cleared anyway."""
+    """Return the pod assigned to the node with the most free capacity, of those that fit its template's size.
+
+    The pod is returned unchanged if it already names a node. The same goes if no node fits it, because then a node has
+    to be added or cleared whatever size we choose.
+    """
 
     def share_free(node: str) -> int:
-        return min(max(ledger.headroom[line], 0) * 1000 // most[line.key] for line in node_quotas(node, snapshot))
+        return min(
+            max(ledger.headroom[line], 0) * 1000 // max_headroom[line.key] for line in node_quotas(node, snapshot)
+        )
 
     lines = [line for node in snapshot.node_loads for line in node_quotas(node, snapshot)]
-    most = {line.key: max(1, *(ledger.headroom[each] for each in lines if each.key == line.key)) for line in lines}
+    max_headroom = {
+        line.key: max(1, *(ledger.headroom[each] for each in lines if each.key == line.key)) for line in lines
+    }
     fitting = [
         n for n in snapshot.node_loads if ledger.pods_that_fit(cost(node_quotas(n, snapshot), pod, pod.sizes), 1)
     ]

@@ -1,4 +1,4 @@
-"""Pods admitted a moment ago, which a quota's status may not show yet."""
+"""Remembers the pods that were admitted a moment ago, because a quota's `status.used` may not count them yet."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from verticalsizer.kube.resource_quota import Cost, Ledger, Quota
 from verticalsizer.kube.sizes import Sizes
 from verticalsizer.kube.workload_kinds import Ref
 
-_REMEMBERED = 3  # seconds
-_Line = tuple[str, str]  # a line's name and key, which stay while its figures change
+_MAX_ENTRY_AGE = 3  # Seconds.
+_Line = tuple[str, str]  # A quota's name and one of its resource keys. These stay the same when its amounts change.
 
 
 @dataclass(eq=False)
@@ -17,11 +17,11 @@ class _Entry:
     time: float
     namespace: str
     controller: Ref | None
-    counted: int  # the pods that its owner had counted then
+    counted: int  # How many pods the owner's status counted when this pod was admitted.
     sizes: Sizes
-    headroom: Mapping[_Line, int]  # as shown then
+    headroom: Mapping[_Line, int]  # The headroom that the quotas' status showed when this pod was admitted.
     cost: Mapping[_Line, int]
-    created: float = float("inf")  # when we saw the pod exist
+    created: float = float("inf")  # When the watch reported the pod. It is infinite until then.
 
 
 class RecentAdmissions:
@@ -32,11 +32,12 @@ class RecentAdmissions:
         return bool(self._entries)
 
     def record(self, namespace: str, pod: Pod, counted: int, shown: Ledger, cost: Cost, now: float) -> None:
+        """Remember an admitted pod, its cost, and what the status of its owner and its quotas showed at the time."""
         entry = _Entry(now, namespace, pod.controller, counted, pod.sizes, _by_line(shown.headroom), _by_line(cost))
         self._entries.append(entry)
 
     def forget(self, namespace: str, pod: Pod) -> None:
-        """For a pod that comes back to us because another webhook has changed it."""
+        """Drop a pod's entry when the API server calls us again for it, because another webhook has changed it."""
         if entry := self._find(namespace, pod):
             self._entries.remove(entry)
 
@@ -46,29 +47,36 @@ class RecentAdmissions:
             entry.created = now
 
     def uncounted(self, namespace: str, controller: Ref, counted: int) -> int:
-        """Pods that this owner has created since it last counted them."""
+        """Return how many pods we have admitted for this owner since its status last counted its pods."""
         return sum((e.namespace, e.controller, e.counted) == (namespace, controller, counted) for e in self._entries)
 
     def expected(self, namespace: str, shown: Ledger, read_at: float) -> Ledger:
-        """The room that each of them saw, less itself and all since. So one that does show is not counted twice.
+        """Estimate the quotas' headroom, including pods just admitted that `status.used` may not count yet.
 
-        They all count until the last exists, since one may have read the quota before an earlier one was charged.
+        For each recent pod, take the headroom that was shown at its admission, and subtract its own cost and that of
+        every later pod. The estimate is the lowest of these figures and the headroom shown now. That way, a pod that
+        the status already includes is not counted twice.
+
+        All recent pods count until the last of them exists, because one may have read the quota before an earlier one
+        was charged to it.
         """
         self._expire(read_at)
         entries = [entry for entry in self._entries if entry.namespace == namespace]
         if all(entry.created <= read_at for entry in entries):
             return shown
-        room, since = _by_line(shown.headroom), dict.fromkeys(_by_line(shown.headroom), 0)
+
+        headroom, cost_since = _by_line(shown.headroom), dict.fromkeys(_by_line(shown.headroom), 0)
         for entry in reversed(entries):
-            for line in entry.headroom.keys() & room.keys():
-                since[line] += entry.cost.get(line, 0)
-                room[line] = min(room[line], entry.headroom[line] - since[line])
-        return Ledger({quota: room[quota.name, quota.key] for quota in shown.headroom})
+            for line in entry.headroom.keys() & headroom.keys():
+                cost_since[line] += entry.cost.get(line, 0)
+                headroom[line] = min(headroom[line], entry.headroom[line] - cost_since[line])
+        return Ledger({quota: headroom[quota.name, quota.key] for quota in shown.headroom})
 
     def _expire(self, now: float) -> None:
-        self._entries = [entry for entry in self._entries if now - entry.time <= _REMEMBERED]
+        self._entries = [entry for entry in self._entries if now - entry.time <= _MAX_ENTRY_AGE]
 
     def _find(self, namespace: str, pod: Pod) -> _Entry | None:
+        """Return the oldest entry that could be this pod. The match is by owner and sizes, among pods not yet seen."""
         for entry in self._entries:
             is_alike = (entry.namespace, entry.controller) == (namespace, pod.controller)
             if is_alike and entry.created == float("inf") and entry.sizes.items() <= pod.sizes.items():
