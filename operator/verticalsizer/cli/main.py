@@ -21,7 +21,7 @@ from verticalsizer.cli.run import run
 
 class _AsKubectl(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """kubectl takes `-o=json` too."""
+        """Accept `-o=json` as well as `-o json`, as kubectl does."""
         return super().parse_args(ctx, [re.sub(r"^(-[cflno])=", r"\1", each) for each in args])
 
 
@@ -44,7 +44,10 @@ def main(
 
 
 def complete_for_kubectl() -> None:
-    """kubectl runs `kubectl_complete-PLUGIN` with the words so far, and reads one completion a line."""
+    """Print shell completions for the kubectl plugin.
+
+    kubectl runs `kubectl_complete-PLUGIN` with the words typed so far, and reads one completion per line.
+    """
     words = sys.argv[1:] or [""]
     os.environ |= {
         "_VSZ_COMPLETE": "complete_bash",

@@ -40,8 +40,8 @@ def run(
     ] = "30d",  # type: ignore[assignment]
 ) -> None:
     """Start the operator, in a cluster or from KUBECONFIG."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until Kopf takes over
-    # Imported here, so that --help and a wrong flag answer at once.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # This applies until Kopf installs its own handler.
+    # These are imported here, so that --help and errors in flags do not wait for slow imports.
     from verticalsizer.client.api import Api, ApiError
     from verticalsizer.client.install import Install
     from verticalsizer.client.preflight import check_cluster

@@ -1,1 +1,1 @@
-"""Users' YAML files: reading sizers from them, and putting targets into them."""
+"""Works with users' YAML files: reads sizers from them, and writes targets into them."""

@@ -1,4 +1,4 @@
-"""Reads YAML or JSON files as kubectl does: several documents, and Lists."""
+"""Reads YAML or JSON files as kubectl does, including files with several documents and List objects."""
 
 import sys
 import warnings
@@ -11,18 +11,18 @@ from ruamel.yaml.constructor import ConstructorError, DuplicateKeyError, SafeCon
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.resolver import VersionedResolver
 
-_LARGEST_FILE = 20 * 2**20  # bytes
+_MAX_FILE_BYTES = 20 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class _Yaml11(VersionedResolver):
-    """kubectl reads YAML 1.1, where `no` is false."""
+    """Resolves scalars by the rules of YAML 1.1, as kubectl does. For example, `no` is false."""
 
     processing_version = (1, 1)
 
 
 class _EqualsAsText(SafeConstructor):
-    """To kubectl a bare `=` is text."""
+    """Reads a bare `=` as a string, as kubectl does."""
 
 
 _EqualsAsText.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_yaml_str)
@@ -34,10 +34,11 @@ class FileError(Exception):
 
 
 class UnsafeError(FileError):
-    """The file may be fine as it is, but it is not for us to edit."""
+    """The file may be valid, but we cannot edit it safely."""
 
 
 def files_under(path: Path) -> list[Path]:
+    """Return the YAML and JSON files under a directory, except hidden ones. Any other path is returned as it is."""
     if not path.is_dir():
         return [path]
     found = (each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES and each.is_file())
@@ -45,12 +46,12 @@ def files_under(path: Path) -> list[Path]:
 
 
 def read_text(path: Path) -> str:
-    """With its line endings and any byte-order mark. `-` is standard input."""
+    """Return a file's text, keeping its line endings and any byte-order mark. The path `-` means standard input."""
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-        if len(content) > _LARGEST_FILE:
-            raise FileError(path, f"it is larger than {_LARGEST_FILE >> 20} MiB")
+            content = file.read(_MAX_FILE_BYTES + 1)
+        if len(content) > _MAX_FILE_BYTES:
+            raise FileError(path, f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
         return content.decode()
     except OSError as error:
         raise FileError(path, error.strerror or "it cannot be read") from error
@@ -59,8 +60,10 @@ def read_text(path: Path) -> str:
 
 
 def load_documents(path: Path, text: str) -> list[Any]:
+    """Parse every YAML document in the text. `path` is used only in error messages."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # about what YAML 1.2 would read otherwise
+        # ruamel.yaml warns about values that YAML 1.2 would read differently.
+        with warnings.catch_warnings(action="ignore"):
             return list(yaml_as_kubectl().load_all(text.removeprefix("\ufeff")))
     except MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
@@ -71,6 +74,7 @@ def load_documents(path: Path, text: str) -> list[Any]:
 
 
 def yaml_as_kubectl() -> YAML:
+    """Return a YAML reader and writer that interprets values as kubectl does."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Resolver, yaml.Constructor = _Yaml11, _EqualsAsText
     yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
@@ -78,7 +82,7 @@ def yaml_as_kubectl() -> YAML:
 
 
 def objects_in(document: Any) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any]]]:
-    """Each with its path in the document."""
+    """Yield the document itself, or each item if it is a List, together with its path in the document."""
     if not isinstance(document, dict):
         return
     if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):

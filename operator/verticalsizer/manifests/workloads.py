@@ -1,4 +1,4 @@
-"""Puts targets into workloads' manifests, or into a Kustomize patch."""
+"""Writes targets into workloads' manifests, or into a Kustomize patch."""
 
 import json
 import shutil
@@ -26,21 +26,29 @@ from verticalsizer.recommender.dead_band import is_within_dead_band
 
 
 class Target(NamedTuple):
+    """The sizes to export for one workload."""
+
     namespace: str
     workload: Ref
-    sizes: Mapping[Slot, int | None]  # what is ours to set; None for what must not be set
-    template: Pod | None  # as the cluster has it
+    sizes: Mapping[Slot, int | None]  # The values that we manage. None means that the value must not be set.
+    template: Pod | None  # The workload's pod template as it is in the cluster.
 
 
 class Edit(NamedTuple):
+    """The text of one file before and after the export."""
+
     path: Path
     before: str
     after: str
-    targets: Sequence[Target]  # those that it has
+    targets: Sequence[Target]  # The targets whose workloads are in this file.
 
 
 def patch_for(target: Target, *, always: bool, with_namespace: bool = True) -> Json | None:
-    """A strategic merge patch. None for a kind that Kustomize cannot merge, and where nothing differs."""
+    """Return a strategic merge patch that sets the target's sizes.
+
+    Return None for a kind that Kustomize cannot merge, or if nothing differs. With `always`, containers that are
+    already at their target are included too.
+    """
     kind = target.workload.traits
     if not target.template or not kind.has_mutable_template:
         return None
@@ -60,6 +68,7 @@ def patch_for(target: Target, *, always: bool, with_namespace: bool = True) -> J
 
 
 def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
+    """Work out the file's new text without writing it. Raise UnsafeError if the file cannot be edited safely."""
     text = read_text(path)
     try:
         documents = load_documents(path, text)
@@ -75,7 +84,7 @@ def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
 
 
 def write_all(edits: Sequence[Edit]) -> None:
-    """All of them, or none."""
+    """Write all the edits or none. If one write fails, the files that were already written are restored."""
     done: list[Edit] = []
     for edit in edits:
         try:
@@ -111,7 +120,7 @@ def _target_of(path: Path, body: Json, targets: Sequence[Target]) -> Target | No
 
 
 def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple[tuple[str | int, ...], Changes]]:
-    """For each of the target's containers that the manifest has. An overlay may have none."""
+    """Yield the path and the changes for each of the target's containers in the manifest. An overlay may have none."""
     at, spec = (*target.workload.traits.template_path, "spec"), body
     try:
         for key in at:
@@ -126,17 +135,21 @@ def _container_changes(path: Path, body: Json, target: Target) -> Iterator[tuple
 
 
 def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: bool) -> Changes:
-    """Nothing for a container that is within the dead band."""
+    """Return the changes to one container's `resources`, or none if it is within the dead band.
+
+    `always` ignores the dead band. `whole` also includes the values that stay the same.
+    """
     wanted = {slot: target.sizes[slot] for each in DIMENSIONS if (slot := Slot(name, *each)) in target.sizes}
     for slot in (slot for slot in present if slot in wanted and wanted[slot] is None):
-        if target.template and slot not in target.template.sizes:  # added in Git, and not applied yet
+        # The value was added in Git and has not been applied yet, so it is kept.
+        if target.template and slot not in target.template.sizes:
             wanted[slot] = max(present[slot], wanted.get(slot._replace(side=Side.REQUEST)) or 0)
     applied = target.template.sizes if target.template else present
     for slot in (slot for slot in present if wanted.get(slot) and present[slot] > applied.get(slot, present[slot])):
-        for each in {slot, slot.limit} & {
-            each for each in wanted if wanted[each]
-        }:  # raised in Git, and not applied yet
+        # The value was raised in Git and has not been applied yet, so it is not lowered.
+        for each in {slot, slot.limit} & {each for each in wanted if wanted[each]}:
             wanted[each] = max(wanted[each] or 0, present[slot])
+
     implied = with_implied_requests(present)
     if not always and all(is_within_dead_band(implied.get(slot, 0), amount or 0) for slot, amount in wanted.items()):
         return {}
@@ -149,9 +162,10 @@ def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: 
 
 
 def _checked_edit(path: Path, text: str, documents: list[Any], changes: Sequence[Change]) -> str:
-    """The edited text must read as the old one with our changes, and no others."""
+    """Return the edited text, after checking that it parses to the old documents with our changes and no others."""
 
-    def as_text(value: Any) -> Any:  # which also parts what an alias shares
+    def as_text(value: Any) -> Any:
+        # The round trip through JSON also makes separate copies of the values that a YAML alias shares.
         return json.loads(json.dumps(value, default=str), parse_int=str, parse_float=str)
 
     try:

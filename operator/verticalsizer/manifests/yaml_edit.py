@@ -1,4 +1,4 @@
-"""Changes values in YAML text where they stand, so that every other character stays as it is."""
+"""Edits values in YAML text in place, so that comments, layout and every other character stay as they are."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,23 +7,30 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 
-Changes = Mapping[str, "str | Changes | None"]  # None removes a key
+Changes = Mapping[str, "str | Changes | None"]  # None removes a key.
 
 
 class Change(NamedTuple):
+    """The changes to one mapping in one document of a file."""
+
     document: int
-    path: Sequence[str | int]  # to a mapping
+    path: Sequence[str | int]  # The keys and indexes that lead to the mapping.
     changes: Changes
 
 
 class _Splice(NamedTuple):
+    """Replaces the characters from `start` to `end` with `text`."""
+
     start: int
     end: int
     text: str
 
 
 def edited(text: str, changes: Sequence[Change]) -> str:
-    """The caller checks the result, as an alias can make one edit count in several places."""
+    """Return the text with the changes applied.
+
+    The caller must check the result, because a YAML alias can make one edit take effect in several places.
+    """
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text.removeprefix(mark)
     documents = list(YAML(typ="safe", pure=True).compose_all(text))
@@ -33,14 +40,18 @@ def edited(text: str, changes: Sequence[Change]) -> str:
         for key in change.path:
             node = node.value[key] if isinstance(key, int) else _entries(node)[key][1]
         splices += list(_Editor(text).splices(node, change.changes))
-    # At one place, an inner mapping's addition was made first and must come first.
+    # Apply the splices from the end, so that offsets stay valid. If two of them add text at the same offset, the inner
+    # mapping's was generated first, and its text must come first.
     for start, end, new in sorted(dict.fromkeys(splices), key=lambda splice: splice[:2])[::-1]:
         text = text[:start] + new + text[end:]
     return mark + text
 
 
 def merged(value: Any, changes: Changes) -> dict[str, Any]:
-    """What the edit must amount to. A mapping that it empties goes, but for the outermost."""
+    """Apply the changes to a parsed mapping. The result is what the edited text must parse to.
+
+    A mapping that the changes leave empty is removed, except for the outermost one, `resources`.
+    """
     result = dict(value or {})
     for key, change in changes.items():
         result[key] = merged(result.get(key), change) if isinstance(change, Mapping) else change
@@ -77,7 +88,7 @@ class _Editor:
                 yield _Splice(value.start_mark.index, value.end_mark.index, quote + change + quote)
             elif change and isinstance(value, MappingNode) and after[name] and (value.value or node.flow_style):
                 yield from self.splices(value, change)
-            else:  # it was empty, or becomes so
+            else:  # The value was empty, or becomes empty.
                 yield self._replacing(key, value, after[name], is_json if node.flow_style else None)
         added = {name: after[name] for name in after if name not in entries}
         if added and node.flow_style:
@@ -103,11 +114,11 @@ class _Editor:
         )
 
     def _last_character(self, node: Any) -> int:
-        """A block's own end lies past the comments that follow it."""
+        """Return the offset just past the node's content. A block's own end mark lies past the comments after it."""
         while not isinstance(node, ScalarNode) and not node.flow_style:
             key, node = node.value[-1] if isinstance(node, MappingNode) else (None, node.value[-1])
             if key and (node.start_mark.index < key.start_mark.index or node.start_mark.index == node.end_mark.index):
-                return int(key.end_mark.index)  # an alias, or no value
+                return int(key.end_mark.index)  # The value is an alias, or is missing.
         return len(self._text[: node.end_mark.index].rstrip())
 
     def _line_end(self, node: Any, *, past: bool) -> int:

@@ -1,4 +1,4 @@
-"""A backtest in words, and as one page that needs no other file."""
+"""Formats a backtest's results as table cells, and as a self-contained HTML page with charts."""
 
 from collections.abc import Sequence
 from importlib.resources import files
@@ -17,6 +17,8 @@ _WIDTH, _HEIGHT = 500, 120
 
 
 def compared(score: Json) -> list[str]:
+    """Return one cell for each of `COLUMNS`, comparing today's size with the replayed one."""
+
     def cells(way: Json) -> list[str]:
         reserved = [(_amount(r, way[f"{r}Reserved"]), f"{way[f'{r}OverPercent']:.1f}%") for r in Resource]
         return [*reserved[0], *reserved[1], str(way["oomDays"])]

@@ -1,4 +1,4 @@
-"""Replays a workload's own history, and scores the sizes against today's."""
+"""Replays a workload's usage history, and scores the resulting sizes against today's sizes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,13 +21,15 @@ Array = NDArray[np.float64]
 
 
 class Course(NamedTuple):
-    """One way of sizing one resource, at each sample, in cores or bytes. NaN is no value."""
+    """The request and the limit of one resource at each sample, in cores or bytes. NaN means that it is not set."""
 
     request: Array
     limit: Array
 
 
 class Line(NamedTuple):
+    """The usage of one resource, alongside today's size and the replayed size."""
+
     usage: Array
     today: Course
     sized: Course
@@ -35,6 +37,8 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Backtest:
+    """The result of replaying one container's history."""
+
     namespace: str
     workload: Ref
     container: str
@@ -44,6 +48,7 @@ class Backtest:
     resizes: int
 
     def scores(self) -> Json:
+        """Return the figures for today's size and for the replayed size, as plain data."""
         head = {"namespace": self.namespace, "kind": self.workload.kind, "name": self.workload.name}
         days = float(self.times[-1] - self.times[0]) / DAY
         head_figures = {"container": self.container, "pods": self.pods, "days": round(days, 1), "resizes": self.resizes}
@@ -61,7 +66,7 @@ class Backtest:
 
 
 def backtests(run: DryRun, workload: Workload, period: int) -> Iterator[Backtest]:
-    """One for each container. Hours before the first size are not scored."""
+    """Yield a Backtest for each managed container. The hours before the first recommendation are not scored."""
     usage = {
         name: each for name, each in run.usage[workload.ref].containers.items() if len(each.samples) == len(Resource)
     }
@@ -92,7 +97,10 @@ def backtests(run: DryRun, workload: Workload, period: int) -> Iterator[Backtest
 
 
 def totals(scores: Sequence[Json]) -> Json:
-    """Reserved counts each of today's pods. Shares are means over containers."""
+    """Combine the containers' scores.
+
+    Reserved amounts are summed over all of today's pods. Percentages are averaged over the containers.
+    """
 
     def total(way: str) -> Json:
         sums = {key: sum(each[way][key] * each["pods"] for each in scores) for key in ("cpuReserved", "memoryReserved")}

@@ -1,4 +1,4 @@
-"""What `doctor` checks. Each failure comes with its fix."""
+"""The checks that `doctor` runs. Each failed check comes with a suggested fix."""
 
 import base64
 import time
@@ -23,7 +23,8 @@ from verticalsizer.prometheus.queries import CPU_COUNTER, any_of, selector
 from verticalsizer.prometheus.settings import Matcher
 from verticalsizer.webhook.certificate import has_valid_certificate
 
-_RESIZES = (1, 33)
+_FIRST_VERSION_WITH_RESIZE = (1, 33)
+# The series that we read, and what happens if each is missing. An empty string means that the series is required.
 _SERIES = {
     CPU_COUNTER: "",
     "container_memory_working_set_bytes": "",
@@ -42,9 +43,10 @@ class CheckResult(NamedTuple):
 
 
 def check_kubernetes(api: Api, namespace: str, install: Install) -> Iterator[CheckResult]:
+    """Check the server's version, the user's and the operator's permissions, the CRD and the webhook."""
     version = server_version(api)
     name = f"Kubernetes {version[0]}.{version[1]}"
-    if version < _RESIZES:
+    if version < _FIRST_VERSION_WITH_RESIZE:
         yield CheckResult("version", "failed", f"{name} does not resize pods in place.", "Upgrade to 1.33 or later.")
     elif version < LOWERS_MEMORY_LIMITS:
         yield CheckResult("version", "warning", f"{name} lowers no memory limit in place.", "Upgrade to 1.34 for that.")
@@ -91,7 +93,11 @@ def _operators_permissions(api: Api, install: Install) -> Iterator[CheckResult]:
 
 
 def _webhook(api: Api, namespace: str, name: str) -> CheckResult:
-    """Only our webhook makes a bare fraction acceptable, so a dry run with one shows whether it is reached."""
+    """Check that the webhook is registered and that the API server can reach it.
+
+    The CRD accepts a bare fraction such as 0.5 only after our webhook has quoted it. So a dry run that creates a sizer
+    with one shows whether the webhook was called.
+    """
     try:
         webhooks = api.call("GET", WEBHOOKS.path(None, name)).get("webhooks")
     except ApiError as error:
@@ -123,11 +129,13 @@ def _webhook(api: Api, namespace: str, name: str) -> CheckResult:
 
 
 def some_running_pods(api: Api, namespace: str) -> list[Pod]:
+    """Return up to five running pods, whose series the Prometheus checks look for."""
     page = api.call("GET", PODS.path(namespace), query={"fieldSelector": "status.phase=Running", "limit": 20})
     return sorted(map(Pod.parse, page["items"] or ()), key=lambda pod: pod.created)[:5]
 
 
 def check_prometheus(prometheus: Prometheus, namespace: str, pods: list[Pod]) -> Iterator[CheckResult]:
+    """Check that Prometheus answers, and has the series, labels, scrape interval and retention that we need."""
     try:
         yield from _series(prometheus, namespace, pods, int(time.time()))
     except HistoryError as error:

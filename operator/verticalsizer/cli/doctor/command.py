@@ -32,7 +32,7 @@ def doctor(
         api, pods = cluster.connect(), []
         namespace = cluster.namespace or api.namespace
         findings = list(check_kubernetes(api, namespace, Install(*install)))
-    with suppress(ApiError):  # which the findings have named
+    with suppress(ApiError):  # The checks above have already reported this error.
         pods = some_running_pods(api, namespace)
     findings += check_prometheus(Prometheus(prometheus, interval=1), namespace, pods)
     if output is Format.TABLE:

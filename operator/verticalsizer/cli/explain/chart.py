@@ -1,4 +1,4 @@
-"""Usage over time, in block characters."""
+"""Draws usage over time as a terminal chart, in block characters."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ _HEIGHT, _WIDTH = 8, 56
 
 
 def chart(samples: Samples, resource: Resource, request: int | None) -> Iterator[str]:
-    """Each column is the highest sample of its time. A dashed line marks the request."""
+    """Yield the chart's lines. Each column shows the highest sample in its period. A dashed line marks the request."""
     values = samples.values[np.argmax(~np.isnan(samples.values)) :] * 1000
     columns = np.nan_to_num([np.fmax.reduce(part) for part in np.array_split(values, min(_WIDTH, len(values)))])
     top = round_up(max(round(float(columns.max())), request or 0, 1), resource.unit)

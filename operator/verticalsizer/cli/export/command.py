@@ -66,6 +66,7 @@ def export(
 
 
 def _edit(paths: Sequence[Path], targets: "Sequence[Target]") -> None:
+    """Write the targets into the manifests under these paths, and report what was edited, skipped or not found."""
     from verticalsizer.manifests.documents import UnsafeError, files_under
     from verticalsizer.manifests.workloads import edit_of, write_all
 
@@ -76,20 +77,22 @@ def _edit(paths: Sequence[Path], targets: "Sequence[Target]") -> None:
             edits.append(edit_of(file, targets))
         except UnsafeError as error:
             skipped.append(f"{error}, so it was left untouched.")
-    homes = defaultdict(list)
+    files_by_workload = defaultdict(list)
     for edit in edits:
         for target in edit.targets:
-            homes[target.namespace, target.workload].append(str(edit.path))
-    for (_, workload), names in homes.items():
+            files_by_workload[target.namespace, target.workload].append(str(edit.path))
+    for (_, workload), names in files_by_workload.items():
         if len(names) > 1:
             fail(f"{workload} is in both {names[0]} and {names[1]}. Name only the one to edit. No file was changed")
-    if not homes:
+    if not files_by_workload:
         fail(" ".join(skipped) or "these files hold none of the selected workloads")
     changed = [edit for edit in edits if edit.after != edit.before]
     write_all(changed)
     for edit in changed:
         typer.echo(f"edited {edit.path}")
-    absent = [str(target.workload) for target in targets if (target.namespace, target.workload) not in homes]
+    absent = [
+        str(target.workload) for target in targets if (target.namespace, target.workload) not in files_by_workload
+    ]
     for text in (*skipped, *([f"Not in these files: {', '.join(absent)}"] if absent else ())):
         remark(text)
     if not changed:

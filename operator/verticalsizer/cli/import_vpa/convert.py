@@ -1,4 +1,4 @@
-"""Turns a VerticalPodAutoscaler into a VerticalSizer, and names whatever has no equivalent."""
+"""Converts a VerticalPodAutoscaler into a VerticalSizer, and reports each setting that has no equivalent."""
 
 import re
 from collections.abc import Iterator
@@ -30,8 +30,8 @@ _DEFAULTS = {
         "limitPolicy": "Auto",
     },
 }
-_LEAST = {Resource.CPU: "1m", Resource.MEMORY: "1M"}  # that the CRD takes
-_INSTEAD = {
+_SMALLEST_BOUND = {Resource.CPU: "1m", Resource.MEMORY: "1M"}  # The smallest values that the CRD accepts.
+_ALTERNATIVES = {
     "recommenders": "Set percentile, paddingPercent or strategy",
     "startupBoost": "A start gets the CPU that earlier ones used",
     "evictionRequirements": "Pods are resized in place, and shrink: false stops a resource from shrinking",
@@ -40,16 +40,18 @@ _INSTEAD = {
     "oomMinBumpUp": "A kill raises the limit by 64Mi at least",
 }
 _INTEGER_CPU = re.compile(r"vpa-post-processor\.kubernetes\.io/(.+)_integerCPU")
-_FIELDS = re.findall(
+_VPA_FIELDS = re.findall(
     r"\w+",
     "updatepolicy updatemode mode resourcepolicy containerpolicies minallowed maxallowed controlledresources "
     "controlledvalues cpu memory",
 )
-_PER_RUN = ("controller-uid", "batch.kubernetes.io/controller-uid")
+_PER_RUN_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _Policies = dict[Resource, dict[str, Any]]
 
 
 class NotImportedError(Exception):
+    """A VerticalPodAutoscaler cannot be converted. The message says why."""
+
     pass
 
 
@@ -59,11 +61,14 @@ class Imported(NamedTuple):
 
 
 def selector_of(workload: Json) -> Json | None:
-    """A Job's own selector is for one run, so its template's labels stand in."""
+    """Return a label selector for the workload's pods, or None if it names no labels.
+
+    A Job's own selector matches only one run, so the labels of its pod template are used instead.
+    """
     spec = workload.get("spec") or {}
     if kind_named(str(workload.get("kind"))).is_batch:
         template = spec.get("jobTemplate", {}).get("spec", spec).get("template", {})
-        labels = {k: v for k, v in template.get("metadata", {}).get("labels", {}).items() if k not in _PER_RUN}
+        labels = {k: v for k, v in template.get("metadata", {}).get("labels", {}).items() if k not in _PER_RUN_LABELS}
         return {"matchLabels": labels} if labels else None
     selector = spec.get("selector") or spec.get("template", {}).get("metadata", {}).get("labels")
     if not isinstance(selector, dict):
@@ -72,9 +77,10 @@ def selector_of(workload: Json) -> Json | None:
 
 
 def imported(vpa: Json, selector: Json) -> Imported:
+    """Convert a VPA into a sizer with this selector, together with remarks on what behaves differently."""
     try:
         spec, remarks = _spec(as_json(vpa["spec"]), vpa["metadata"].get("annotations", {}))
-        remarks += _others("", vpa, "apiVersion", "kind", "metadata", "spec", "status")
+        remarks += _unsupported_fields("", vpa, "apiVersion", "kind", "metadata", "spec", "status")
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise NotImportedError(f"its updatePolicy or resourcePolicy is not written as a {VPA_KIND}'s is") from error
     metadata = {key: vpa["metadata"][key] for key in ("name", "namespace") if vpa["metadata"].get(key)}
@@ -98,9 +104,11 @@ def _spec(written: Json, annotations: Json) -> tuple[Json, list[str]]:
     if update.get("minReplicas") in (1, 2) and update.pop("minReplicas") == 1:
         spec["evictSoleReplica"] = True
     remarks = [
-        *_others("", written, "targetRef", "selector", "podLabelSelector", "updatePolicy", "resourcePolicy"),
-        *_others("updatePolicy.", update),
-        *_others("resourcePolicy.", resources, "containerPolicies"),
+        *_unsupported_fields(
+            "", written, "targetRef", "selector", "podLabelSelector", "updatePolicy", "resourcePolicy"
+        ),
+        *_unsupported_fields("updatePolicy.", update),
+        *_unsupported_fields("resourcePolicy.", resources, "containerPolicies"),
     ]
     by_name: dict[str, _Policies] = {}
     for each in resources.get("containerPolicies", ()):
@@ -126,9 +134,13 @@ def _policies(written: Json, subject: str, remarks: list[str]) -> _Policies:
     if not isinstance(controlled := written.get("controlledResources", list(Resource)), list):
         raise NotImportedError(f"{subject}controlledResources is a list, such as [cpu, memory]")
     bounds = ("minAllowed", "maxAllowed")
-    remarks += _others(subject, written, "containerName", "mode", "controlledResources", "controlledValues", *bounds)
-    remarks += _others(f"{subject}controlledResources ", dict.fromkeys(controlled), *Resource)
-    remarks += (text for key in bounds for text in _others(f"{subject}{key}.", written.get(key, {}), *Resource))
+    remarks += _unsupported_fields(
+        subject, written, "containerName", "mode", "controlledResources", "controlledValues", *bounds
+    )
+    remarks += _unsupported_fields(f"{subject}controlledResources ", dict.fromkeys(controlled), *Resource)
+    remarks += (
+        text for key in bounds for text in _unsupported_fields(f"{subject}{key}.", written.get(key, {}), *Resource)
+    )
     policies: _Policies = {}
     for resource in Resource:
         if mode == "Off" or resource not in controlled:
@@ -155,22 +167,28 @@ def _bounds(written: Json, resource: Resource, subject: str) -> dict[str, Any]:
         amounts = {key: parse_quantity(text) for key, text in given.items()}
     except ValueError as error:
         raise NotImportedError(f"{subject}{error}") from error
-    least, most = parse_quantity(_LEAST[resource]), amounts.get("maxAllowed") or None  # to VPA, 0 is no maximum
-    if most and most < least:
+    # To VPA, a `maxAllowed` of 0 means no maximum.
+    smallest, maximum = parse_quantity(_SMALLEST_BOUND[resource]), amounts.get("maxAllowed") or None
+    if maximum and maximum < smallest:
         raise NotImportedError(
-            f"{subject}maxAllowed.{resource} {given['maxAllowed']} is under {_LEAST[resource]}. Is its unit missing?"
+            f"{subject}maxAllowed.{resource} {given['maxAllowed']} is under {_SMALLEST_BOUND[resource]}. "
+            "Is its unit missing?"
         )
-    if amounts.get("minAllowed", least) < least:
-        given["minAllowed"] = _LEAST[resource]
-    if not most:
+    if amounts.get("minAllowed", smallest) < smallest:
+        given["minAllowed"] = _SMALLEST_BOUND[resource]
+    if not maximum:
         given.pop("maxAllowed", None)
-    elif most < parse_quantity(str(_DEFAULTS[resource]["minAllowed"])):
+    elif maximum < parse_quantity(str(_DEFAULTS[resource]["minAllowed"])):
         given.setdefault("minAllowed", given["maxAllowed"])
     return given
 
 
 def _override(name: str, own: _Policies, shared: _Policies, remarks: list[str]) -> dict[str, Any]:
-    """In VPA a container's policy replaces that of `*`. Ours inherits, so what it would inherit is set back."""
+    """Return the sizer's entry for one container.
+
+    In VPA, a container's policy replaces the `*` policy. In a sizer it inherits from the shared policy, so each value
+    that it would inherit is set back to its default.
+    """
     if all(policy.get("managed") is False for policy in own.values()):
         return {"name": name, "managed": False}
     override: dict[str, Any] = {"name": name}
@@ -183,13 +201,15 @@ def _override(name: str, own: _Policies, shared: _Policies, remarks: list[str]) 
     return override
 
 
-def _others(subject: str, written: Json, *known: str) -> Iterator[str]:
+def _unsupported_fields(subject: str, written: Json, *known: str) -> Iterator[str]:
+    """Yield a remark for each field that is not in `known`. Fail if it is a misspelt or misplaced VPA field."""
     for key in (key for key in written if key not in known):
-        if key not in _INSTEAD and str(key).lower() in _FIELDS:  # a misplaced Off must not become a mode that evicts
+        # Ignoring a misplaced `Off` would produce a sizer in a mode that evicts pods.
+        if key not in _ALTERNATIVES and str(key).lower() in _VPA_FIELDS:
             raise NotImportedError(f"{subject}{key} is misspelt or in the wrong place")
-        yield f"{subject}{key} has no equivalent." + (f" {_INSTEAD[key]}." if key in _INSTEAD else "")
+        yield f"{subject}{key} has no equivalent." + (f" {_ALTERNATIVES[key]}." if key in _ALTERNATIVES else "")
 
 
 def _word(value: object) -> str:
-    """YAML reads a bare Off as false."""
+    """Return a mode as a string. YAML reads an unquoted `Off` as false."""
     return "Off" if value is False else str(value)

@@ -16,7 +16,7 @@ from verticalsizer.manifests.sizers import as_json
 
 class Sources:
     def __init__(self, paths: Sequence[Path], connect: Callable[[], Api], namespace: str | None) -> None:
-        """The cluster is asked only for what the files do not have."""
+        """Read the files. `connect` is called only when something is needed that the files do not have."""
         self._api, self._namespace, self._has_files = cache(connect), namespace, bool(paths)
         self._objects: dict[tuple[str, str], list[Json]] = {}
         for body in _read(paths):
@@ -27,6 +27,7 @@ class Sources:
         return self._namespace or self._api().namespace
 
     def autoscalers(self, *, everywhere: bool) -> list[Json]:
+        """Return the VPAs in the files, or those in the cluster if no files were given."""
         if self._has_files:
             found = [body for (kind, _), bodies in self._objects.items() if kind == VPA_KIND for body in bodies]
             given = {"namespace": self._namespace} if self._namespace else {}
@@ -40,9 +41,10 @@ class Sources:
             return []
 
     def selector_for(self, vpa: Json) -> Json:
+        """Return the label selector of the VPA's pods, or raise NotImportedError if it cannot be found."""
         spec, namespace = vpa.get("spec") or {}, vpa["metadata"].get("namespace")
         if isinstance(spec, dict) and isinstance(own := spec.get("selector", spec.get("podLabelSelector")), dict):
-            return own  # as versions before v1beta2 have it
+            return own  # VPA versions before v1beta2 have a selector instead of a `targetRef`.
         target = spec.get("targetRef") if isinstance(spec, dict) else None
         if not isinstance(target, dict) or not all(isinstance(target.get(key), str) for key in ("kind", "name")):
             raise NotImportedError("it has no targetRef with a kind and a name")
@@ -68,6 +70,7 @@ class Sources:
         return selector
 
     def _from_cluster(self, target: Json, namespace: str | None) -> Json | None:
+        """Read the target's selector from the cluster. For a kind that we do not know, use its `scale` subresource."""
         api, name = self._api(), target["name"]
         namespace, resource = namespace or api.namespace, OWNERS.get(target["kind"])
         group, _, version = str(target.get("apiVersion", "")).rpartition("/")

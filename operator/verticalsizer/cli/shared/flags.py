@@ -1,4 +1,4 @@
-"""How flags are declared and checked."""
+"""Helpers that declare command-line flags and validate their values."""
 
 import functools
 import inspect
@@ -15,16 +15,22 @@ Command = Callable[..., None]
 
 
 def option(name: str, help_text: str, **settings: Any) -> Any:
+    """Declare a flag that can also be set through a `VERTICALSIZER_*` environment variable."""
     variable = f"VERTICALSIZER_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=help_text, **settings)
 
 
 def duration(name: str, help_text: str) -> Any:
+    """Declare a flag that takes a duration such as `5m`. The command receives it in seconds."""
     return option(name, help_text, parser=_seconds, metavar="DURATION")
 
 
 def shared(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """Replaces a command's parameter `name` by the flags of `build`, which makes its value."""
+    """Return a decorator that gives a command a shared group of flags.
+
+    The command's parameter `name` is replaced by the parameters of `build`. When the command runs, `build` is called
+    with those flags, and its result is passed as `name`.
+    """
     flags = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
@@ -54,7 +60,8 @@ def webhook_url(written: str) -> str:
 
 
 def host_and_port(written: str) -> str:
-    anywhere = "[::]" if ":" in os.environ.get("KUBERNETES_SERVICE_HOST", "") else "0.0.0.0"  # the cluster's family
+    """Validate a HOST:PORT value. An empty host means every interface, in the cluster's IP family."""
+    anywhere = "[::]" if ":" in os.environ.get("KUBERNETES_SERVICE_HOST", "") else "0.0.0.0"
     written = f"{anywhere}{written}" if written.startswith(":") else written
     if (parts := _parts(f"//{written}")) and parts.port and not parts.path:
         return written

@@ -1,4 +1,4 @@
-"""The flags that name an install of the operator."""
+"""The flags that identify an install of the operator, and the namespaces that it covers."""
 
 import re
 from typing import Annotated, NamedTuple

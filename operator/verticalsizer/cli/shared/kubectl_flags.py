@@ -1,4 +1,4 @@
-"""The flags that say what a command looks at, as kubectl has them, and the reading that follows from them."""
+"""The kubectl-style flags that choose a cluster and workloads, and the dry runs over what they select."""
 
 import logging
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from verticalsizer.kube.selector import parse_selector_text
 from verticalsizer.kube.sizes import Json
 from verticalsizer.prometheus.settings import PrometheusSettings
 
-if TYPE_CHECKING:  # these take a second to import, which --help and completion must not wait for
+if TYPE_CHECKING:  # These take a second to import, which --help and shell completion must not wait for.
     from verticalsizer.cli.shared.dry_run import DryRun
     from verticalsizer.client.api import Api
 
@@ -26,6 +26,8 @@ Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
+    """The flags that choose the cluster and the namespace."""
+
     kubeconfig: Annotated[str | None, typer.Option(help="Instead of KUBECONFIG.", metavar="FILE")] = None
     context: Annotated[str | None, typer.Option(help="Instead of the current one.")] = None
     namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Instead of the context's.")] = None
@@ -33,12 +35,14 @@ class Cluster:
     def connect(self) -> "Api":
         from verticalsizer.client.api import Api
 
-        logging.getLogger("urllib3").setLevel(logging.ERROR)  # we report its failures ourselves
+        logging.getLogger("urllib3").setLevel(logging.ERROR)  # We report connection failures ourselves.
         return Api.connect(self.kubeconfig, self.context)
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """The flags that choose which workloads a command shows, and which sizer settings it tries."""
+
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look at every namespace.")] = False
     selector: Annotated[str | None, typer.Option("--selector", "-l", help="Pods by label, such as app=web.")] = None
     files: Annotated[
@@ -60,6 +64,7 @@ with_cluster, with_choice = shared("cluster", Cluster), shared("choice", Choice)
 
 @contextmanager
 def errors_in_one_line() -> Iterator[None]:
+    """Turn an error from the API server, Prometheus or a file into a one-line message and exit status 1."""
     from verticalsizer.client.api import ApiError
     from verticalsizer.manifests.documents import FileError
     from verticalsizer.prometheus.failures import HistoryError
@@ -71,7 +76,7 @@ def errors_in_one_line() -> Iterator[None]:
 
 
 def dry_runs(cluster: Cluster, choice: Choice, settings: PrometheusSettings, further_back: int = 0) -> "list[DryRun]":
-    """Fails unless some workload is selected."""
+    """Dry-run a reconcile of each chosen namespace, and print any warnings. Fail if no workload is selected."""
     from verticalsizer.cli.shared.dry_run import DryRunner
     from verticalsizer.cli.shared.scope import Scope
     from verticalsizer.manifests.sizers import read_sizers

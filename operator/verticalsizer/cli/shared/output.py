@@ -1,4 +1,7 @@
-"""Results go to standard output, plainly in a pipe. Progress, remarks and errors go to standard error."""
+"""Prints the output of commands.
+
+Results go to standard output, without styling if that is a pipe. Progress, remarks and errors go to standard error.
+"""
 
 import json
 import sys
@@ -15,7 +18,7 @@ from verticalsizer.kube.sizes import Json
 from verticalsizer.manifests.documents import yaml_as_kubectl
 
 T = TypeVar("T")
-_UNWRAPPED = 10_000  # columns
+_UNWRAPPED = 10_000  # A width in columns, so large that piped output is never wrapped.
 
 
 class Format(StrEnum):
@@ -25,7 +28,7 @@ class Format(StrEnum):
 
 
 def console(*, errors: bool = False) -> Console:
-    """Names stay text: there is no markup."""
+    """Return a Rich console with markup turned off, so that names are printed exactly as they are."""
     is_terminal = (sys.stderr if errors else sys.stdout).isatty()
     return Console(stderr=errors, markup=False, emoji=False, highlight=False, width=None if is_terminal else _UNWRAPPED)
 
@@ -49,7 +52,7 @@ def show_data(documents: Sequence[Json], output: Format) -> None:
 
 
 def show_objects(bodies: Sequence[Json], output: Format) -> None:
-    """In a form that kubectl applies."""
+    """Print Kubernetes objects in a form that `kubectl apply` accepts."""
     show_data([{"apiVersion": "v1", "kind": "List", "items": bodies}] if output is Format.JSON else bodies, output)
 
 
@@ -58,13 +61,16 @@ def with_progress(items: Sequence[T], description: str) -> Iterator[T]:
 
 
 def remark(text: str) -> None:
+    """Print a note or a warning to standard error."""
     console(errors=True).print(text, style="yellow")
 
 
 def fail(problem: object) -> NoReturn:
+    """Print the problem on one line to standard error, and exit with status 1."""
     typer.echo(f"verticalsizer: {' '.join(str(problem).split())}", err=True)
     raise typer.Exit(1)
 
 
 def arrow(before: object, after: object) -> str:
+    """Return `before -> after`, or just the value if it does not change."""
     return f"{before}" if before == after else f"{before} -> {after}"

@@ -59,7 +59,7 @@ def prometheus_settings(
 
 def _header(written: str) -> tuple[str, str]:
     if not (match := re.fullmatch(r"([\w-]+)\s*[:=]\s*([ -~]+)", written.strip(), re.ASCII)):
-        # The value is not repeated, as it may be a secret.
+        # The message does not repeat the value, because it may be a secret.
         raise typer.BadParameter(
             "give a name and a value, such as X-Scope-OrgID=team-a", param_hint="--prometheus-header"
         )

@@ -1,4 +1,4 @@
-"""Which sizers a command plans with: the cluster's, those from files, or one with every default."""
+"""Decides which sizers a command plans with: the cluster's, those from files, or one with default settings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,17 +14,22 @@ _NEWEST = "9999-01-01T00:00:00Z"
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    namespace: str  # for sizers from files that name none
+    """The namespaces, sizers and workloads that the user asked a command about."""
+
+    namespace: str  # Also the namespace of any sizer from a file that names none.
     everywhere: bool = False
     selector: Json | None = None
     from_files: Sequence[Json] = ()
-    overrides: Json = field(default_factory=dict)  # of the spec of each sizer that is shown
+    overrides: Json = field(default_factory=dict)  # Spec fields to override in each sizer that is shown.
 
     def namespace_of(self, body: Json) -> str:
         return str(body["metadata"].get("namespace", self.namespace))
 
     def sizers(self, namespace: str, in_cluster: Sequence[Json]) -> tuple[Sizer, ...]:
-        """As they would be after `kubectl apply`. The cluster's others stay, as they share its quota."""
+        """Return the namespace's sizers as they would be after `kubectl apply`.
+
+        The cluster's other sizers are included too, because their workloads share the namespace's quota.
+        """
         present = {sizer_name(body): body for body in in_cluster}
         given = {
             body["metadata"]["name"]: body["spec"] for body in self.from_files if self.namespace_of(body) == namespace
@@ -38,6 +43,7 @@ class Scope:
         return tuple(map(Sizer.parse, bodies.values()))
 
     def shows(self, namespace: str, workload: Workload) -> bool:
+        """Return whether the user asked about this workload, so that it belongs in the output."""
         named = {body["metadata"]["name"] for body in self.from_files if self.namespace_of(body) == namespace}
         is_selected = any(
             Selector.parse(self.selector or {}).matches(pod.labels) for pod in (workload.newest, *workload.pods)
