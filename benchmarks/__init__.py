@@ -1,1 +1,1 @@
-"""Measurements, run by hand. Their figures are in docs/measurements.md."""
+"""Benchmarks that are run by hand. Their results are in docs/measurements.md."""

@@ -22,15 +22,19 @@ STEP, SCRAPES, WINDOW, PADDED = 300, 5, 8 * 288, 1.15
 
 
 def expected(values: NDArray[np.float32], end: int, steps_per_peak: int) -> NDArray[np.float64]:
-    """Peaks are by the clock, so the newest is of a part of an hour."""
+    """Compute each series' padded 95th percentile with NumPy.
+
+    Peaks are taken over clock hours, so the newest peak covers only part of an hour.
+    """
     still_to_come = np.full((len(values), -end // STEP % steps_per_peak), np.nan)
     window = np.hstack([values, still_to_come])[:, -WINDOW:]
-    with warnings.catch_warnings(action="ignore"):  # an hour with no sample is NaN
+    with warnings.catch_warnings(action="ignore"):  # NumPy warns about an hour with no sample, whose peak is NaN.
         peaks = np.nanmax(window.reshape(len(values), -1, steps_per_peak), axis=2)
         return np.array(np.nanpercentile(peaks, 95, axis=1) * PADDED)
 
 
 def targets(cpu: NDArray[np.float32], memory: NDArray[np.float32], end: int) -> dict[int, dict[str, str]]:
+    """Run the operator on the trace in a sandbox, and return the target requests by the index of the series."""
     with Sandbox() as box:
         box.kubectl("apply", "-f", Path(__file__).parents[1] / "crds")
         prometheus = box.start_prometheus()

@@ -28,7 +28,7 @@ def _daemon_set(name: str) -> Json:
 
 
 def _history(namespace: str, pods: list[Json], lifetime: int) -> Iterator[Series]:
-    """Generated. Each present pod has a line of earlier ones, each on a node that is gone."""
+    """Generate the history of each current pod and its predecessors, each of which ran on a node that is gone."""
     now, suffixes = int(time.time()), map("".join, itertools.product("bcdfghjklmnpqrstvwxz", repeat=5))
     for pod in pods:
         app, node = pod["metadata"]["labels"]["app"], pod["spec"]["nodeName"]
@@ -39,6 +39,8 @@ def _history(namespace: str, pods: list[Json], lifetime: int) -> Iterator[Series
 
 
 def measure(box: Sandbox, namespace: str, nodes: int, lifetime: int) -> str:
+    """Size DaemonSets whose nodes last `lifetime` seconds, and return the operator's memory use as text."""
+
     def running() -> list[Json] | None:
         pods = box.api.get(PODS.path(namespace))["items"]
         return pods if [pod["status"]["phase"] for pod in pods] == ["Running"] * nodes * _DAEMON_SETS else None
@@ -57,7 +59,7 @@ def measure(box: Sandbox, namespace: str, nodes: int, lifetime: int) -> str:
     flags = [f"--prometheus-url={prometheus.url}", f"--watch-namespaces={namespace}", "--interval=5s"]
     operator = box.spawn("operator", [sys.executable, "-m", "verticalsizer", "run", *flags])
     wait_until("the DaemonSets to be sized", is_sized, 900)
-    time.sleep(20)  # a few more passes
+    time.sleep(20)  # Allow a few more reconciles.
     figures = f"{resident_mib(operator, peak=False):.0f} MiB, and {resident_mib(operator, peak=True):.0f} at the peak"
     operator.stop()
     prometheus.stop()

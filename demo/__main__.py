@@ -1,4 +1,4 @@
-"""Starts the sandbox, sizes a small shop, and shows it before and after."""
+"""Starts the sandbox, sizes the workloads of a small example shop, and shows their sizes before and after."""
 
 import signal
 import sys
@@ -26,6 +26,7 @@ def say(text: str) -> None:
 
 
 def running_pods(box: Sandbox) -> list[Json] | None:
+    """Return the demo's pods once all of them are running, and None until then."""
     pods: list[Json] = box.api.get(f"/api/v1/namespaces/{NAMESPACE}/pods")["items"]
     owners = [o for kind in ("deployments", "statefulsets") for o in box.api.get(f"/apis/apps/v1/{kind}")["items"]]
     wanted = sum(owner["spec"]["replicas"] for owner in owners if owner["metadata"]["namespace"] == NAMESPACE)

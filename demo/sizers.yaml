@@ -13,4 +13,4 @@ spec:
   selector: {matchLabels: {app: database}}
   qosClass: Guaranteed
   mode: InPlaceOrRecreate
-  memory: {headroomPercent: 15}  # its memory is steady, so it needs less than twice its peak
+  memory: {headroomPercent: 15}  # Its memory use is steady, so it needs less than twice its peak.

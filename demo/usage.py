@@ -1,4 +1,4 @@
-"""Generated usage for the demo's workloads: a daily wave with noise."""
+"""Generates usage for the demo's workloads: a daily wave with noise."""
 
 import time
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ import numpy as np
 from sandbox import Series, cadvisor_series
 
 DAY = 86400
-MEANS = {"web": (0.25, 300), "database": (0.4, 900), "reports": (0.6, 350)}  # cores and Mi
+MEANS = {"web": (0.25, 300), "database": (0.4, 900), "reports": (0.6, 350)}  # In cores and MiB.
 
 
 def generated_usage(namespace: str, apps_by_pod: dict[str, str]) -> Iterator[Series]:
-    # It runs a day ahead, so that the history stays fresh for as long as the demo is up.
+    # The samples run a day into the future, so that the history stays fresh while the demo is up.
     times = np.arange(int(time.time()) - 8 * DAY, time.time() + DAY, 60)
     wave, rng = np.sin(2 * np.pi * times / DAY), np.random.default_rng(1)
     for pod, app in apps_by_pod.items():

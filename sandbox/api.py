@@ -21,7 +21,7 @@ class ApiError(RuntimeError):
 
 
 class Api:
-    """Acts as the cluster's administrator. Threads may share it."""
+    """A client that acts as the cluster's administrator. It is safe to share between threads."""
 
     def __init__(self, url: str, credentials: Credentials) -> None:
         self.url = url

@@ -1,4 +1,4 @@
-"""The real node's cgroups: one child of our own cgroup in each v1 hierarchy."""
+"""Creates the real node's cgroups: one child of our own cgroup in each cgroup v1 hierarchy."""
 
 import os
 import secrets
@@ -13,7 +13,7 @@ _PREFIX = "verticalsizer-node"
 
 @contextmanager
 def child_cgroups() -> Iterator[dict[str, Path]]:
-    """Yield the new cgroups by controller. Leaving waits for their processes to be gone."""
+    """Yield the new cgroups by controller. On exit, wait until their processes are gone, and remove them."""
     name = f"{_PREFIX}-{secrets.token_hex(4)}-{os.getpid()}"
     cgroups = {}
     with ExitStack() as cleanup:
@@ -23,12 +23,13 @@ def child_cgroups() -> Iterator[dict[str, Path]]:
                 continue
             parent = Path("/sys/fs/cgroup", controller.removeprefix("name="), own_path.lstrip("/"))
             for leftover in parent.glob(f"{_PREFIX}-*"):
-                if not Path("/proc", leftover.name.rpartition("-")[2]).exists():  # its owner was killed
+                # The process that created this cgroup was killed before it could clean up.
+                if not Path("/proc", leftover.name.rpartition("-")[2]).exists():
                     _try_remove(leftover)
             cgroup = cgroups[controller] = parent / name
             cleanup.callback(_remove, cgroup)
             cgroup.mkdir()
-            if controller == "cpuset":  # a new cpuset has no CPUs, and accepts no process
+            if controller == "cpuset":  # A new cpuset has no CPUs, and accepts no process until it gets some.
                 for setting in ("cpuset.cpus", "cpuset.mems"):
                     (cgroup / setting).write_text((parent / setting).read_text())
         yield cgroups

@@ -1,4 +1,4 @@
-"""The sandbox itself: puts the parts together and takes them down."""
+"""The Sandbox class, which starts the parts of the cluster and shuts them down again."""
 
 import shutil
 import subprocess
@@ -20,9 +20,10 @@ from sandbox.simulated_node import SimulatedNode
 
 
 class Sandbox:
-    """A real control plane, as a context manager.
+    """A context manager that runs a real Kubernetes control plane.
 
-    With `real_node`, the entering thread, and the threads and processes it starts, live in a private network.
+    With `real_node`, the thread that enters it moves to a private network namespace, as do the threads and processes
+    that it starts.
     """
 
     def __init__(self, real_node: bool = False, progress: programs.Progress = lambda text: None) -> None:
@@ -32,7 +33,7 @@ class Sandbox:
 
     @staticmethod
     def real_node_obstacle() -> str | None:
-        """Why a real kubelet cannot run on this machine, or None if it can."""
+        """Return why a real kubelet cannot run on this machine, or None if it can."""
         return real_node.obstacle()
 
     def __enter__(self) -> Self:
@@ -45,7 +46,7 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # A second Ctrl-C must not cut the clean-up short. The handlers from before entry come back last.
+        # A second Ctrl-C must not interrupt the clean-up. The original signal handlers are restored last.
         with self._signal_handlers, signals.handling(lambda *_: None, SIGINT, SIGTERM, SIGHUP), self._cleanup:
             for node in self._simulated_nodes.values():
                 node.stop()
@@ -99,13 +100,13 @@ class Sandbox:
         return run([self.bin_dir / "kubectl", *args], stdin, check, env=self._supervisor.environment(settings))
 
     def install(self, checkout: Path) -> None:
-        """The CRDs and manifests, with no replica: the caller starts the operator, as its ServiceAccount."""
+        """Apply the CRDs and manifests, scaled to zero. The caller starts the operator, under its ServiceAccount."""
         self.kubectl("apply", "-f", checkout / "crds", "-f", checkout / "deploy")
         self.kubectl("scale", "-n", "verticalsizer", "deployment/verticalsizer", "--replicas=0")
         self.kubectl("wait", "--for=condition=Established", "-f", checkout / "crds")
 
     def environment(self, overrides: Mapping[str, str]) -> dict[str, str]:
-        """For a command that is to see the sandbox as its cluster."""
+        """Return the environment variables for a command that should use the sandbox as its cluster."""
         return self._supervisor.environment(overrides)
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
@@ -129,7 +130,7 @@ class Sandbox:
         node.start()
 
     def load_image(self, archive: Path) -> None:
-        """Gives the real node a docker archive."""
+        """Import a Docker image archive into the real node's containerd."""
         ctr, socket = programs.container_runtime(self._progress) / "usr/bin/ctr", "node/run/containerd/containerd.sock"
         run([ctr, "--address", self.directory / socket, "--namespace", "k8s.io", "images", "import", archive])
 
@@ -151,14 +152,15 @@ class Sandbox:
         jobs = [cadvisor_job(self.credentials, real_node.KUBELET_PORT)] if scrape_kubelet else []
         directory = Path(tempfile.mkdtemp(prefix="prometheus-", dir=self.directory))
         jobs += [{"job_name": "verticalsizer", "scrape_interval": "1s", "static_configs": [{"targets": list(targets)}]}]
-        address = f"{network.NODE_IP if self.real_node else '127.0.0.1'}:{network.free_port()}"  # so that pods reach it
+        # With a real node, Prometheus listens on the node's address, so that pods can reach it.
+        address = f"{network.NODE_IP if self.real_node else '127.0.0.1'}:{network.free_port()}"
         argv = [*prometheus_argv(self.bin_dir, directory, address, jobs, query_log), *extra_flags]
         prometheus = Prometheus(self._supervisor, argv, f"http://{address}")
         prometheus.start()
         return prometheus
 
     def start_victoria_metrics(self, *extra_flags: str) -> Prometheus:
-        """Debian's build, which needs apt-get."""
+        """Start a new, empty VictoriaMetrics. It is Debian's build, so installing it needs apt-get."""
         with self.host_network():
             program = programs.victoria_metrics(self._progress)
         address, directory = f"127.0.0.1:{network.free_port()}", tempfile.mkdtemp(dir=self.directory)
@@ -168,12 +170,16 @@ class Sandbox:
         return server
 
     def restart_api_server(self, *extra_flags: str) -> None:
-        """With its controllers, which exit when they lose their Lease. Left running, they lag for minutes."""
+        """Kill and restart the API server, together with the controller manager and the scheduler.
+
+        In a real cluster those two exit when they lose their Lease. If they were left running here, they would lag for
+        minutes.
+        """
         for process in (self._api_server, *self._controllers):
             process.stop(SIGKILL)
         self._api_server = self._start_api_server(*extra_flags)
         self._controllers = self._start_controllers()
 
     def host_network(self) -> AbstractContextManager[None]:
-        """Put this thread back on the machine's own network for a while."""
+        """Return a context manager that puts this thread back on the machine's own network."""
         return network.visit_network(self._host_network) if self.real_node else nullcontext()

@@ -36,7 +36,8 @@ def start_api_server(
     *extra_flags: str,
 ) -> Process:
     private_network = [f"--advertise-address={NODE_IP}", "--bind-address=0.0.0.0"]
-    private_network.append("--enable-aggregator-routing")  # with no kube-proxy, a webhook's Service has no address
+    # There is no kube-proxy, so a webhook's Service cannot be reached at its cluster IP.
+    private_network.append("--enable-aggregator-routing")
     loopback = ["--advertise-address=127.0.0.1", "--bind-address=127.0.0.1", "--endpoint-reconciler-type=none"]
     flags = [
         *(private_network if serve_pods else loopback),
@@ -65,7 +66,7 @@ def start_controllers(
     common = [f"--kubeconfig={kubeconfig}", "--secure-port=0", "--leader-elect=false"]
     common += ["--kube-api-qps=200", "--kube-api-burst=400"]
     flags = [
-        "--controllers=*,-node-lifecycle-controller",  # it would evict the pods of simulated nodes
+        "--controllers=*,-node-lifecycle-controller",  # That one would evict the pods of simulated nodes.
         f"--service-account-private-key-file={credentials.token_key}",
         f"--root-ca-file={credentials.authority}",
         f"--flex-volume-plugin-dir={directory / 'flex'}",
@@ -73,5 +74,5 @@ def start_controllers(
     scheduler = supervisor.spawn("kube-scheduler", [bin_dir / "kube-scheduler", *common])
     manager = supervisor.spawn("kube-controller-manager", [bin_dir / "kube-controller-manager", *common, *flags])
     manager.wait_ready(lambda: api.request("GET", "/api/v1/namespaces/default/serviceaccounts/default").ok)
-    scheduler.wait_ready(lambda: True)  # it serves no port, so all we can tell is that it is still running
+    scheduler.wait_ready(lambda: True)  # It serves no port, so we can only check that it is still running.
     return manager, scheduler

@@ -47,7 +47,7 @@ class Credentials:
             .not_valid_after(now + timedelta(days=30))
             .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
             .add_extension(x509.SubjectAlternativeName([*addresses, x509.DNSName("localhost")]), critical=False)
-            # Python 3.13 refuses a chain that lacks the next three.
+            # Python 3.13 rejects a certificate chain that lacks the next three extensions.
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._authority_key.public_key()), False)
             .add_extension(x509.KeyUsage(True, False, False, False, False, is_authority, False, False, False), True)

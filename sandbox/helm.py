@@ -1,4 +1,4 @@
-"""Runs Helm, apart from the user's own settings."""
+"""Runs Helm in isolation from the user's own settings."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ from sandbox.processes import run
 
 
 def helm(*args: str | Path, kubeconfig: Path | None = None, check: bool = True) -> subprocess.CompletedProcess[str]:
-    """With no kubeconfig it reaches no cluster."""
+    """Run Helm with these arguments. Without a kubeconfig, it contacts no cluster."""
     offline = () if kubeconfig else (f"--kube-version={programs.kubernetes_version()}",)
     with TemporaryDirectory() as home:
         environment = {"HOME": home, "KUBECONFIG": str(kubeconfig or os.devnull)}

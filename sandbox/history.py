@@ -1,4 +1,4 @@
-"""Generated usage history, in the shape that cAdvisor reports."""
+"""Turns generated usage into the series that cAdvisor would report."""
 
 import hashlib
 import uuid
@@ -19,10 +19,10 @@ def cadvisor_series(
     memory_bytes: ArrayLike,
     **extra_labels: str,
 ) -> list[Series]:
-    """One container's CPU counter and working set.
+    """Return one container's CPU counter and memory working set series.
 
-    `cores[i]` is the rate since the previous sample. NaN means no sample. Extra labels override the generated
-    ones, so another `id` and `name` make a restarted container.
+    `cores[i]` is the CPU rate since the previous sample. NaN means that there is no sample. Extra labels override the
+    generated ones, so a different `id` and `name` simulate a restarted container.
     """
     pod_uid = uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace}/{pod}")
     container_id = hashlib.sha256(f"{pod_uid}/{container}".encode()).hexdigest()
@@ -32,7 +32,8 @@ def cadvisor_series(
     seconds, rates, memory = np.broadcast_arrays(np.asarray(times, dtype=float), cores, memory_bytes)
     has_cpu, has_memory = ~np.isnan(rates), ~np.isnan(memory)
     cpu_times = seconds[has_cpu]
-    # The counter starts one step early, so that a later call, which reads as a counter reset, loses no usage.
+    # The counter starts one step early. A later call for the same container looks like a counter reset, and would
+    # otherwise lose its first step of usage.
     step = seconds[1] - seconds[0] if len(seconds) > 1 else 0
     counter = np.cumsum(rates[has_cpu] * np.diff(cpu_times, prepend=cpu_times[:1] - step))
     return [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sandbox.processes import run
 
-IMAGE = "localhost/load:1"  # busybox, and `load MILLICORES MIB`
+IMAGE = "localhost/load:1"  # It holds busybox and the program `load MILLICORES MIB`.
 NODE_FILES = Path(__file__).with_name("node_files")
 
 

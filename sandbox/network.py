@@ -1,4 +1,4 @@
-"""Free ports, and the private network that a real node needs."""
+"""Finds free ports, and creates the private network namespace that a real node needs."""
 
 import ctypes
 import os
@@ -11,13 +11,13 @@ import requests
 
 from sandbox.processes import LIBC, run
 
-NODE_IP = "10.244.0.1"  # exists only in the private network
+NODE_IP = "10.244.0.1"  # This address exists only in the private network.
 _CLONE_NEWNET = 0x40000000
 _handed_out: set[int] = set()
 
 
 def free_port() -> int:
-    """A free loopback port, never the same one twice: its first taker may not be listening yet."""
+    """Return a free loopback port. No port is returned twice, because its first user may not be listening yet."""
     while True:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port: int = listener.getsockname()[1]
@@ -27,7 +27,7 @@ def free_port() -> int:
 
 
 def direct_session() -> requests.Session:
-    """A session that ignores proxy variables."""
+    """Return an HTTP session that ignores proxy environment variables."""
     session = requests.Session()
     session.trust_env = False
     return session
@@ -35,7 +35,7 @@ def direct_session() -> requests.Session:
 
 @contextmanager
 def private_network() -> Iterator[int]:
-    """Move this thread, and whatever it starts, to a new network namespace. Yields a handle on the old one."""
+    """Move this thread, and whatever it starts, to a new network namespace. Yield a handle to the old one."""
     with _returning_here() as original:
         _check(LIBC.unshare(_CLONE_NEWNET))
         commands = f"link set lo up\nlink add cni0 type bridge\naddr add {NODE_IP}/24 dev cni0\nlink set cni0 up\n"
@@ -45,6 +45,7 @@ def private_network() -> Iterator[int]:
 
 @contextmanager
 def visit_network(handle: int) -> Iterator[None]:
+    """Move this thread to the network namespace with this handle, for the length of the block."""
     with _returning_here():
         _check(LIBC.setns(handle, _CLONE_NEWNET))
         yield

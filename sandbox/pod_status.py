@@ -1,4 +1,4 @@
-"""What a kubelet would write in a pod's status."""
+"""Builds the pod statuses that a kubelet would write."""
 
 import copy
 import hashlib
@@ -9,8 +9,8 @@ from kubernetes.utils import parse_quantity
 
 from sandbox.api import Json
 
-RESOURCES = ("memory", "cpu")  # the order in which the kubelet checks them
-Amounts = dict[str, int]  # bytes and millicores
+RESOURCES = ("memory", "cpu")  # In the order in which the kubelet checks them.
+Amounts = dict[str, int]  # In bytes and millicores.
 
 
 def now() -> str:
@@ -23,7 +23,7 @@ def amount(resource: str, quantity: str) -> int:
 
 
 def requested(pod: Json, *, allocated: bool = False) -> Amounts:
-    """The room a pod takes on its node: by its spec, or by what its status says was allocated."""
+    """Return the pod's total requests on its node. With `allocated`, use what its status says was allocated."""
     spec = pod["spec"]
     statuses = _statuses_by_name(pod["status"]) if allocated else {}
     totals = {}
@@ -42,6 +42,7 @@ def requested(pod: Json, *, allocated: bool = False) -> Amounts:
 
 
 def started(pod: Json) -> Json:
+    """Return the pod's status once it is running and ready."""
     time = now()
     init_count = len(pod["spec"].get("initContainers", []))
     statuses = [_container_status(pod, *each, time) for each in _containers(pod)]
@@ -54,7 +55,7 @@ def started(pod: Json) -> Json:
 
 
 def resized(pod: Json) -> Json:
-    """The status with the spec's resources applied. Whatever else a test wrote there stays."""
+    """Return the pod's status with the spec's resources applied. Anything else that a test wrote there is kept."""
     status = _observed(pod, dropping=("PodResizePending", "PodResizeInProgress"))
     statuses = _statuses_by_name(status)
     for container, keeps_running in _containers(pod):
@@ -66,6 +67,7 @@ def resized(pod: Json) -> Json:
 
 
 def resize_pending(pod: Json, reason: str, message: str) -> Json:
+    """Return the pod's status with a `PodResizePending` condition."""
     status = _observed(pod, dropping=("PodResizePending",))
     earlier = {each["type"]: each for each in pod["status"].get("conditions", [])}.get("PodResizePending", {})
     condition = {"type": "PodResizePending", "status": "True", "lastProbeTime": now(), "lastTransitionTime": now()}
@@ -82,7 +84,7 @@ def _observed(pod: Json, dropping: tuple[str, ...]) -> Json:
 
 
 def _containers(pod: Json) -> list[tuple[Json, bool]]:
-    """Every container in starting order, and whether it keeps running."""
+    """Return every container in start order, each with whether it keeps running."""
     init = [(each, each.get("restartPolicy") == "Always") for each in pod["spec"].get("initContainers", [])]
     return init + [(each, True) for each in pod["spec"]["containers"]]
 

@@ -1,4 +1,4 @@
-"""Child processes that never outlive this one."""
+"""Starts child processes that never outlive this process."""
 
 import ctypes
 import os
@@ -21,7 +21,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def wait_until(what: str, predicate: Callable[[], T | None], timeout: float = 60) -> T:
-    """Return the predicate's first truthy value."""
+    """Poll the predicate, and return its first truthy value. Raise TimeoutError if that takes too long."""
     deadline = time.monotonic() + timeout
     while True:
         began = time.thread_time()
@@ -29,7 +29,8 @@ def wait_until(what: str, predicate: Callable[[], T | None], timeout: float = 60
             return value
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        time.sleep(min(0.1 + 30 * (time.thread_time() - began), 2))  # a costly question is asked less often
+        # A predicate that uses a lot of CPU is polled less often.
+        time.sleep(min(0.1 + 30 * (time.thread_time() - began), 2))
 
 
 def run(argv: Argv, stdin: str | None = None, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -47,7 +48,7 @@ class Process:
         return self._child.poll()
 
     def stop(self, signal: int = SIGTERM) -> int:
-        """Send the signal, allow 30 s, then kill what is left of the process group. Returns the exit code."""
+        """Send the signal, wait up to 30 s, then kill what is left of the process group. Return the exit code."""
         if self.poll() is None:
             self._child.send_signal(signal)
             with suppress(subprocess.TimeoutExpired):
@@ -74,15 +75,18 @@ class Process:
 
 
 class Supervisor:
+    """Starts the sandbox's processes, each with its own log file, and kills them all when it is closed."""
+
     def __init__(self, log_directory: Path, kubeconfig: Path) -> None:
         log_directory.mkdir()
         self._log_directory, self._kubeconfig = log_directory, kubeconfig
         self._processes: list[Process] = []
-        # The kernel's parent-death signal follows the spawning thread, so one lasting thread spawns them all.
+        # The kernel sends the parent-death signal when the spawning thread exits, so one long-lived thread spawns every
+        # child.
         self._spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sandbox-spawner")
 
     def environment(self, overrides: Mapping[str, str] | None = None) -> dict[str, str]:
-        """Our own environment, pointed at the sandbox rather than the user's cluster, and without proxies."""
+        """Return our own environment without proxy variables, and with KUBECONFIG pointing at the sandbox."""
         merged = {**os.environ, "KUBECONFIG": str(self._kubeconfig), **(overrides or {})}
         return {name: value for name, value in merged.items() if not name.lower().endswith("_proxy")}
 
@@ -109,7 +113,7 @@ class Supervisor:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Ctrl-C goes to us alone, and we stop the children in order
+                start_new_session=True,  # Ctrl-C then reaches only us, and we stop the children in order.
                 preexec_fn=die_with_parent,
             )
         self._processes.append(Process(name, child, log))

@@ -1,4 +1,4 @@
-"""Installs the cluster's programs into the user's cache, once."""
+"""Installs the programs that the sandbox runs into the user's cache, on first use."""
 
 import asyncio
 import fcntl
@@ -17,7 +17,7 @@ Progress = Callable[[str], object]
 
 
 def control_plane(progress: Progress) -> Path:
-    """The directory of etcd, the Kubernetes servers, kubectl and Prometheus."""
+    """Return the directory that holds etcd, the Kubernetes servers, kubectl and Prometheus."""
     version = kubernetes_version()
     # Recent Prometheus releases refuse samples from the future, which the tests write.
     specs = [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd>=3.4", "prometheus=2.34"]
@@ -36,18 +36,18 @@ def helm(progress: Progress) -> Path:
 
 
 def java(progress: Progress) -> Path:
-    """The root of a JDK, which a test mounts into a container."""
+    """Return the root of a JDK, which a test mounts into a container."""
     return _cached("openjdk-17", progress, lambda *paths: asyncio.run(_from_conda(["openjdk=17"], *paths)))
 
 
 def debian_with_python(progress: Progress) -> Path:
-    """A root file system, to stand in for the Dockerfile's base image where no registry can be reached."""
+    """Return a root file system that replaces the Dockerfile's base image when no registry can be reached."""
     argv = ["debootstrap", "--variant=minbase", "--include=python3-venv,ca-certificates", "bookworm"]
     return _cached("debian", progress, lambda prefix, _: run([*argv, prefix]))
 
 
 def container_runtime(progress: Progress) -> Path:
-    """The root of Debian's containerd, runc, CNI plugins and busybox, unpacked."""
+    """Return the directory into which Debian's containerd, runc, CNI plugins and busybox are unpacked."""
     packages = ["containerd", "runc", "containernetworking-plugins", "busybox-static"]
     return _cached("containerd", progress, partial(_from_debian, packages))
 
@@ -70,7 +70,7 @@ def _cached(name: str, progress: Progress, install: Callable[[Path, Path], objec
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / ".complete").exists():
             progress(f"Downloading {name} into {cache} (first run only)")
-            shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted run left
+            shutil.rmtree(prefix, ignore_errors=True)  # Remove whatever an interrupted run left behind.
             with TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as downloads:
                 install(prefix, Path(downloads))
             (prefix / ".complete").touch()

@@ -1,4 +1,4 @@
-"""A Prometheus server that takes generated history."""
+"""Runs a Prometheus server that accepts generated history through remote write."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,13 +12,13 @@ from sandbox.remote_write import HEADERS, Series, request_bodies
 
 
 class Prometheus:
-    """Or another server with its API."""
+    """A Prometheus process, or another server with the same API."""
 
     def __init__(self, supervisor: Supervisor, argv: Sequence[str], url: str) -> None:
         self._supervisor, self._argv, self.url = supervisor, argv, url
 
     def start(self) -> None:
-        """After `stop`, this brings back the same port and data."""
+        """Start the server. After `stop`, it comes back with the same port and data."""
         self.process = self._supervisor.spawn("prometheus", self._argv)
         with direct_session() as session:
             self.process.wait_ready(lambda: session.get(f"{self.url}/-/ready", timeout=5).ok)
@@ -27,7 +27,7 @@ class Prometheus:
         self.process.stop()
 
     def reconfigure(self, **settings: str) -> None:
-        """Changes the `global` section of Prometheus's configuration."""
+        """Change settings in the `global` section of Prometheus's configuration, and reload it."""
         with direct_session() as session:
             path = Path(session.get(f"{self.url}/api/v1/status/flags", timeout=5).json()["data"]["config.file"])
             before = json.loads(path.read_text())
@@ -35,7 +35,7 @@ class Prometheus:
             session.post(f"{self.url}/-/reload", timeout=60).raise_for_status()
 
     def write(self, series: Iterable[Series]) -> None:
-        """Store the samples. Series may come in any order, but each one only moves forward in time."""
+        """Store the samples. Series may come in any order, but each series can only move forward in time."""
         with direct_session() as session:
             for body in request_bodies(series):
                 response = session.post(f"{self.url}/api/v1/write", data=body, headers=HEADERS, timeout=120)
@@ -64,7 +64,7 @@ def prometheus_argv(
 
 class VictoriaMetrics(Prometheus):
     def write(self, series: Iterable[Series]) -> None:
-        """It shows new samples only some seconds later, unless told to."""
+        """Store the samples and force a flush. Otherwise queries would see them only some seconds later."""
         super().write(series)
         with direct_session() as session:
             session.get(f"{self.url}/internal/force_flush", timeout=60).raise_for_status()

@@ -1,4 +1,4 @@
-"""A real kubelet and containerd, kept apart from the host by namespaces."""
+"""Runs a real kubelet and containerd, isolated from the host by Linux namespaces."""
 
 import os
 import shutil
@@ -12,10 +12,11 @@ from sandbox.network import NODE_IP
 from sandbox.processes import Supervisor, run
 
 REAL_NODE = "real-node"
-KUBELET_PORT = 10250  # always free, since the network is private
+KUBELET_PORT = 10250  # This port is always free, because the network is private.
 
 
 def obstacle() -> str | None:
+    """Return why a real kubelet cannot run on this machine, or None if it can."""
     if os.geteuid() != 0:
         return "it needs root"
     if not Path("/sys/fs/cgroup/memory").is_dir():
@@ -68,5 +69,5 @@ def start(
         return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
 
     node.wait_ready(is_ready)
-    # Lifting the not-ready taint is the job of the node lifecycle controller, which is off.
+    # The node lifecycle controller would remove the not-ready taint, but it is turned off.
     api.patch(f"/api/v1/nodes/{REAL_NODE}", {"spec": {"taints": None}})

@@ -1,4 +1,4 @@
-"""Prometheus's remote-write format, packed with NumPy: a protobuf library would make an object per sample."""
+"""Encodes Prometheus's remote-write format with NumPy. A protobuf library would create an object for each sample."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ _SAMPLE = np.dtype([("header", "u1", 3), ("value", "<f8"), ("time_tag", "u1"), (
 
 
 class Series(NamedTuple):
-    labels: dict[str, str]  # including __name__
-    times: NDArray[Any]  # seconds since the epoch, ascending
+    labels: dict[str, str]  # These include `__name__`.
+    times: NDArray[Any]  # Seconds since the epoch, in ascending order.
     values: NDArray[Any]
 
 
@@ -31,7 +31,8 @@ def request_bodies(series: Iterable[Series]) -> Iterator[bytes]:
 
 
 def _labels(labels: dict[str, str]) -> bytes:
-    pairs = sorted((name, value) for name, value in labels.items() if value)  # empty means absent
+    # To Prometheus, an empty label is an absent one.
+    pairs = sorted((name, value) for name, value in labels.items() if value)
     return b"".join(_field(1, _field(1, name.encode()) + _field(2, value.encode())) for name, value in pairs)
 
 
@@ -40,7 +41,8 @@ def _samples(series: Series) -> bytes:
     if (np.diff(milliseconds) <= 0).any():
         raise ValueError(f"the times of {series.labels} do not ascend")
     samples = np.empty(len(milliseconds), _SAMPLE)
-    samples["header"] = (0x12, _SAMPLE.itemsize - 2, 0x09)  # field 2 and its length, then field 1 as a double
+    # The tag and length of field 2, then the tag of field 1, which is a double.
+    samples["header"] = (0x12, _SAMPLE.itemsize - 2, 0x09)
     samples["value"] = series.values
     samples["time_tag"] = 0x10
     samples["time"] = (milliseconds[:, None] >> np.arange(0, 49, 7)) & 0x7F

@@ -8,7 +8,7 @@ from types import FrameType
 
 
 class Terminated(SystemExit, KeyboardInterrupt):
-    """Exits quietly like SystemExit, and stops pytest, which would carry on after a plain SystemExit."""
+    """Exits quietly like SystemExit. It also stops pytest, which would carry on after a plain SystemExit."""
 
 
 def terminate(number: int, _frame: FrameType | None) -> None:
@@ -17,7 +17,7 @@ def terminate(number: int, _frame: FrameType | None) -> None:
 
 @contextmanager
 def handling(handler: Callable[[int, FrameType | None], None], *numbers: int) -> Iterator[None]:
-    """Install the handler for a while. Signals that are being ignored, as under nohup, stay ignored."""
+    """Install the handler for the length of the block. Signals that are ignored, as under nohup, stay ignored."""
     may_install = threading.current_thread() is threading.main_thread()
     wanted = [number for number in numbers if may_install and signal.getsignal(number) != signal.SIG_IGN]
     previous = {number: signal.signal(number, handler) for number in wanted}

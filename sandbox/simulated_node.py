@@ -1,4 +1,4 @@
-"""A node with no machine behind it: a thread plays its kubelet, and no container runs."""
+"""A node with no machine behind it. A thread acts as its kubelet, and no container runs."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ import requests
 from sandbox import pod_status
 from sandbox.api import Api, ApiError, Json
 
-FROZEN = "sandbox.verticalsizer.io/frozen"  # a pod's status is left alone while this annotation is "true"
+FROZEN = "sandbox.verticalsizer.io/frozen"  # The node does not update a pod's status while this annotation is "true".
 
 
 class SimulatedNode(threading.Thread):
@@ -18,7 +18,7 @@ class SimulatedNode(threading.Thread):
         super().__init__(name=name, daemon=True)
         self._api, self._capacity = api, capacity
         self._stopping = threading.Event()
-        self._allocated: dict[str, pod_status.Amounts] = {}  # by pod uid
+        self._allocated: dict[str, pod_status.Amounts] = {}  # By pod UID.
         self._deferred: dict[str, Json] = {}
 
     def register(self, labels: Mapping[str, str], taints: Sequence[Json]) -> None:
@@ -49,7 +49,7 @@ class SimulatedNode(threading.Thread):
         path = f"/api/v1/pods?fieldSelector=spec.nodeName={self.name}"
         listing = self._api.get(path)
         self._allocated, self._deferred = {}, {}
-        for pod in listing["items"]:  # count them all before judging any resize
+        for pod in listing["items"]:  # Count every pod before deciding on any resize.
             self._account(pod)
         for pod in listing["items"]:
             self._sync(pod)
@@ -68,14 +68,14 @@ class SimulatedNode(threading.Thread):
         if not is_gone:
             self._account(pod)
             self._sync(pod)
-        if before and before != self._allocated.get(uid):  # room may have appeared
+        if before and before != self._allocated.get(uid):  # Capacity may have been freed.
             self._retry_deferred()
 
     def _retry_deferred(self) -> None:
         waiting, self._deferred = self._deferred, {}
         for pod in waiting.values():
             self._sync(pod)
-        if len(self._deferred) < len(waiting):  # a resize that grew one resource may have freed the other
+        if len(self._deferred) < len(waiting):  # A resize that grew one resource may have freed some of the other.
             self._retry_deferred()
 
     def _account(self, pod: Json) -> None:
@@ -96,7 +96,7 @@ class SimulatedNode(threading.Thread):
         except ApiError as error:
             if error.status >= 500:
                 raise
-            if error.status not in (404, 409):  # after those two, a newer event is on its way
+            if error.status not in (404, 409):  # After a 404 or a 409, a newer event is on its way.
                 logging.getLogger(__name__).warning("simulated node %s: %s", self.name, error)
 
     def _resize(self, pod: Json) -> Json:

@@ -1,1 +1,1 @@
-"""The operator at the size of a fleet, on the real API server and Prometheus, with simulated nodes."""
+"""Benchmarks the operator on a large fleet, with a real API server and Prometheus, and simulated nodes."""

@@ -19,6 +19,7 @@ def say(text: str) -> None:
 
 
 def forget(fleet: Fleet, replica: Replica) -> None:
+    """Delete the cluster sizer and stop the operator, so that the next measurement starts cold."""
     fleet.box.api.delete(CLUSTER_SIZER)
     reports = "/apis/verticalsizer.io/v1alpha1/verticalsizerreports"
     wait_until("the reports to go", lambda: not fleet.box.api.get(reports)["items"])

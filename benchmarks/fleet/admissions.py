@@ -1,4 +1,4 @@
-"""Asks the webhook about new pods as the API server does, from a process of its own, and prints each answer's time."""
+"""Sends pod admission requests to the webhook from a separate process, and prints how long each answer took."""
 
 import http.client
 import itertools
@@ -11,11 +11,11 @@ from pathlib import Path
 
 from sandbox.api import Json
 
-_PAUSE = 0.05  # seconds
+_PAUSE = 0.05  # Seconds between requests.
 
 
 def review_of(pod: Json) -> Json:
-    """For the next replica of this pod's workload, too small so that it has to be patched."""
+    """Build an AdmissionReview for another replica of this pod. It is too small, so the webhook has to patch it."""
     metadata = {key: pod["metadata"][key] for key in ("generateName", "namespace", "labels", "ownerReferences")}
     spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
     spec["containers"] = [each | {"resources": {"requests": {"cpu": "10m"}}} for each in spec["containers"]]

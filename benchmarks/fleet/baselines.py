@@ -1,4 +1,4 @@
-"""What we are compared with: the queries that KRR sends, and a bare listing of the pods."""
+"""The baselines that the operator is compared with: the queries that KRR sends, and a plain listing of all pods."""
 
 import json
 import time
@@ -18,7 +18,7 @@ _Request = tuple[str, Json]
 
 
 class PrometheusCpu(NamedTuple):
-    """Seconds, for the whole fleet."""
+    """The CPU seconds that Prometheus spends on each set of queries, for the whole fleet."""
 
     krr: float
     first_pass: float
@@ -26,7 +26,7 @@ class PrometheusCpu(NamedTuple):
 
 
 def _krr_queries(namespace: str, pods: Sequence[str]) -> Iterator[str]:
-    """For one container of one workload, as read in KRR at commit d6baa74."""
+    """Yield KRR's queries for one container of one workload, as in KRR's source at commit d6baa74."""
     series = f'{{namespace="{namespace}",pod=~"{"|".join(pods)}",container="app"}}'
     for function, inner in (
         ("quantile_over_time(0.95, ", f"rate(container_cpu_usage_seconds_total{series}[75s])"),
@@ -61,7 +61,10 @@ def _cpu_to_answer(fleet: Fleet, requests: Sequence[_Request], *, expects_series
 
 
 def prometheus_cpu(fleet: Fleet, first_pass: Sequence[str], later_pass: Sequence[str]) -> PrometheusCpu:
-    """Ours are logged queries, sent again. The three take turns, as a machine's speed drifts."""
+    """Measure Prometheus's CPU time for KRR's queries, and for our first and later history reads.
+
+    Our queries are replayed from the query log. The three sets are interleaved, because a machine's speed drifts.
+    """
     fleet.stop_query_log()
     first, later = _logged_requests(first_pass), _logged_requests(later_pass)
     subset, spent = fleet.namespaces[:_KRR_NAMESPACES], np.zeros(3)
@@ -75,7 +78,7 @@ def prometheus_cpu(fleet: Fleet, first_pass: Sequence[str], later_pass: Sequence
 
 
 def cpu_for_listing(fleet: Fleet) -> float:
-    """Pages of 500 as plain JSON, parsed and dropped. The least of a few tries."""
+    """Return the CPU seconds to list and parse all pods, as JSON in pages of 500. It is the best of a few tries."""
 
     def once() -> float:
         began, token = time.thread_time(), None

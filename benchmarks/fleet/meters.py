@@ -1,4 +1,4 @@
-"""Starts the operator with its defaults, and reads what a process has used."""
+"""Starts the operator with its default settings, and reads the CPU time and memory that a process has used."""
 
 import os
 import sys
@@ -22,6 +22,8 @@ def resident_mib(process: Process, *, peak: bool) -> float:
 
 
 class Replica:
+    """One operator process, which runs under the operator's ServiceAccount."""
+
     def __init__(self, fleet: Fleet, *flags: str) -> None:
         self.webhook_port, self._metrics = free_port(), f"127.0.0.1:{free_port()}"
         flags += (
@@ -34,7 +36,7 @@ class Replica:
         self.process.wait_ready(lambda: "started" in self.process.log.read_text())
 
     def metric(self, name: str) -> float:
-        """Summed over its labels."""
+        """Return the value of one of the operator's metrics, summed over its labels."""
         with direct_session() as session:
             families = text_string_to_metric_families(session.get(f"http://{self._metrics}", timeout=10).text)
         return sum(each.value for family in families for each in family.samples if each.name == f"verticalsizer_{name}")

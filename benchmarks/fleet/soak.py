@@ -8,7 +8,8 @@ from sandbox import Sandbox
 
 
 def soak(fleet: Fleet, rounds: int) -> None:
-    # A pod that is gone stays in the history's tail for some steps. Short ones let the run last far longer than that.
+    # A deleted pod stays among the history's newest samples for a few steps. With short steps, the run lasts far longer
+    # than that.
     replica = Replica(fleet, "--interval=5s", "--step=30s")
     fleet.apply_sizer()
     fleet.await_sized()

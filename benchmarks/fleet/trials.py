@@ -1,4 +1,4 @@
-"""One measurement each."""
+"""The individual measurements of the fleet benchmark."""
 
 import json
 import random
@@ -16,15 +16,15 @@ from benchmarks.fleet.meters import Replica, cpu_seconds
 from benchmarks.fleet.workloads import CLUSTER_SIZER, ROOT, Fleet
 from sandbox import pod_status, wait_until
 
-SWEEPS_PER_READING = 5  # in which every namespace's history is read once
+SWEEPS_PER_READING = 5  # Every namespace's history is read once in this many resyncs.
 _random = random.Random(1)
 
 
 class Cost(NamedTuple):
     seconds: float
     our_cpu: float
-    prometheus_cpu: float  # with what it does when idle
-    queries: list[str]  # from its log
+    prometheus_cpu: float  # This includes Prometheus's background work.
+    queries: list[str]  # Lines from Prometheus's query log.
 
     def __str__(self) -> str:
         cpu = f"{self.our_cpu:.1f} s of our CPU, {self.prometheus_cpu:.1f} s of Prometheus's"
@@ -32,6 +32,8 @@ class Cost(NamedTuple):
 
 
 class Meter:
+    """Measures the time, CPU and queries that are spent from its creation until `cost` is called."""
+
     def __init__(self, fleet: Fleet, replica: Replica) -> None:
         self._processes, self._log = (replica.process, fleet.prometheus.process), fleet.query_log
         self._began, self._logged = self._read(), len(self._log.read_text())
@@ -46,7 +48,7 @@ class Meter:
 
 @contextmanager
 def admission_times(fleet: Fleet, replica: Replica) -> Iterator[list[float]]:
-    """Filled in on exit."""
+    """Send admission requests while the block runs. The yielded list is filled with their latencies on exit."""
     times: list[float] = []
     pods = [_random.choice(fleet.pods(name)) for name in fleet.namespaces]
     (reviews := fleet.box.directory / "reviews").write_text("\n".join(json.dumps(review_of(pod)) for pod in pods))
@@ -65,7 +67,7 @@ def admission_times(fleet: Fleet, replica: Replica) -> Iterator[list[float]]:
 
 
 def cold_start(fleet: Fleet, replica: Replica) -> Cost:
-    """From a new cluster sizer, with no history read, until every pod is at its target."""
+    """Measure from the creation of a cluster sizer, with no history read yet, until every pod is at its target."""
     meter = Meter(fleet, replica)
     fleet.apply_sizer()
     fleet.await_sized()
@@ -79,8 +81,9 @@ def await_sweep(replica: Replica) -> None:
 
 
 def settled_sweeps(fleet: Fleet, replica: Replica) -> Cost:
+    """Measure the resyncs in which a settled fleet has every namespace's history read once."""
     await_sweep(replica)
-    time.sleep(30)  # so that the time holds whole sweeps
+    time.sleep(30)  # Start between two resyncs, so that the measured period holds only whole ones.
     resizes, meter = replica.metric("resizes_total"), Meter(fleet, replica)
     time.sleep(60 * SWEEPS_PER_READING)
     cost = meter.cost()
@@ -91,7 +94,7 @@ def settled_sweeps(fleet: Fleet, replica: Replica) -> Cost:
 
 
 def replanning(fleet: Fleet, replica: Replica) -> Cost:
-    """An edit that moves no pod, but has every namespace planned and reported anew."""
+    """Measure an edit to the sizer that resizes no pod, but has every namespace planned and reported again."""
     meter = Meter(fleet, replica)
     fleet.box.api.patch(CLUSTER_SIZER, {"spec": {"minHistory": "23h"}})
     fleet.await_sized()
@@ -99,7 +102,7 @@ def replanning(fleet: Fleet, replica: Replica) -> Cost:
 
 
 def rescue_time(fleet: Fleet) -> float:
-    """From an OOM kill in a pod's status until its spec has changed."""
+    """Return the seconds from an OOM kill appearing in a pod's status until the pod's spec is resized."""
     pod = _random.choice(fleet.pods(_random.choice(fleet.namespaces)))
     path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
     killed = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": pod_status.now()}}
@@ -111,7 +114,7 @@ def rescue_time(fleet: Fleet) -> float:
 
 
 def failover_time(fleet: Fleet, leader: Replica) -> float:
-    """Until the other replica has made a resize that fell due at the kill."""
+    """Kill the leader, and return the seconds until the other replica makes a resize that became due right then."""
     began = time.monotonic()
     leader.process.stop(signal.SIGKILL)
     rescue_time(fleet)

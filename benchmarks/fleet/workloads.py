@@ -1,4 +1,4 @@
-"""Builds a generated fleet: namespaces of ten Deployments, and their history."""
+"""Builds a generated fleet: namespaces with ten Deployments each, and their usage history."""
 
 import time
 import zlib
@@ -21,13 +21,17 @@ def namespace(index: int) -> str:
 
 
 def _usual(workload: str) -> tuple[int, int]:
-    """Millicores and MiB."""
+    """Return a workload's typical usage, in millicores and MiB."""
     seed = zlib.crc32(workload.encode())
     return 50 + seed % 450, 100 + seed % 900
 
 
 def _deployment(number: int) -> Json:
-    """One in ten has half the CPU that it needs. The others are within the dead band. One in three has a CPU limit."""
+    """Return the manifest of one Deployment.
+
+    One in ten requests half the CPU that it needs, and the others are within the dead band. One in three has a CPU
+    limit.
+    """
     name = f"app-{number:04}"
     (millicores, mib), share = _usual(name), 0.5 if number % 10 == 0 else 1
     resources = {
@@ -43,7 +47,7 @@ def _deployment(number: int) -> Json:
 
 
 def _history(pod: Json, back: int, ahead: int) -> Iterator[Series]:
-    """A daily wave with noise, scraped each minute. It runs on into the future, so that it stays fresh."""
+    """Generate a daily wave with noise, scraped every minute. It extends into the future, so that it stays fresh."""
     metadata, now = pod["metadata"], int(time.time()) // 60 * 60
     millicores, mib = _usual(metadata["labels"]["app"])
     times = np.arange(now - back, now + ahead, 60)
@@ -52,9 +56,10 @@ def _history(pod: Json, back: int, ahead: int) -> Iterator[Series]:
     memory = np.round(mib * _MIB * (1 + 0.02 * noise[1]) / 4096) * 4096
     cpu, working_set = cadvisor_series(metadata["namespace"], metadata["name"], "app", times, cores, memory)
     yield from (cpu, working_set)
-    recent = times > now - 7200  # nobody reads more of these
+    recent = times > now - 7200  # Only the recent samples of the extra series are ever read.
     extra = {"container_memory_usage_bytes": memory}
-    if "cpu" in pod["spec"]["containers"][0]["resources"]["limits"]:  # cAdvisor has these only under a limit
+    # cAdvisor reports these only for a container with a CPU limit.
+    if "cpu" in pod["spec"]["containers"][0]["resources"]["limits"]:
         extra |= {
             "container_cpu_cfs_periods_total": times * 10.0,
             "container_cpu_cfs_throttled_periods_total": times * 0.0,
@@ -73,11 +78,11 @@ class Fleet:
             box.add_simulated_node(f"node-{index}", cpu="256", memory="1Ti")
 
     def stop_query_log(self) -> None:
-        """A server keeps none by default, and writing it adds a tenth to a small query's cost."""
+        """Turn off Prometheus's query log. It is off by default, and adds a tenth to the cost of a small query."""
         self.prometheus.reconfigure(query_log_file="")
 
     def grow_to(self, namespaces: int) -> None:
-        """Three namespaces hold 100 pods, and one of the three has a quota."""
+        """Add namespaces until there are this many. Every three of them hold 100 pods, and one in three has a quota."""
         api, counts = self.box.api, {}
         for index in range(len(self.namespaces), namespaces):
             api.create("/api/v1/namespaces", {"metadata": {"name": (name := namespace(index))}})
@@ -93,7 +98,11 @@ class Fleet:
             self.namespaces.append(name)
 
     def record_scrapes(self, pods: list[Json], back: int = 600, ahead: int = 120) -> None:
-        """Prometheus walks the samples of a series' last write on every read, so that write is one scrape."""
+        """Write these pods' history, from `back` seconds ago until `ahead` seconds from now.
+
+        On every read, Prometheus walks through the samples of a series' last write. So the last sample is written
+        separately, as a real scrape would be.
+        """
         series = [each for pod in pods for each in _history(pod, back, ahead)]
         for part in (slice(-1), slice(-1, None)):
             self.prometheus.write(Series(labels, times[part], values[part]) for labels, times, values in series)

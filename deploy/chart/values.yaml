@@ -1,14 +1,15 @@
 prometheus:
-  # Required: the Prometheus that scrapes the kubelets' cAdvisor, such as http://prometheus-operated.monitoring:9090.
+  # Required. The URL of the Prometheus that scrapes the kubelets' cAdvisor,
+  # such as http://prometheus-operated.monitoring:9090.
   url: ""
   timeout: 30s
-  # Picks this cluster's series where several clusters share the server, such as cluster=prod.
+  # Label matchers that select this cluster's series if several clusters share the server, such as cluster=prod.
   matcher: ""
-  # Other names for the labels namespace, pod, container and node, such as {pod: pod_name}.
+  # Set this if your series use other names for the namespace, pod, container or node label, such as {pod: pod_name}.
   labels: {}
-  # Sent with every query, such as {X-Scope-OrgID: platform}. One that is a secret goes into secret.headersKey.
+  # HTTP headers to send with every query, such as {X-Scope-OrgID: platform}. For secret ones, use secret.headersKey.
   headers: {}
-  # A Secret of yours in this namespace. Name the keys that it has.
+  # An existing Secret in the release's namespace with credentials for Prometheus. Name only the keys that it has.
   secret:
     name: ""
     tokenKey: ""
@@ -17,48 +18,48 @@ prometheus:
     caKey: ""
     certKey: ""
     keyKey: ""
-    # NAME=VALUE, with spaces between several. It does not go with prometheus.headers.
+    # This key holds headers as NAME=VALUE, separated by spaces. It cannot be combined with prometheus.headers.
     headersKey: ""
 
 # There is no published image. Build one from the Dockerfile, and name it here.
 image:
   repository: verticalsizer
-  # The chart's appVersion, unless set.
+  # Defaults to the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One writes, and all answer admission.
+# Only the leader writes to the cluster, but all replicas serve admission requests.
 replicas: 2
 interval: 1m
 step: 5m
 resizesPerMinute: 600
 evictionsPerMinute: 60
-# text or json
+# Either text or json.
 logFormat: text
 
-# Limits this install to some namespaces, with rights only there.
+# Limits this install to these namespaces, and grants it namespaced permissions only there.
 watchNamespaces: []
-# Leaves these to another install.
+# Namespaces that this install ignores, so that another install can manage them.
 excludeNamespaces: []
 
 crds:
-  # They are upgraded with the release, and outlast it. Turn this off for a second install.
+  # The CRDs are upgraded with the release, and kept when it is uninstalled. Turn this off for a second install.
   install: true
 
-# These need the Prometheus Operator. The labels are those that your Prometheus selects by.
+# These two need the Prometheus Operator. Set the labels that your Prometheus selects them by.
 serviceMonitor:
   enabled: false
   labels: {}
 prometheusRule:
   enabled: false
   labels: {}
-# A ConfigMap for Grafana's sidecar to find by its labels.
+# Creates a ConfigMap with a dashboard, which Grafana's sidecar finds by these labels.
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
-# Lets in only admission requests, and scrapes from metricsFrom.
+# Blocks all ingress except admission requests, and metrics scrapes from the peers in metricsFrom.
 networkPolicy:
   enabled: false
   metricsFrom: [{namespaceSelector: {}}]

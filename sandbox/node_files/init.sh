@@ -3,7 +3,7 @@ set -eu
 [ $$ = 1 ] || { echo "init.sh must be started by enter.sh" >&2; exit 1; }
 cd "$NODE_DIRECTORY"
 
-echo 1 >/proc/sys/net/ipv4/ip_forward # belongs to the private network
+echo 1 >/proc/sys/net/ipv4/ip_forward # This setting belongs to the private network namespace.
 mount --bind /proc/sys /proc/sys
 mount -o remount,bind,ro /proc/sys
 # The kubelet exits unless it reads these values or can set them. It gets read-only stand-ins,
@@ -29,7 +29,7 @@ done
 mount --bind run /run
 mount --bind var-lib /var/lib
 mount --bind var-log /var/log
-mount --make-rshared / # new peer groups: unshare has already cut propagation to the host
+mount --make-rshared / # This makes new peer groups. unshare has already cut propagation to the host.
 grep -q ' /proc/sys ro[, ]' /proc/self/mountinfo
 hostname "$NODE_NAME"
 

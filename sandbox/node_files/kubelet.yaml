@@ -1,6 +1,6 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-featureGates: {KubeletInUserNamespace: true} # not enough alone: see the stand-ins in init.sh
+featureGates: {KubeletInUserNamespace: true} # This also needs the stand-in sysctl files in init.sh.
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
 failCgroupV1: false
@@ -14,8 +14,8 @@ authentication: {x509: {clientCAFile: "$AUTHORITY"}}
 makeIPTablesUtilChains: false
 resolvConf: ""
 volumePluginDir: /var/lib/kubelet/volume-plugins
-imageGCHighThresholdPercent: 100 # an imported image cannot be pulled again
+imageGCHighThresholdPercent: 100 # An imported image cannot be pulled again.
 evictionHard: {memory.available: 100Mi}
-# Quicker than the defaults, to keep tests short.
+# These are quicker than the defaults, to keep tests short.
 syncFrequency: 3s
 nodeStatusUpdateFrequency: 2s

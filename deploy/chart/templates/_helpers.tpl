@@ -3,7 +3,7 @@ app.kubernetes.io/name: verticalsizer
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* The metadata of an object in the release's namespace. It ends in its labels, so that more can follow. */}}
+{{/* The metadata of an object in the release's namespace. The labels come last, so that a caller can add more. */}}
 {{- define "verticalsizer.metadata" -}}
 metadata:
   name: {{ .Release.Name | quote }}
@@ -50,6 +50,6 @@ subjects:
     {{- $arguments = append $arguments (printf "--prometheus-%s=%s=%v" $flag $name $text) }}
   {{- end }}
 {{- end }}
-{{- /* The kubelet would expand $(NAME). */}}
+{{- /* Escape each $, because the kubelet would expand $(NAME) in a container's arguments. */}}
 {{- toYaml $arguments | replace "$" "$$" }}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- /* Helm never upgrades what is in a chart's crds/. The annotation keeps users' sizers through an uninstall. */}}
+{{- /* The CRDs are templates because Helm never upgrades the files in a chart's crds/ directory. The annotation
+keeps the CRDs, and so users' sizers, when the release is uninstalled. */}}
 {{- if .Values.crds.install }}
 {{- $files := .Files.Glob "files/crds/*.yaml" }}
 {{- if not $files }}
