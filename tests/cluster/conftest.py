@@ -1,4 +1,4 @@
-"""One sandbox for the whole run, with a real kubelet where this machine allows one."""
+"""Fixtures for the cluster tests. They share one sandbox, which has a real kubelet if this machine allows one."""
 
 import functools
 import os
@@ -31,7 +31,7 @@ def box():
 @pytest.fixture
 def real_kubelet(box):
     if not box.real_node:
-        # CI exists to run these, so there a machine that cannot is a failure.
+        # CI exists to run these tests, so there they fail instead of being skipped.
         (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(f"no real kubelet: {Sandbox.real_node_obstacle()}")
 
 
@@ -62,7 +62,7 @@ def other_stage(box, shared_prometheus, operators):
 
 @pytest.fixture
 def replica(stage):
-    """Starts one more operator, beside the stage's."""
+    """Provide a function that starts another operator replica, in addition to the stage's."""
     started = []
 
     def start(*flags, kubeconfig=None):
@@ -78,7 +78,7 @@ def replica(stage):
 
 @pytest.fixture
 def own_prometheus(stage):
-    """Starts a Prometheus that this test may break, and makes it the stage's."""
+    """Provide a function that starts a Prometheus which this test may break, and makes the stage use it."""
     started = []
 
     def start(*flags, **options):
@@ -135,9 +135,10 @@ def either_server(request, stage, victoria_metrics):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    # Workers take whole files, and end together if the longest come first.
+    # Each worker takes whole files. Starting with the longest files lets all workers finish at about the same time.
     longest = "guards loop limits history random_run fleet faults webhook quota commands prometheus agreement tiers"
     longest += " startup nodes refusals operations replicas isolation demo raises"
     ranks = {f"test_{name}.py": rank for rank, name in enumerate(longest.split())}
-    items.sort(key=lambda item: "VictoriaMetrics" in item.name)  # each change of server restarts the operator
+    # Group the tests by server, because each change of server restarts the operator.
+    items.sort(key=lambda item: "VictoriaMetrics" in item.name)
     items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)) if item.path.parent.name == "cluster" else 99)

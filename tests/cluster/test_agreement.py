@@ -1,4 +1,4 @@
-"""Our model of admission against the real API server, on seeded, generated cases."""
+"""Compares our model of admission with the real API server, on seeded random cases."""
 
 import random
 import time
@@ -34,7 +34,7 @@ NAMESPACES, PODS_EACH, RESIZES_EACH = 125, 4, 6
 
 
 class Case:
-    """A namespace of pods that are older than its quotas and LimitRanges, which is the hardest order."""
+    """A namespace whose pods were created before its quotas and LimitRanges, which is the hardest order."""
 
     def __init__(self, api, seed):
         self.api, self.rng, self.namespace = api, random.Random(seed), f"agreement-{seed}"
@@ -55,7 +55,7 @@ class Case:
 
     def create_constraints(self):
         wait_until("running pods", lambda: all(pod.phase == "Running" for pod in self.snapshot().pods))
-        if self.rng.random() < 0.4:  # leave one pod in the middle of a resize
+        if self.rng.random() < 0.4:  # Leave one pod in the middle of a resize.
             self.api.patch(PODS.path(self.namespace, "pod-0"), {"metadata": {"annotations": {FROZEN: "true"}}})
             pod = self.snapshot().pods[0]
             self.resize(
@@ -80,7 +80,7 @@ class Case:
             self.api.patch(QUOTAS.path(self.namespace, quota.name), {"spec": {"hard": {quota.key: hard}}})
 
     def await_count(self):
-        """The quota controller must arrive at exactly our figures."""
+        """Wait until the quota controller arrives at exactly the usage that we calculate."""
 
         def agreed():
             quotas = self.api.get(QUOTAS.path(self.namespace))["items"]
@@ -109,7 +109,8 @@ class Case:
     def resize(self, pod, sizes, **params):
         patch = {"spec": resize_patch(pod, sizes)["spec"]}
         path = PODS.path(self.namespace, pod.name, "resize")
-        for _ in range(5):  # a conflict is no verdict: admission lost a race with the quota controller
+        # Retry after a conflict, which only means that admission lost a race with the quota controller.
+        for _ in range(5):
             answer = self.api.request("PATCH", path, patch, "application/strategic-merge-patch+json", params)
             if answer.status_code != HTTPStatus.CONFLICT:
                 break
@@ -117,7 +118,7 @@ class Case:
         return answer
 
     def any_resize(self, pod, ledger):
-        """Aimed at the edges too: exactly the room that a quota has, and one thousandth more."""
+        """Return a random resize. Some hit the edges: exactly a quota's headroom, or one thousandth more."""
         sizes = dict(pod.sizes)
         for _ in range(self.rng.choice([1, 1, 2])):
             container = self.rng.choices(pod.containers, [1 if c.role is Role.INIT else 10 for c in pod.containers])[0]
@@ -169,7 +170,8 @@ def test_our_verdict_and_class_agree_with_a_dry_run(cases):
                 assert Pod.parse(theirs.json()).sizes == with_defaults(pod, sizes, snapshot.limit_rules)
     print(dict(verdicts))
     assert not disagreements
-    has_pod_level = any(pod.pod_level for case in cases for pod in case.snapshot().pods)  # 1.33 drops the field
+    # Kubernetes 1.33 drops the field.
+    has_pod_level = any(pod.pod_level for case in cases for pod in case.snapshot().pods)
     assert len(verdicts) == 5 + has_pod_level
     assert min(verdicts.values()) >= 50
 
@@ -190,7 +192,7 @@ def test_no_planned_resize_is_refused(cases):
 
     sent = 0
     settings = {case: sized_by(case) for case in cases}
-    for _ in range(2):  # the second round spends what the first one freed
+    for _ in range(2):  # The second round uses what the first one freed.
         for case, (sizers, usage) in settings.items():
             snapshot = case.snapshot()
             made = reconcile(

@@ -1,4 +1,4 @@
-"""The chart, and the files that are generated. tests/image installs it with a real image."""
+"""Tests the chart and the generated files. tests/image installs the chart with a real image."""
 
 import json
 import re
@@ -36,7 +36,7 @@ EVERYTHING = {
 
 @pytest.fixture(autouse=True)
 def network(box):
-    """So that Helm is installed before the private network shuts the world out."""
+    """Start the sandbox first, because it installs Helm before its private network cuts off downloads."""
 
 
 @pytest.fixture

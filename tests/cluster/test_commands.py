@@ -1,4 +1,4 @@
-"""`plan`, `explain`, `backtest`, `export` and `doctor`, run as a user would."""
+"""Runs `plan`, `explain`, `backtest`, `export` and `doctor` as a user would."""
 
 import json
 import os
@@ -136,7 +136,7 @@ def test_backtest_compares_with_today_and_writes_one_page(stage, run, tmp_path):
     (score,) = result["containers"]
     assert (score["today"]["cpuOverPercent"], score["today"]["oomDays"]) == (100, 0)
     assert (score["sized"]["cpuReserved"], score["sized"]["cpuOverPercent"], score["resizes"]) == (0.23, 0, 0)
-    assert score["sized"]["oomDays"] == 0  # it cannot know of the spike, and the template's limit covers that
+    assert score["sized"]["oomDays"] == 0  # The replay cannot foresee the spike, but the template's limit covers it.
     page = (tmp_path / "page.html").read_text()
     assert (page.count("<svg"), "http" in page, "<script" in page) == (2, False, False)
 
@@ -223,7 +223,7 @@ def test_doctor_passes_a_good_install_and_gives_the_fix_for_each_failure(stage, 
 def test_imported_sizers_are_accepted_advise_beside_vpa_and_take_over_when_it_is_off(stage, run, vpa_crd):
     assert "found no VerticalPodAutoscaler" in run("import-vpa", succeeds=False).stderr
     stage.start(app("web", "50m", "115Mi"), 200, 100)
-    # This kind is known only through its scale subresource, as other controllers' are.
+    # We can read this kind only through its scale subresource, like the kinds of third-party controllers.
     spec = {"replicas": 0, "template": app("legacy")["spec"]["template"]}
     stage.apply({"apiVersion": "v1", "kind": "ReplicationController", "metadata": {"name": "legacy"}, "spec": spec})
     for index, (written, _, _) in enumerate(CASES.values()):

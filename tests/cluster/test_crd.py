@@ -1,4 +1,4 @@
-"""What `kubectl apply` accepts."""
+"""Tests which sizers `kubectl apply` accepts."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Cluster sizers, rates, stated limits, and installs that share a cluster."""
+"""Tests cluster sizers, rate limits, the documented size limits, and several installs in one cluster."""
 
 import json
 import time
@@ -73,13 +73,15 @@ def test_a_thousand_workloads_obey_the_rate_delay_no_other_namespace_and_settle(
     other_stage.await_sized()
     assert resizes() < len(names)
 
-    for count in range(100, len(names) + 1, 100):  # a stall fails, and a slow machine does not
+    # Wait in stages, so that a stall fails the test but a slow machine does not.
+    for count in range(100, len(names) + 1, 100):
         wait_until(f"{count} resizes", lambda count=count: resizes() >= count, 120)
     status = stage.await_sized(timeout=180)
     assert (len(status.body["workloads"]), stage.cpu()) == (len(names), ["230m"] * len(names))
     lines = [line for line in stage.operators.log().splitlines() if " Resized: " in line]
     seconds = [time.mktime(time.strptime(line[:19], "%Y-%m-%d %H:%M:%S")) for line in lines]
-    assert all(done <= per_second * (at - seconds[0] + 1 + 5) for done, at in enumerate(seconds))  # with a burst of 5 s
+    # The rate limit allows a burst of five seconds' worth.
+    assert all(done <= per_second * (at - seconds[0] + 1 + 5) for done, at in enumerate(seconds))
     stage.assert_quiet()
 
     probe = ("patch", "vsz/sizer", "--subresource=status", "--type=merge", "-p={}", "--dry-run=server", "-o=json")

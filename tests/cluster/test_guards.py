@@ -1,4 +1,4 @@
-"""The guards, with real containers that are really killed and throttled."""
+"""Tests the guards with real containers that really are OOM-killed and throttled."""
 
 import signal
 import time
@@ -48,7 +48,7 @@ def test_a_throttled_container_is_raised(stage, real_kubelet, own_prometheus):
 
 @lowers_a_memory_limit
 def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_sees_it(stage, real_kubelet):
-    # It needs 150Mi at the worst moment, just after a shrink, which its history does not show.
+    # The container needs 150Mi at the worst moment, just after a shrink. Its history does not show that.
     burst = (
         "while sleep 3; do [ $(cat /sys/fs/cgroup/memory/memory.limit_in_bytes) -lt 99000000 ] && exec load 0 150; done"
     )
@@ -68,7 +68,8 @@ def test_a_shrink_that_causes_a_kill_is_undone_for_good_and_no_other_replica_see
     wait_until("it to stay up", lambda: stage.stays_up())
 
     assert stage.sizes() == [("300m", "256Mi/512Mi")] * 3
-    assert sum("limits.memory 512Mi ->" in event["message"] for event in stage.events("Resized")) == 2  # pod and sizer
+    # There is one event on the pod, and one on the sizer.
+    assert sum("limits.memory 512Mi ->" in event["message"] for event in stage.events("Resized")) == 2
     assert len({pod["metadata"]["name"] for pod in stage.pod_changes(before) if pod["metadata"]["generation"] > 1}) == 1
 
 
@@ -98,7 +99,7 @@ def test_a_real_autoscaler_holds_cpu_and_an_active_vpa_holds_all(stage, vpa_crd)
     stage.start(m.deployment("web", m.container("app", "500m", "500Mi"), replicas=3, **ON_LARGE_NODE), 200, 100)
     stage.operators.stop()
     stage.operate(m.hpa("web"), vpa())
-    time.sleep(1.1)  # their list is kept for an interval
+    time.sleep(1.1)  # The list of VPAs is cached for one interval.
     stage.apply(m.sizer())
     stage.await_status(Sized="False ManagedByVPA")
     stage.kubectl("delete", vpa_crd)

@@ -1,4 +1,4 @@
-"""History from a real Prometheus, loaded with generated cAdvisor series."""
+"""Tests reading history from a real Prometheus that is loaded with generated cAdvisor series."""
 
 import time
 
@@ -41,7 +41,10 @@ def test_targets_are_the_percentile_that_numpy_finds(stage, either_server):
     status = stage.await_status(**ENOUGH)
 
     def expected(late):
-        """The operator's window ends a step later if one closed meanwhile. Memory counts by hours of the clock."""
+        """Return the expected CPU and memory targets. Memory peaks are taken per clock hour.
+
+        `late` moves the window's end one step on, as happens in the operator if a step ends during the test.
+        """
         cpu, hours = np.append(cores.max(axis=0), [0] * late)[-8 * 288 :], (steps - 1) // 3600
         peaks = [
             memory[:, hours == hour].max() for hour in np.unique(hours[hours > (end + 300 * late - 1) // 3600 - 192])
@@ -212,7 +215,7 @@ def test_a_nightly_three_minute_job_is_sized_from_the_runs_that_were_scraped(sta
 
 
 def test_no_memory_peak_is_lost_where_the_server_aligns_ranges_to_their_step(stage, either_server):
-    """Each workload has one peak, in another of the last two hours' steps."""
+    """Each workload has one peak, and each peak is in a different step of the last two hours."""
     end, names = int(time.time()) // 300 * 300, [f"web-{back}" for back in range(1, 25)]
     stage.apply(*(m.workload("StatefulSet", name, LARGE, replicas=0) for name in names))
     times = minutes(1.1)

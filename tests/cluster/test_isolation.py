@@ -1,4 +1,4 @@
-"""A fault stays with its object."""
+"""Tests that a failure on one object does not stop the work on others."""
 
 import contextlib
 import json
@@ -43,7 +43,7 @@ def test_an_absurd_pod_and_a_damaged_status_stop_no_rescue_and_fail_no_probe(sta
 
 @pytest.fixture
 def listing_refused(stage):
-    """The API server's own flow control answers 429 when the operator lists this namespace's pods."""
+    """Make the API server's flow control answer 429 when the operator lists this namespace's pods."""
     head = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": "no-seats"}}
     no_seats = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
     account = {"kind": "ServiceAccount", "serviceAccount": {"namespace": "verticalsizer", "name": "verticalsizer"}}
@@ -62,7 +62,8 @@ def listing_refused(stage):
         yield b"{"
         lifted.wait(30)
 
-    def keep_the_seat():  # a level with no seats still serves one request at a time
+    def keep_the_seat():
+        # A priority level with no seats still serves one request at a time, so we keep it occupied.
         while not lifted.is_set():
             with contextlib.suppress(OSError):
                 api.session.post(pods, slow_body(), headers=as_slow_client | {"Content-Type": "application/json"})
@@ -82,6 +83,6 @@ def test_a_pass_that_met_a_429_is_queued_again(stage, listing_refused):
     stage.start(m.deployment("web", SMALL, **ON_LARGE_NODE), 200, 87)
     stage.operate(m.sizer(), flags=["--interval=1h"])
     stage.await_status(Ready="False ClusterError")
-    stage.assert_quiet(seconds=6)  # the pass that this write of status set off has failed too
+    stage.assert_quiet(seconds=6)  # By now, the reconcile that this status write triggered has failed too.
     listing_refused()
     stage.await_sized()

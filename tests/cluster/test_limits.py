@@ -1,4 +1,4 @@
-"""The template's limit stands, and comes back after trouble. These run real containers under real limits."""
+"""Tests that the template's limit is kept, and restored after a failure, with real containers under real limits."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("real_kubelet")
 
 
 def child_survives(stage, app, mib):
-    """Whether a second process in the container can take that much memory."""
+    """Return whether a second process in the container can allocate this much memory."""
     script = f"load 0 {mib} & until [ $(awk '/VmRSS/ {{print $2}}' /proc/$!/status) -gt {mib * 1024} ]; do "
     script += "kill -0 $! && ! grep -q zombie /proc/$!/status || exit 1; sleep 0.2; done; kill $!"
     pod = stage.pods(app)[0]["metadata"]["name"]
@@ -43,7 +43,7 @@ def test_a_release_that_needs_more_gets_what_its_template_says(stage):
 
 
 def slow_to_start(name):
-    """Its start takes 4 seconds under a limit of 700m, and 30 under one of 100m. Its probe allows 14."""
+    """Return a Deployment that starts in 4 s under a limit of 700m, and in 30 s under 100m. Its probe allows 14 s."""
     script = "sleep $((300000 / $(cat /sys/fs/cgroup/cpu/cpu.cfs_quota_us))); touch /tmp/up; exec load"
     probe = {"exec": {"command": ["test", "-e", "/tmp/up"]}, "periodSeconds": 2, "timeoutSeconds": 5}
     fields = {"command": ["sh", "-c", script], "startupProbe": probe | {"failureThreshold": 7}}
@@ -101,7 +101,7 @@ public class App {
 
 @pytest.fixture
 def jvm(box, tmp_path):
-    """A Deployment that runs a JVM with no flags. Nothing in its pod says so, as with a script for an entry point."""
+    """Provide a Deployment that runs a JVM with no flags. It starts from a script, so its pod spec shows no JVM."""
     with box.host_network():
         jdk = programs.java(print)
     (tmp_path / "App.java").write_text(HOLDS_200_MIB)
@@ -129,7 +129,8 @@ def test_a_jvm_with_no_flags_keeps_its_limit_and_under_fit_gets_it_back(stage, j
     stage.operate(*(m.sizer(app, app=app, **spec) for app, spec in apps.items()), webhook=True)
     for app in apps:
         stage.await_trial(app)
-    assert stage.sizes("fitted") == [("100m", "288Mi/500Mi")]  # too little for a quarter of it to hold the heap
+    # The default heap is a quarter of this limit, which is too small.
+    assert stage.sizes("fitted") == [("100m", "288Mi/500Mi")]
 
     for app in apps:
         stage.replace_pods(app)

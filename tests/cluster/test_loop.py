@@ -1,4 +1,4 @@
-"""The loop as a user sees it."""
+"""Tests the operator's basic behaviour from end to end, as a user sees it."""
 
 import signal
 import time
@@ -12,7 +12,8 @@ from tests.support.versions import LOWERS_MEMORY_LIMITS
 
 LARGE = m.container("app", "500m", "256Mi/512Mi")
 SIZED = ("230m", "115Mi/512Mi")
-FIT_NOW = {"limitPolicy": "Fit", "window": "75s"}  # a limit waits for the whole window, where that is under a week
+# A limit is lowered only after a week of history, or after the whole window if that is shorter.
+FIT_NOW = {"limitPolicy": "Fit", "window": "75s"}
 
 
 def test_real_usage_grows_one_pod_and_shrinks_another_with_no_restart(stage, real_kubelet, own_prometheus):
@@ -112,7 +113,7 @@ def test_sized_waits_for_the_kubelet(stage):
     stage.kubectl("annotate", "pod", pod["metadata"]["name"], f"{FROZEN}=true")
     stage.operate(m.sizer())
     stage.await_status(Sized="False Resizing")
-    # Status stores a trial before its resize is sent.
+    # The canary is recorded in status before its resize is sent.
     wait_until("the resize", lambda: stage.pods()[0]["metadata"]["generation"] > pod["metadata"]["generation"])
     stage.assert_quiet()
     stage.kubectl("annotate", "pod", pod["metadata"]["name"], f"{FROZEN}-")
@@ -143,7 +144,7 @@ def test_a_broken_sizer_and_an_overlap_do_not_stop_the_others(stage):
 
 @pytest.fixture
 def resizes_refused(stage):
-    """A real admission policy, which the operator cannot foresee."""
+    """Refuse all resizes with a real admission policy, which the operator cannot foresee."""
     head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "no-resizes"}}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods/resize"]}
     policy = {

@@ -1,4 +1,4 @@
-"""The room on a node, with the real scheduler, and the real kubelet where there is one."""
+"""Tests how node capacity limits sizes, with the real scheduler, and the real kubelet if there is one."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Metrics, the dashboard and alerts, logs and the probe."""
+"""Tests the metrics, the dashboard, the alerts, the logs and the health probe."""
 
 import json
 import re
@@ -58,7 +58,7 @@ def test_the_dashboard_alerts_and_json_log_show_what_the_operator_does(stage, ow
 
 @pytest.fixture
 def resizes_hang(stage):
-    """A real admission webhook that never answers."""
+    """Make resizes hang, by registering a real admission webhook that never answers."""
     with socket.create_server(("127.0.0.1", 0)) as silent:
         webhook = {
             "name": "silent.example.org",
@@ -87,4 +87,4 @@ def test_the_probe_notices_a_stuck_pass(stage, resizes_hang):
         wait_until("the probe to fail", lambda: not session.get(f"http://{address}/healthz", timeout=5).ok)
     assert "a pass has run for" in stage.operators.log()
     assert process.stop() == 0
-    process.log.write_text("")  # Kopf reports a failed probe with a traceback
+    process.log.write_text("")  # Clear the log, because Kopf reports a failed probe with a traceback.

@@ -1,4 +1,4 @@
-"""Namespaces that share the queries for their tails, on a real Prometheus."""
+"""Tests namespaces that share a QueryBatch for their newest samples, against a real Prometheus."""
 
 import time
 
@@ -30,7 +30,10 @@ class Counting(Prometheus):
 
 @pytest.fixture
 def team(stage):
-    """Writes twelve namespaces, whose pods are all named alike. The nth uses n cores and n GiB, and is throttled n%."""
+    """Provide a function that writes history for twelve namespaces whose pods all have the same name.
+
+    The nth namespace uses n cores and n GiB, and is throttled n% of the time.
+    """
 
     def write():
         names, times = [f"{stage.namespace}-{number}" for number in range(1, 13)], minutes(0.1)
@@ -49,7 +52,7 @@ def team(stage):
 
 
 def read_tails(url, names):
-    """The number of queries, and each namespace's newest figures."""
+    """Read the newest samples. Return the number of queries, and each namespace's newest values."""
     prometheus, now = Counting(PrometheusSettings(url), 60), time.time() - STEP
     pod, histories = Pod.parse(m.pod("web", m.container("app", "1", "1Gi"))), {}
 

@@ -1,4 +1,4 @@
-"""Reaching a real Prometheus, through whatever stands in front of it."""
+"""Tests connecting to a real Prometheus, including through gateways in front of it."""
 
 import json
 import re
@@ -85,7 +85,8 @@ def test_the_window_is_read_once_and_never_pod_by_pod(stage):
         if re.search("usage_sec|working", query["query"])
     ]
     cpu, *hourly_memory = (span for span in spans if span > 3600)
-    assert (cpu, len(hourly_memory)) == (8 * DAY - 300, 2)  # so many past pods make two answers of the memory
+    # With this many past pods, the memory history takes two queries.
+    assert (cpu, len(hourly_memory)) == (8 * DAY - 300, 2)
     assert 8 * DAY - 3 * 3600 <= sum(hourly_memory) <= 8 * DAY - 2 * 3600
     running_hour, *tails = spans[3:]
     assert (running_hour < 3600, max(tails) <= 900) == (True, True)

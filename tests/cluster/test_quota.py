@@ -1,4 +1,4 @@
-"""Quota and LimitRange, with the real controllers keeping count."""
+"""Tests ResourceQuotas and LimitRanges, with the real controllers doing the accounting."""
 
 import numpy as np
 import pytest
@@ -95,7 +95,8 @@ def test_a_rollout_and_a_scale_up_still_complete_after_growth(stage, webhook):
     stage.kubectl("rollout", "status", "deployment/web", "--timeout=120s")
     stage.kubectl("scale", "deployment/web", "--replicas=10")
     stage.running(count=10)
-    # Not all need be at 100m: in a burst the server can admit more than the quota (kubernetes#123434).
+    # Some pods may be above 100m, because in a burst the API server can admit more than the quota allows
+    # (kubernetes#123434).
     assert min(int(cpu.removesuffix("m")) for cpu in stage.cpu()) == 100
 
 

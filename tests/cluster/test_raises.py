@@ -1,4 +1,7 @@
-"""A raise wins, and a rescue is made once. The API server's record of who resized a pod is what shows both."""
+"""Tests that a user's raise is kept, and that an OOM rescue is made only once.
+
+Both rely on the API server's record of who resized a pod.
+"""
 
 import json
 import time
@@ -18,7 +21,7 @@ def memory(stage):
 
 
 def kill_and_await(stage, limit):
-    time.sleep(1.1)  # a pod's times are in whole seconds
+    time.sleep(1.1)  # A pod's timestamps are in whole seconds.
     stage.report_kill(stage.pods()[0])
     wait_until(f"a limit of {limit}", lambda: memory(stage)[0].endswith(f"/{limit}"))
 
@@ -69,7 +72,7 @@ def test_a_sizer_that_is_made_anew_neither_repeats_a_rescue_nor_undoes_it(stage)
         make_anew()
         assert memory(stage) == ["200Mi/300Mi"]
 
-    stage.replace_pods()  # the new pod shows no kill
+    stage.replace_pods()  # The new pod's status shows no OOM kill.
     stage.running()
     make_anew()
     assert (memory(stage), "memory Inherited" in stage.status().caps()) == (["69Mi/300Mi"], True)

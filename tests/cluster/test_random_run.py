@@ -1,4 +1,4 @@
-"""Seeded random steps against the real control plane. SEED picks another run."""
+"""Runs seeded random steps against the real control plane. Set SEED to get a different run."""
 
 import os
 import random
@@ -11,7 +11,7 @@ from tests.support.stage import ON_LARGE_NODE, minutes
 from verticalsizer.client.resources import OWNERS, QUOTAS
 
 STEPS = 200
-# Memory limits leave room for any usage here, as a limit is not given back into the peaks.
+# The memory limits cover any usage in this test, because a limit is never reclaimed below the peaks.
 APPS = {
     "a": ("high", "Burstable", ("100m", "64Mi/256Mi")),
     "b": ("high", "Guaranteed", ("200m/200m", "256Mi/256Mi")),
@@ -48,7 +48,7 @@ class Run:
         self.stage.await_quota(name)
 
     def shift_usage(self, app):
-        """Usage goes up through a busier replica, and down through less padding."""
+        """Raise usage by adding a busier past replica. Targets go down only when a sizer's padding is reduced."""
         self.usage[app] += self.rng.choice([30, 100])
         mib = self.rng.choice([60, 120, 200])
         self.stage.write_usage(f"{app}-{next(self.past_pods)}", self.usage[app], mib, times=minutes(0.02))

@@ -1,4 +1,4 @@
-"""An admission policy that the operator cannot see refuses pods at its size."""
+"""Tests what happens when an admission policy that the operator cannot see refuses pods at our size."""
 
 import time
 
@@ -61,7 +61,7 @@ def test_the_pods_of_built_in_owners_come_back_and_status_names_the_policy(stage
             app, Sized="False CreationRefused", where=lambda status: "refused at our size" in status.message("Sized")
         )
         assert MESSAGE in status.message("Sized")
-    time.sleep(3)  # passes that must shrink nothing
+    time.sleep(3)  # Allow a few reconciles, which must not shrink anything.
     assert stage.sizes("web") == stage.sizes("db") == [TEMPLATE] * 2
 
     policy()
@@ -86,7 +86,7 @@ def test_so_does_the_pod_of_an_owner_that_we_do_not_know(stage):
     assert REFUSED_ANNOTATION in created["metadata"]["annotations"]
     stage.await_status(Sized="False CreationRefused")
     stage.operators.stop()
-    stage.operate(webhook=True)  # status remembers it
+    stage.operate(webhook=True)  # The new process learns of the refusal from status.
     assert m.size_of(attempt().json()["spec"]["containers"][0]["resources"]) == TEMPLATE
 
 

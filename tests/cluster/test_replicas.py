@@ -1,4 +1,4 @@
-"""Two replicas, of which one writes."""
+"""Tests two operator replicas, of which only the leader writes."""
 
 import os
 import signal
@@ -59,7 +59,7 @@ def test_a_leader_that_wakes_after_its_lease_drops_its_plan(stage, web, replica)
         os.kill(leader.pid, signal.SIGCONT)
     wait_until("the old leader to notice", lambda: "lost the Lease" in stage.operators.log())
     time.sleep(2)
-    assert 0 < before <= resized(stage) <= before + 1 < PODS - 5  # one write may have been on its way
+    assert 0 < before <= resized(stage) <= before + 1 < PODS - 5  # One write may already have been in flight.
     assert "leading" in standby.log.read_text()
     leader.stop()
 

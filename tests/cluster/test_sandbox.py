@@ -1,4 +1,4 @@
-"""The sandbox leaves nothing running, however its owner ends."""
+"""Tests that the sandbox leaves nothing running, however the process that owns it ends."""
 
 import os
 import signal
@@ -37,7 +37,7 @@ def programs_using(directory: Path) -> set[str]:
 
 @pytest.fixture
 def owner(tmp_path: Path) -> Iterator[subprocess.Popen[bytes]]:
-    """A process with a running sandbox, whose state is under `tmp_path`."""
+    """Start a process that runs a sandbox, with its files under `tmp_path`."""
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
     argv = [sys.executable, "-c", OWNER]
     with subprocess.Popen(argv, cwd=Path(__file__).parents[2], env=environment, stdout=subprocess.PIPE) as process:

@@ -1,4 +1,4 @@
-"""Installing and starting the operator."""
+"""Tests installing and starting the operator."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""`InPlaceOrRecreate` on the real control plane."""
+"""Tests mode `InPlaceOrRecreate` on the real control plane."""
 
 import itertools
 import signal
@@ -14,7 +14,7 @@ APP = m.container("app", "100m", "100Mi")
 
 
 def fewest_ready(stage, since):
-    """For each app, from the API server's own record of every change since that version."""
+    """Return each app's lowest number of ready pods since the pod listing `since`, by replaying every change."""
     fewest, ready = {}, {pod["metadata"]["uid"]: pod["metadata"]["labels"]["app"] for pod in since["items"]}
     for pod in stage.pod_changes(since["metadata"]["resourceVersion"]):
         metadata, status = pod["metadata"], pod["status"]

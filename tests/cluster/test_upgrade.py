@@ -1,4 +1,4 @@
-"""An upgrade from release 0.1.0, whose own code and CRDs make what is stored."""
+"""Tests an upgrade from release 0.1.0. That release's own code and CRDs create the stored state."""
 
 import io
 import os
@@ -31,7 +31,7 @@ def release(stage, tmp_path):
 
 
 def holds(whole, part):
-    """Whether every value of `part` is in `whole`."""
+    """Return whether every value of `part` is also in `whole`."""
     if isinstance(part, dict):
         return all(key in whole and holds(whole[key], value) for key, value in part.items())
     return whole == part
@@ -65,7 +65,8 @@ def test_nothing_stored_is_lost_no_rescue_is_repeated_and_lowered_limits_come_ba
     stage.box.kubectl("apply", "-f", ROOT / "crds")
     wait_until("the new CRD", lambda: "headroomPercent" in stage.sizer()["spec"]["memory"])
     assert holds(stage.sizer(), {key: stored[key] for key in ("spec", "status")})
-    stage.apply(m.sizer("kept", app="kept", memory={"limitPolicy": "Fit"}))  # the changelog's step
+    # This is the upgrade step that the changelog describes.
+    stage.apply(m.sizer("kept", app="kept", memory={"limitPolicy": "Fit"}))
     stage.operate(webhook=True)
 
     status = stage.await_sized(where=lambda _: stage.sizes() == [("230m/2", "115Mi/2Gi")] * 2)

@@ -1,4 +1,4 @@
-"""Pods sized at creation, through the real API server."""
+"""Tests sizing pods at creation, through the real API server."""
 
 import json
 import os
@@ -25,7 +25,7 @@ def size_in(pod):
 
 @pytest.fixture
 def next_pod(stage):
-    """A workload with a target, and the manifest of its next pod."""
+    """Start a workload with usage history, and return the manifest of its next pod."""
     (pod,) = stage.start(m.deployment("web", APP, **ON_LARGE_NODE), 200, 100)
     body = m.pod("web", APP, **ON_LARGE_NODE)
     body["metadata"] = {key: pod["metadata"][key] for key in ("generateName", "labels", "ownerReferences")}
@@ -119,10 +119,10 @@ def test_a_renewal_under_a_stream_of_pods_fails_none(stage, next_pod):
     def renewals():
         return stage.operators.log().count("renewed the webhook's certificate")
 
-    # The last third of a lifetime is the margin for a busy machine.
+    # The last third of the certificate's lifetime is the margin for a busy machine.
     await_sizing(stage, next_pod, flags=["--certificate-lifetime=20s"])
     sizes, before, deadline = [], renewals(), time.monotonic() + 120
-    while renewals() < before + 3 or len(sizes) <= 50:  # the first certificate has expired by then
+    while renewals() < before + 3 or len(sizes) <= 50:  # After three renewals, the first certificate has expired.
         sizes.append(size_in(stage.create_pod(next_pod, dryRun="All")))
         assert time.monotonic() < deadline
     assert set(sizes) == {SIZED}

@@ -27,7 +27,7 @@ def archive(tmp_path):
     base = buildah("from", "scratch")
     buildah("add", base, programs.debian_with_python(print), "/")
     buildah("commit", base, "localhost/base:1")
-    trust = "--volume=/etc/ssl/certs:/etc/ssl/certs:ro"  # pip may be behind the machine's own authority
+    trust = "--volume=/etc/ssl/certs:/etc/ssl/certs:ro"  # pip may need the machine's own CA certificates.
     buildah("bud", "--isolation=chroot", "--pull-never", trust, "--build-arg=BASE=localhost/base:1", "-t", IMAGE, ROOT)
     buildah("push", IMAGE, f"docker-archive:{tmp_path / 'image.tar'}:{IMAGE}:0.1.0")
     shutil.rmtree(tmp_path / "root")

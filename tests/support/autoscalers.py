@@ -1,4 +1,4 @@
-"""VerticalPodAutoscalers, the spec that each should become, and the words that its remarks should hold."""
+"""Test cases for `import-vpa`: a VPA's spec, the sizer spec that it should become, and phrases of its remarks."""
 
 
 def vpa(name="web", kind="Deployment", api_version="apps/v1", **spec):

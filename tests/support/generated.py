@@ -1,4 +1,4 @@
-"""Seeded pod shapes, quotas, LimitRanges and specs."""
+"""Generates random pods, quotas, LimitRanges and sizer specs from a seeded generator."""
 
 from tests.support import manifests as m
 
@@ -17,7 +17,7 @@ def size(rng, resource, style):
 
 
 def pod_fields(rng):
-    """Containers, and the other fields of a pod spec."""
+    """Return random containers, and the other fields of a pod spec."""
     style = rng.choices(["bare", "equal", "limited", "mixed"], [1, 4, 6, 4])[0]
 
     def sizes():
@@ -45,7 +45,7 @@ def pod_fields(rng):
 
 
 def quota(rng, name):
-    """With more room than any case needs, for the caller to tighten."""
+    """Return a random quota that is larger than any case needs. The caller then tightens it."""
     classes = rng.choice(
         [None, None, ("In", "high"), ("In", "low", "patient"), ("NotIn", "high"), ("Exists",), ("DoesNotExist",)]
     )

@@ -1,4 +1,4 @@
-"""Short ways to write Kubernetes objects. A size is "REQUEST", "REQUEST/LIMIT" or "/LIMIT"."""
+"""Shorthand for writing Kubernetes objects. A size is written as "REQUEST", "REQUEST/LIMIT" or "/LIMIT"."""
 
 from sandbox import IMAGE
 
@@ -28,7 +28,7 @@ def restarts_on(resource):
 
 
 def size_of(resources):
-    """The inverse of `container`: ("100m/200m", "64Mi")."""
+    """Return `resources` in the shorthand that `container` takes, such as ("100m/200m", "64Mi")."""
     sides = [resources.get(side, {}) for side in ("requests", "limits")]
     return tuple("/".join(side.get(name, "") for side in sides).rstrip("/") or None for name in ("cpu", "memory"))
 
@@ -70,7 +70,7 @@ def sizer(name="sizer", app=None, **spec):
 
 
 def quota(name, hard, *scopes, classes=None):
-    """`classes` is an operator and its values, such as ("In", "high")."""
+    """Return a ResourceQuota. `classes` is a PriorityClass scope's operator and values, such as ("In", "high")."""
     spec = {"hard": hard, **({"scopes": list(scopes)} if scopes else {})}
     if classes:
         operator, *values = classes

@@ -1,4 +1,4 @@
-"""Somebody else's mutating webhook, such as a sidecar injector."""
+"""A third-party mutating webhook for tests, such as a sidecar injector."""
 
 import base64
 import json
@@ -16,10 +16,11 @@ from verticalsizer.webhook.certificate import Identity, merged_bundle
 
 @contextmanager
 def meddling(stage, patch_for, *, refusal=None, resizes=False, once=False):
-    """It runs after ours, as webhooks go by name, and returns the JSON patch that `patch_for` makes of a pod.
+    """Register a webhook that answers each new pod with the JSON patch that `patch_for` returns for it.
 
-    With `resizes` it sees those too. With a `refusal`, which is a Status, it answers every resize with that.
-    With `once`, the API server does not call it again after a later change.
+    It runs after ours, because webhooks are called in order of name. With `resizes`, it is also called for resizes.
+    With `refusal`, which is a Status object, it rejects every resize with that. With `once`, the API server does not
+    call it again after a later change.
     """
     calls, seen = [], [("pods", "CREATE"), *[("pods/resize", "UPDATE")] * bool(resizes or refusal)]
 

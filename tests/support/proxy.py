@@ -1,4 +1,4 @@
-"""Stands in front of the real Prometheus, as a gateway would: it records requests, and can answer in its place."""
+"""A gateway in front of the real Prometheus. It records requests, and can replace the answers."""
 
 import ssl
 import threading
@@ -14,9 +14,11 @@ LONGEST_URL = 4096
 
 @contextmanager
 def gateway(upstream, *, prefix="", required=None, tls=None, aligns=False):
-    """Set `.answer` to a function from the real body to (status, content type, body). `required` are headers.
+    """Run the gateway, and yield its state: `url`, `queries` and `answer`.
 
-    With `aligns`, it moves a range's ends down to multiples of its step, as Thanos's query front end does.
+    To replace answers, set `answer` to a function from the real body to (status, content type, body). `required` holds
+    headers that each request must have. With `aligns`, the gateway rounds a range's start and end down to multiples of
+    its step, as Thanos's query frontend does.
     """
     state = SimpleNamespace(answer=None, queries=[])
 
@@ -41,7 +43,7 @@ def gateway(upstream, *, prefix="", required=None, tls=None, aligns=False):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.handle_error = lambda *_: None  # the operator hangs up on a slow answer
+        server.handle_error = lambda *_: None  # The operator closes the connection if an answer is slow.
         if tls:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tls.authority)
             context.verify_mode = ssl.CERT_REQUIRED

@@ -1,4 +1,4 @@
-"""Passes TCP on to the API server, and can let the open connections go silent, as a dead load balancer does."""
+"""A TCP relay to the API server. It can make its open connections go silent, as a dead load balancer does."""
 
 import select
 import socket
@@ -30,7 +30,7 @@ class _Connection(socketserver.BaseRequestHandler):
                     if epoch == self.server.epoch:
                         other[source].sendall(data)
                     elif source is self.request:
-                        return  # a new request is reset, while a watch just hears nothing
+                        return  # A new request is reset, while a watch just receives nothing.
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The first three rules of docs/architecture.md, checked against what the API server holds."""
+"""Checks the first three rules of docs/architecture.md against the objects in the API server."""
 
 from kubernetes.utils import parse_quantity
 
@@ -18,7 +18,7 @@ def covers(quota, spec):
 
 
 def overdrafts(quotas, specs):
-    """By how much each quota line is overdrawn."""
+    """Return by how much these pod specs exceed each resource of each quota."""
     return {
         (quota["metadata"]["name"], line): max(
             sum(amount(spec, line) for spec in specs if covers(quota, spec)) - parse_quantity(hard), 0
@@ -33,7 +33,7 @@ def templates_of(deployments):
 
 
 class Rules:
-    """For Deployments with plain containers, under quotas that are unscoped or name their classes."""
+    """Supports Deployments with plain containers, under quotas that are unscoped or list their priority classes."""
 
     def __init__(self, stage):
         self.stage = stage
@@ -45,7 +45,7 @@ class Rules:
         return pods, get(f"{apps}/deployments")["items"], get(f"{stage.core}/resourcequotas")["items"]
 
     def check(self, allowed_classes):
-        """`allowed_classes` has each app's own class, and the one that a sizer names for it."""
+        """Assert the rules. `allowed_classes` holds each app's own QoS class, and any that a sizer names for it."""
         try:
             wait_until("every replica that fits at its template's size", self.no_replica_is_lost, 90)
         except TimeoutError as error:
@@ -60,9 +60,10 @@ class Rules:
         return overdrafts(quotas, [pod["spec"] for pod in pods])
 
     def grown_past_quota(self, since):
-        """The pods whose resize, or whose size above the template, overdrew a quota after that listing of pods.
+        """Return the pods that exceeded a quota after the listing `since`, by a resize or a size above the template.
 
-        Pods at their template's size are left out: the server can admit too many by itself (kubernetes#123434).
+        Pods at their template's size are left out, because the API server itself can admit too many of them
+        (kubernetes#123434).
         """
         _, deployments, quotas = self.read()
         templates, specs, grown = templates_of(deployments), {}, []
@@ -80,7 +81,11 @@ class Rules:
         return grown
 
     def no_replica_is_lost(self):
-        """Each Deployment is complete, or would be as stuck had we given back all growth, or a missing pod has room."""
+        """Return whether sizing has cost no Deployment a replica.
+
+        That is so if each Deployment is complete or would be just as stuck had we given back all growth, or if a
+        missing pod would now be admitted.
+        """
         pods, deployments, quotas = self.read()
         sizers = self.stage.box.api.get(SIZERS.path(self.stage.namespace))["items"]
         advised = {
@@ -109,7 +114,8 @@ class Rules:
                 status.get(key, 0) == wanted for key in ("replicas", "updatedReplicas", "readyReplicas")
             )
 
-        # A ReplicaSet that was refused backs off for minutes, so a dry run shows whether its next try will pass.
+        # A ReplicaSet whose pod was refused backs off for minutes, so use a dry run to see whether its next attempt
+        # will succeed.
         stuck = [each["spec"]["template"]["spec"] for each in deployments if not is_complete(each)]
         return not any(map(fits_one_more, stuck)) or any(map(self.would_be_admitted, self.refused_replica_sets()))
 

@@ -1,4 +1,4 @@
-"""A namespace in the sandbox, with what a user would do and look at in it."""
+"""A test's own namespace in the sandbox, with helpers for what a user would do and inspect there."""
 
 import json
 import sys
@@ -21,12 +21,12 @@ ON_LARGE_NODE = {"nodeSelector": {"pool": "large"}, "tolerations": [{"key": "sim
 
 
 def minutes(days, until=3600, every=60):
-    """Scrape times. They run on into the future, so that the history stays fresh during a test."""
+    """Return scrape times. They extend into the future, so that the history stays fresh during a test."""
     return np.arange(int(time.time() - days * DAY) // 60 * 60, time.time() + until, every)
 
 
 class Operators:
-    """At most one operator runs, as the shipped ServiceAccount. Tests that ask for the same one share it."""
+    """Runs at most one operator, under the shipped ServiceAccount. Tests that use the same flags share it."""
 
     def __init__(self, box):
         self._box, self._argv, self.process = box, None, None
@@ -52,7 +52,7 @@ class Operators:
             self.process.stop()
 
     def clear_up(self):
-        """One that was killed leaves its webhook registered, which the next test must not inherit."""
+        """Unregister the webhook that a killed operator left behind, so that the next test does not inherit it."""
         if self.process and self.process.poll() is not None:
             self._box.kubectl("patch", WEBHOOKS.plural, "verticalsizer", "--type=merge", '-p={"webhooks": []}')
 
@@ -67,7 +67,7 @@ class Stage:
         wait_until("the ServiceAccount", lambda: box.api.request("GET", f"{self.core}/serviceaccounts/default").ok)
 
     def close(self):
-        """The namespace stays, since deleting one costs more than most tests."""
+        """Delete the test's objects. The namespace stays, because deleting one takes longer than most tests."""
         for resource in (SIZERS, HORIZONTAL_SCALERS, OWNERS["CronJob"], *OWNERS.values()):
             self.box.api.delete(resource.path(self.namespace), {"propagationPolicy": "Background"})
         wait_until(
@@ -87,7 +87,7 @@ class Stage:
                 self.await_quota(body["metadata"]["name"])
 
     def await_quota(self, name):
-        """The API server enforces a quota's status, not its spec."""
+        """Wait until the quota's status matches its spec. The API server enforces the status, not the spec."""
 
         def is_counted():
             quota = self.quota(name)
@@ -119,7 +119,7 @@ class Stage:
         return wait_until(f"{count} running pods of {app}", ready, 90)
 
     def sizes(self, app="web", container="app"):
-        """As the kubelet reports them."""
+        """Return the container's size in each pod, as the kubelet reports it."""
         statuses = [
             s
             for pod in self.pods(app)
@@ -142,7 +142,7 @@ class Stage:
         return before and all(before) and not time.sleep(6) and runs() == before
 
     def report_kill(self, pod):
-        """An OOM kill on the simulated node, which keeps what a test writes into a pod's status."""
+        """Fake an OOM kill. This works on the simulated node, which keeps what a test writes into a pod's status."""
         path, now = f"{self.core}/pods/{pod['metadata']['name']}", pod_status.now()
         (status,) = self.box.api.get(path)["status"]["containerStatuses"]
         killed = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": now}}
@@ -169,7 +169,7 @@ class Stage:
         self.prometheus.write(cadvisor_series(self.namespace, pod, container, times, cores, memory, **labels))
 
     def start(self, body, millicores, mib, **history):
-        """Applies a workload, and gives its pods generated history."""
+        """Apply a workload, wait for its pods, and write generated usage history for them."""
         self.apply(body)
         pods = self.running(body["metadata"]["name"], body["spec"].get("replicas", 1))
         for pod in pods:
@@ -179,7 +179,7 @@ class Stage:
     def operate(self, *objects, flags=(), webhook=False, **options):
         flags = [*flags, self.operators.with_webhook] if webhook else flags
         process = self.operators.ensure(f"--prometheus-url={self.prometheus.url}", *flags, **options)
-        if webhook:  # only the webhook makes a bare fraction acceptable
+        if webhook:  # A bare fraction is accepted only if the webhook has quoted it.
             probe = json.dumps(sizer("probe", cpu={"minAllowed": 0.5}))
             dry_run = ("create", "--dry-run=server", "-f", "-")
             wait_until("the webhook", lambda: not self.kubectl(*dry_run, stdin=probe, check=False).returncode)
@@ -214,7 +214,7 @@ class Stage:
         return self.await_status(name, Sized="True AtTarget", **options)
 
     def await_trial(self, name="sizer"):
-        """Until new pods get the shrink too."""
+        """Wait until the canary period ends, after which new pods get the smaller size too."""
         (workload,) = self.await_sized(name).body["workloads"]
         end = parse_time(workload["guards"]["trial"]["endTime"])
         wait_until("the trial to end", lambda: time.time() > end)
@@ -223,7 +223,7 @@ class Stage:
         return self.box.api.get(f"{self.core}/events?fieldSelector=reason={reason}")["items"]
 
     def pod_changes(self, since):
-        """Every state that a pod has had since that version, from the API server's own record."""
+        """Return every state that any pod has had since this resourceVersion, by replaying a watch."""
         params = {"watch": "true", "resourceVersion": since, "timeoutSeconds": 1}
         return [
             json.loads(line)["object"]
@@ -234,7 +234,7 @@ class Stage:
         return sum(event["involvedObject"]["kind"] == "Pod" for event in self.events("Evicted"))
 
     def versions(self):
-        """These move with any write to a pod's spec or a sizer."""
+        """Return version numbers that change with any write to a pod's spec or to a sizer."""
         pods, sizers = (self.box.api.get(path)["items"] for path in (f"{self.core}/pods", SIZERS.path(self.namespace)))
         return [pod["metadata"]["generation"] for pod in pods] + [s["metadata"]["resourceVersion"] for s in sizers]
 

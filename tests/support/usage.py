@@ -1,4 +1,4 @@
-"""Generated usage, as the history layer hands it to the plan."""
+"""Generates usage in the form in which the planner receives it from Prometheus."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ STEP, DAY, MIB = 300, 86400, 2**20
 
 
 def flat_usage(now, millicores, mib, *, peak=None, days=8, **fields):
-    """Steady usage, with one step of `peak`, a pair like the first two."""
+    """Return steady usage. `peak` is a pair of millicores and MiB that is reached for a single step."""
     values = np.tile(np.array([[millicores / 1000], [mib * MIB]], np.float32), round(days * DAY / STEP))
     if peak:
         values[:, -20] = peak[0] / 1000, peak[1] * MIB

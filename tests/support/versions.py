@@ -1,4 +1,4 @@
-"""What depends on the sandbox's version of Kubernetes: 1.33 lowers no memory limit in place."""
+"""Marks tests that depend on the Kubernetes version. Version 1.33 cannot lower a memory limit in place."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Living with other autoscalers."""
+"""Tests how the operator works alongside other autoscalers."""
 
 import math
 
@@ -43,7 +43,11 @@ def test_new_replicas_match_the_held_size_until_the_template_is_edited():
 
 
 def closed_loop(loads, request, mode="InPlace"):
-    """An hour each. The autoscaler's rule is Kubernetes': the ratio to its target, outside a tolerance of 10%."""
+    """Simulate the operator and an HPA together, for one hour at each load.
+
+    The HPA follows Kubernetes' rule: it scales by the ratio of utilization to its target, unless that is within a
+    tolerance of 10%.
+    """
     web = m.deployment("web", m.container("app", request, "115Mi"), replicas=2)
     world = World(web, m.sizer(mode=mode, minHistory="24h"), m.hpa("web"), webhook=True).uses("web", 0, 100)
     history, seen = np.full(8 * 288, np.nan, np.float32), []

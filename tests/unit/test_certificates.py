@@ -1,4 +1,4 @@
-"""The bundle of certificates that replicas share."""
+"""Tests the `caBundle` that the operator's replicas share."""
 
 from cryptography import x509
 

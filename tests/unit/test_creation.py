@@ -1,4 +1,4 @@
-"""What a new pod is created with."""
+"""Tests the sizes that a new pod is created with."""
 
 import copy
 import json

@@ -1,4 +1,4 @@
-"""`InPlaceOrRecreate`: when a pod is evicted or restarted, and when not."""
+"""Tests when mode `InPlaceOrRecreate` evicts or restarts a pod, and when it does not."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def world_of(*objects, web=None, **spec):
 
 
 def disrupted(world, passes=4):
-    """The first disruption of the next few passes."""
+    """Run a few reconciles, and return the first disruption, or None."""
     for _ in range(passes):
         world.wait(61).run_pass()
         if world.disruptions:

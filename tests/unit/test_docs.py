@@ -1,4 +1,4 @@
-"""The reference lists everything that users can write or read."""
+"""Tests that the reference lists everything that users can write or read, and that the docs' links work."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Targets put into manifests, as people really write them."""
+"""Tests writing targets into manifests, in the styles that people really use."""
 
 import json
 import textwrap

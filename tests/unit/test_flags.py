@@ -1,4 +1,4 @@
-"""What the command line makes of a flag."""
+"""Tests how the command line parses flags."""
 
 import pytest
 from typer.testing import CliRunner

@@ -1,4 +1,4 @@
-"""A workload that is gone for a while comes back to what was known of it."""
+"""Tests that a workload which disappears for a while gets its stored state back when it returns."""
 
 import json
 
@@ -12,7 +12,7 @@ from verticalsizer.kube.workload_kinds import Ref
 
 
 def start(world, cpu, memory, name="web-0"):
-    """The only pod of an owner whose template we cannot read."""
+    """Start the only pod of an owner whose template we cannot read."""
     pod = Pod.parse(m.pod(name, m.container("app", cpu, memory)))
     world.start(name, pod, Ref("Database", name.removesuffix("-0")))
     return world

@@ -1,4 +1,4 @@
-"""Growth is bounded by the template, and a kill counts once whatever becomes of status."""
+"""Tests that the template bounds growth, and that an OOM kill counts only once, whatever happens to status."""
 
 import pytest
 

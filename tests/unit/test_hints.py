@@ -1,4 +1,4 @@
-"""What the author knows, start-up, and the shapes of workloads."""
+"""Tests heap settings, annotations, start-up CPU, and special cases such as DaemonSets and Jobs."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""What keeps a pod as it is, and what status then says."""
+"""Tests what keeps a pod from being resized, and what status then reports."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""VerticalPodAutoscalers from files."""
+"""Tests importing VerticalPodAutoscalers from files."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The template's limit stands, and a lower one is asked for and careful."""
+"""Tests that the template's limit is kept by default, and is lowered only on request and with care."""
 
 import numpy as np
 import pytest
@@ -112,7 +112,7 @@ def test_status_says_what_a_guaranteed_template_could_save_and_what_fit_waits_fo
 
 
 def after_days(world, days):
-    """Prometheus keeps only the window."""
+    """Let this many days of steady usage pass. Older samples are lost, because Prometheus keeps only the window."""
     for _ in range(days):
         world.wait(DAY).uses("web", 200, 100).settle()
     return world
@@ -184,7 +184,7 @@ def test_stale_advice_gives_no_new_pod_more_than_the_spec_now_allows(edit):
 
 
 def test_spiky_memory_planned_at_every_step_is_not_resized_at_every_step():
-    """Pairs of spikes lie in one hour or in two, by where the hours begin."""
+    """Each pair of spikes falls into one hour or into two, depending on where the hours begin."""
     memory = np.full(10 * 288, 100.0 * MIB, np.float32)
     for start in range(6, len(memory) - 12, 288):
         memory[[start, start + 5]] = 1000 * MIB

@@ -1,4 +1,4 @@
-"""The room on nodes, and `fillNode`."""
+"""Tests how node capacity limits sizes, and `fillNode`."""
 
 from dataclasses import replace
 

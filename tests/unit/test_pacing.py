@@ -1,4 +1,4 @@
-"""Back-off, the work queue and the rolling window."""
+"""Tests back-off, the work queue and the rolling usage window."""
 
 import threading
 from dataclasses import replace

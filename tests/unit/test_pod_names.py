@@ -9,7 +9,7 @@ from verticalsizer.prometheus.pod_names import PodNames
 from verticalsizer.prometheus.queries import Queries
 from verticalsizer.prometheus.settings import Labels, Matcher
 
-LONG = "a-very-long-name-that-kubernetes-has-to-cut-in-pod-names-"  # 57 characters
+LONG = "a-very-long-name-that-kubernetes-has-to-cut-in-pod-names-"  # This is 57 characters long.
 
 
 def owner(kind, name, controller=None, generate_name="", **spec):

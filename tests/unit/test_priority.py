@@ -1,4 +1,4 @@
-"""Scarce quota: who gets it first, and who gives it back."""
+"""Tests which workloads get scarce quota first, and which give it back."""
 
 import pytest
 
@@ -11,7 +11,7 @@ def app(name, cpu="100m", memory="115Mi", **fields):
 
 
 def world_of(hard, needs, *objects, webhook=False):
-    """Padding is 15%."""
+    """Return a world with this CPU quota, and this usage for each workload. Targets add 15% of padding to it."""
     world = World(m.sizer(), m.quota("q", {"requests.cpu": hard}), *objects, webhook=webhook)
     for name, millicores in needs.items():
         world.uses(name, millicores, 100)

@@ -1,4 +1,4 @@
-"""Rules that hold for any namespace, on seeded, generated ones. SEEDS sets how many."""
+"""Tests the rules that must hold in any namespace, on seeded random ones. SEEDS sets how many are tried."""
 
 import copy
 import os
@@ -79,7 +79,7 @@ def lowest_limit(world, sizer, slot, template):
 
 
 def highest_limit(world, sizer, slot, template):
-    """Four times the template's, or what the user wrote in the sizer or a LimitRange."""
+    """Return the highest limit allowed: four times the template's, or a larger bound in the sizer or a LimitRange."""
     policy = world.objects["VerticalSizer", sizer]["spec"][slot.resource]
     written = [parse_quantity(policy[key]) for key in ("minAllowed", "maxAllowed") if key in policy]
     written += [

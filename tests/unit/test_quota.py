@@ -1,4 +1,4 @@
-"""How the plan shares quota."""
+"""Tests how the planner shares quota among workloads."""
 
 import pytest
 

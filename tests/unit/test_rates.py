@@ -1,4 +1,4 @@
-"""The cluster-wide rate."""
+"""Tests the cluster-wide rate limit."""
 
 import heapq
 from collections import Counter
@@ -9,7 +9,7 @@ from verticalsizer.controller.rate_limit import RateLimit
 
 
 def grants(rate, wanted, asked_at=None):
-    """Each namespace asks again when it is told to. Returns (time, namespace) for every grant."""
+    """Return (time, namespace) for every granted operation. Each namespace asks again when it is told to."""
     left, done = dict(wanted), []
     queue = sorted(((asked_at or {}).get(name, 0), name) for name in wanted)
     while queue:

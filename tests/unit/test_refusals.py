@@ -1,4 +1,4 @@
-"""Pods that the API server refuses at our size."""
+"""Tests what the planner does when the API server refuses pods at our size."""
 
 import pytest
 
@@ -33,7 +33,7 @@ def test_our_size_is_not_blamed_once_the_templates_has_been_refused_too():
 
 
 def refused(*failures):
-    """The webhook has let one pod through at its template's size, and marked it."""
+    """Return a world in which the webhook has admitted one pod at its template's size, and marked it as refused."""
     world = World(m.deployment("web", m.container("app", *TEMPLATE), replicas=2), m.sizer(), webhook=True)
     world.uses("web", 200, 300).settle().fields["create_failures"] = {
         OWNER.owner: [*map(CreateFailure.parse, failures)]

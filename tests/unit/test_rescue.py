@@ -1,4 +1,4 @@
-"""OOM kills, throttling, and memory that fills its limit."""
+"""Tests the response to OOM kills, CPU throttling, and memory usage that fills its limit."""
 
 import pytest
 

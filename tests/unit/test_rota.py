@@ -1,4 +1,4 @@
-"""Which namespaces a sweep visits."""
+"""Tests which namespaces a resync visits."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ NAMES = [f"team-{index}" for index in range(300)]
 
 
 def after_sweeps(count, names, *, queued=(), busy=()):
-    """How often each was read, and planned."""
+    """Run this many resyncs. Return how often each namespace had its history read, and was reconciled."""
     read_at, passed_at, readings, passes = dict.fromkeys(names, 0), dict.fromkeys(names, 0), Counter(), Counter()
     for now in range(1, count + 1):
         standings = {name: ResyncState(now - read_at[name], now - passed_at[name], name in busy) for name in names}

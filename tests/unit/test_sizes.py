@@ -1,4 +1,4 @@
-"""From usage to the size of one container, with no quota in the way."""
+"""Tests how one container's usage becomes its size, when no quota limits it."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def ratio(percent):
     return {"limitPolicy": "Ratio", "limitPercent": percent}
 
 
-# size before, usage (200m and 100Mi unless given), spec, size after, what capped it
+# Each case has the size before, the usage (200m and 100Mi unless given), the spec, the size after, and what capped it.
 CASES = {
     "requests are the percentile plus padding": (("1", "1Gi"), {}, {}, ("230m", "115Mi"), set()),
     "a peak does not move the requests": (("1", "1Gi"), {"peak": (900, 400)}, {}, ("230m", "115Mi"), set()),

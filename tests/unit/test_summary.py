@@ -1,4 +1,4 @@
-"""A cluster sizer's status."""
+"""Tests the status of a cluster sizer."""
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World

@@ -1,4 +1,4 @@
-"""Shrinks on trial, and resizes that the kubelet does not make."""
+"""Tests shrinks that are tried on a canary pod first, and resizes that the kubelet does not carry out."""
 
 import pytest
 

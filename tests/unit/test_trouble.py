@@ -1,4 +1,4 @@
-"""Trouble under a limit that we lowered brings the template's back, and status tells the truth about a crash."""
+"""Tests that a failure under a limit that we lowered restores the template's, and that status reports crashes."""
 
 import pytest
 
@@ -13,7 +13,7 @@ LOWERED, BOTH, MEMORY, CPU = ("230m", "200Mi"), ("2", "2Gi"), ("230m", "2Gi"), (
 
 
 def fitted(kind="Deployment", fields=None, **spec):
-    """Two replicas whose limits were lowered two days ago, which is long after the trial."""
+    """Return a world with two replicas whose limits were lowered two days ago, so the canary period is long over."""
     web = m.workload(kind, "web", m.container("app", *TEMPLATE, **fields or {}), replicas=2)
     world = World(web, m.sizer(**m.FIT | spec), webhook=True).uses("web", 200, 100).settle()
     return world.wait(2 * DAY).settle()

@@ -1,4 +1,4 @@
-"""A raise wins: in the template, and on a running pod."""
+"""Tests that a value which a user raises is kept, whether in the template or on a running pod."""
 
 from dataclasses import replace
 
