@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sandbox import Sandbox, cadvisor_series, wait_until
-from verticalsizer.client.resources import OWNERS, SIZERS
+from verticalsizer.client.api_resources import OWNERS, SIZERS
 from verticalsizer.kube.quantity import parse_quantity
 
 STEP, SCRAPES, WINDOW, PADDED = 300, 5, 8 * 288, 1.15

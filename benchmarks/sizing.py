@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from verticalsizer.api.enums import Strategy
 from verticalsizer.api.sizer import Sizer
+from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.cli.backtest.replay import replay
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.quantity import Resource

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.fleet.meters import resident_mib
 from sandbox import IMAGE, Sandbox, Series, cadvisor_series, wait_until
 from sandbox.api import Json
-from verticalsizer.client.resources import OWNERS, PODS, SIZERS
+from verticalsizer.client.api_resources import OWNERS, PODS, SIZERS
 from verticalsizer.kube.times import DAY, parse_duration
 
 _DAEMON_SETS, _WINDOW, _SCRAPE = 8, 8 * DAY, 120

@@ -38,7 +38,7 @@ rules:
 - apiGroups: [verticalsizer.io]
   resources: [verticalsizers/status]
   verbs: [patch]
-# The pods, and the rules that a resize must meet. A change to one wakes its namespace.
+# The pods, and the rules that a resize must meet. A change to one causes a reconcile of its namespace.
 - apiGroups: [""]
   resources: [pods, limitranges]
   verbs: [list, watch]
@@ -53,7 +53,7 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
-# Which workload a pod belongs to, the replicas that it lacks, and the room that its rollout needs.
+# Which workload a pod belongs to, the replicas that it lacks, and the quota that its rollout needs.
 - apiGroups: [apps]
   resources: [replicasets, statefulsets, daemonsets]
   verbs: [get, list, watch]

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from sandbox import helm
-from verticalsizer.api.crd import custom_resource_definitions
+from verticalsizer.api.crd_generator import custom_resource_definitions
 from verticalsizer.guards.registry import GUARD_STATES
 
 HERE = Path(__file__).parent

@@ -14,7 +14,7 @@ from tests.support.stage import ON_LARGE_NODE
 from tests.support.usage import flat_usage
 from tests.support.versions import LOWERS_MEMORY_LIMITS
 from verticalsizer.api.sizer import Sizer
-from verticalsizer.client.resources import LIMIT_RANGES, PODS, QUOTAS
+from verticalsizer.client.api_resources import LIMIT_RANGES, PODS, QUOTAS
 from verticalsizer.client.writer import resize_patch
 from verticalsizer.kube.limit_range import LimitRule, with_defaults
 from verticalsizer.kube.pod import Pod, Role
@@ -27,7 +27,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import WorkloadUsage
-from verticalsizer.reconciler.dry_run import FixedUsage, ReadOnlyClient
+from verticalsizer.reconciler.read_only import FixedUsage, ReadOnlyClient
 from verticalsizer.reconciler.reconcile import reconcile
 
 NAMESPACES, PODS_EACH, RESIZES_EACH = 125, 4, 6

@@ -13,7 +13,7 @@ from tests.support import manifests as m
 from tests.support.relay import relay
 from tests.support.rules import Rules
 from tests.support.stage import minutes
-from verticalsizer.client.resources import OWNERS, QUOTAS
+from verticalsizer.client.api_resources import OWNERS, QUOTAS
 
 APPS = {"a": ("Burstable", ("50m", "64Mi/256Mi")), "b": ("Guaranteed", ("100m/100m", "128Mi/128Mi"))}
 CLASSES = {app: {tier} for app, (tier, _) in APPS.items()}

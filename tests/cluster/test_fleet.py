@@ -10,7 +10,7 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import minutes
 from tests.support.status import Status
-from verticalsizer.client.resources import REPORTS
+from verticalsizer.client.api_resources import REPORTS
 from verticalsizer.client.webhook_registration import PROBE_ANSWER
 from verticalsizer.planner.select import MAX_WORKLOADS
 

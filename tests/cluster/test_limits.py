@@ -57,7 +57,7 @@ def test_a_cold_start_keeps_its_cpu_and_a_failed_one_under_fit_gets_it_back(stag
         stage.write_usage(stage.running(app)[0]["metadata"]["name"], 5, 40, times=minutes(9))
     stage.operate(*(m.sizer(app, app=app, **spec) for app, spec in apps.items()), webhook=True)
     assert "qosClass: Burstable would save 690m cpu" in stage.await_sized("plain").message("Sized")
-    stage.await_trial("fitted")
+    stage.await_canary("fitted")
     assert (stage.cpu("plain"), stage.cpu("fitted")) == (["700m/700m"], ["100m/100m"])
 
     for app in apps:
@@ -128,7 +128,7 @@ def test_a_jvm_with_no_flags_keeps_its_limit_and_under_fit_gets_it_back(stage, j
         stage.start(jvm(app), 87, 250, times=minutes(8))
     stage.operate(*(m.sizer(app, app=app, **spec) for app, spec in apps.items()), webhook=True)
     for app in apps:
-        stage.await_trial(app)
+        stage.await_canary(app)
     # The default heap is a quarter of this limit, which is too small.
     assert stage.sizes("fitted") == [("100m", "288Mi/500Mi")]
 

@@ -8,7 +8,7 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.rules import Rules
 from tests.support.stage import ON_LARGE_NODE, minutes
-from verticalsizer.client.resources import OWNERS, QUOTAS
+from verticalsizer.client.api_resources import OWNERS, QUOTAS
 
 STEPS = 200
 # The memory limits cover any usage in this test, because a limit is never reclaimed below the peaks.

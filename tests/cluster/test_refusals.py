@@ -7,7 +7,7 @@ import pytest
 from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE
-from verticalsizer.kube.provenance import REFUSED_ANNOTATION
+from verticalsizer.kube.size_origin import REFUSED_ANNOTATION
 from verticalsizer.kube.times import format_time
 
 TEMPLATE, SIZED = ("500m", "1Gi/1Gi"), ("230m", "345Mi/1Gi")
@@ -75,7 +75,7 @@ def test_so_does_the_pod_of_an_owner_that_we_do_not_know(stage):
     body["metadata"] = {"generateName": "web-", "labels": body["metadata"]["labels"], "ownerReferences": [owner]}
     stage.write_usage(stage.create_pod(body)["metadata"]["name"], 200, 300)
     stage.operate(m.sizer(), webhook=True)
-    stage.await_trial()
+    stage.await_canary()
 
     def attempt():
         return stage.box.api.request("POST", f"{stage.core}/pods", body)
@@ -93,7 +93,7 @@ def test_so_does_the_pod_of_an_owner_that_we_do_not_know(stage):
 def test_a_refusal_that_the_template_meets_too_is_not_put_down_to_our_size(stage, policy):
     stage.start(m.deployment("web", m.container("app", *TEMPLATE), **ON_LARGE_NODE), 200, 300)
     stage.operate(m.sizer(), webhook=True)
-    stage.await_trial()
+    stage.await_canary()
     stage.apply(m.quota("pods", {"pods": "0"}))
     stage.replace_pods()
     assert "exceeded quota" in stage.await_status(Sized="False CreationRefused").message("Sized")

@@ -9,7 +9,7 @@ import pytest
 from sandbox import free_port, wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE, minutes
-from verticalsizer.client.resources import WEBHOOKS
+from verticalsizer.client.api_resources import WEBHOOKS
 
 PODS = 30
 

@@ -12,7 +12,7 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE, ROOT, minutes
 from tests.support.versions import lowers_a_memory_limit
-from verticalsizer.kube.provenance import TEMPLATE_ANNOTATION
+from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION
 
 RELEASE = "64144ea"
 
@@ -51,7 +51,7 @@ def test_nothing_stored_is_lost_no_rescue_is_repeated_and_lowered_limits_come_ba
     sizer = m.sizer(selector=others, minHistory="36h", containers=[{"name": "proxy", "cpu": {"percentile": 99}}])
     stage.operate(sizer, m.sizer("kept", app="kept"), command=release, webhook=True)
     stage.await_sized()
-    stage.await_trial("kept")
+    stage.await_canary("kept")
     stage.kubectl("scale", "deployment/web", "--replicas=2")
     stage.report_kill(stage.pods("killed")[0])
     wait_until("the rescue", lambda: stage.sizes("killed") == [("230m", "200Mi/300Mi")])

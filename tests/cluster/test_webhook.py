@@ -11,8 +11,8 @@ from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.meddler import injecting, meddling
 from tests.support.stage import ON_LARGE_NODE
-from verticalsizer.client.resources import WEBHOOKS
-from verticalsizer.kube.provenance import TEMPLATE_ANNOTATION
+from verticalsizer.client.api_resources import WEBHOOKS
+from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION
 
 TEMPLATE, SIZED = ("500m/1", "256Mi/512Mi"), ("230m/1", "115Mi/512Mi")
 APP = m.container("app", *TEMPLATE)

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sandbox import wait_until
 from tests.support import manifests as m
-from verticalsizer.client.resources import WEBHOOKS
-from verticalsizer.webhook.certificate import Identity, merged_bundle
+from verticalsizer.client.api_resources import WEBHOOKS
+from verticalsizer.webhook.certificate import ServingCertificate, merged_bundle
 
 
 @contextmanager
@@ -42,7 +42,10 @@ def meddling(stage, patch_for, *, refusal=None, resizes=False, once=False):
         def log_message(self, *_):
             pass
 
-    identity, path = Identity.issue("127.0.0.1", "meddler", 3600, time.time()), stage.box.directory / "meddler.pem"
+    identity, path = (
+        ServingCertificate.issue("127.0.0.1", "meddler", 3600, time.time()),
+        stage.box.directory / "meddler.pem",
+    )
     path.write_bytes(identity.pem)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(path)

@@ -4,7 +4,7 @@ from kubernetes.utils import parse_quantity
 
 from sandbox import wait_until
 from tests.support.versions import LOWERS_MEMORY_LIMITS
-from verticalsizer.client.resources import OWNERS, SIZERS
+from verticalsizer.client.api_resources import OWNERS, SIZERS
 
 
 def amount(spec, line):

@@ -1,5 +1,6 @@
 """A test's own namespace in the sandbox, with helpers for what a user would do and inspect there."""
 
+import difflib
 import json
 import sys
 import time
@@ -11,7 +12,7 @@ from sandbox import cadvisor_series, free_port, helm, pod_status, wait_until
 from tests.support.manifests import size_of, sizer
 from tests.support.status import Status
 from tests.support.usage import DAY, MIB
-from verticalsizer.client.resources import HORIZONTAL_SCALERS, OWNERS, SIZERS, WEBHOOKS
+from verticalsizer.client.api_resources import HORIZONTAL_SCALERS, OWNERS, SIZERS, WEBHOOKS
 from verticalsizer.kube.times import parse_time
 
 ROOT = Path(__file__).parents[2]
@@ -213,7 +214,7 @@ class Stage:
     def await_sized(self, name="sizer", **options):
         return self.await_status(name, Sized="True AtTarget", **options)
 
-    def await_trial(self, name="sizer"):
+    def await_canary(self, name="sizer"):
         """Wait until the canary period ends, after which new pods get the smaller size too."""
         (workload,) = self.await_sized(name).body["workloads"]
         end = parse_time(workload["guards"]["trial"]["endTime"])
@@ -239,6 +240,8 @@ class Stage:
         return [pod["metadata"]["generation"] for pod in pods] + [s["metadata"]["resourceVersion"] for s in sizers]
 
     def assert_quiet(self, seconds=3):
-        before = self.versions()
+        before, sizers = self.versions(), self.kubectl("get", "vsz", "-o=yaml").stdout
         time.sleep(seconds)
-        assert self.versions() == before
+        after = self.versions()
+        changes = difflib.unified_diff(sizers.splitlines(), self.kubectl("get", "vsz", "-o=yaml").stdout.splitlines())
+        assert after == before, "\n".join(changes)

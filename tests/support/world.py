@@ -5,7 +5,6 @@ from dataclasses import replace
 from tests.support import manifests
 from tests.support.status import Status
 from tests.support.usage import STEP, flat_usage
-from verticalsizer.admission.new_pod import size_new_pod
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.snapshot_reader import with_quotas
 from verticalsizer.guards.canary import CanaryState
@@ -15,14 +14,15 @@ from verticalsizer.kube.limit_range import LimitRule, with_defaults
 from verticalsizer.kube.node import Node, NodeLoad
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
-from verticalsizer.kube.provenance import Change
 from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.size_origin import Change
 from verticalsizer.kube.sizes import changed_values, format_resources, of_container
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import WorkloadUsage
+from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
 from verticalsizer.planner.nodes_to_read import nodes_to_read
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.backoff import PodBackoff
@@ -217,7 +217,7 @@ class World:
         self.status_writes, self.sent, self.disruptions, self.is_kubelet_prompt = 0, [], [], kubelet
         return reconcile(self.sizers(), self, self, lambda: Timing(self.now), self.backoff, **options)
 
-    def run_pass(self, kubelet=True):
+    def reconcile_once(self, kubelet=True):
         """Reconciles, and returns the plan."""
         made = self.reconcile(kubelet).plan
         for error in made.failures.values():
@@ -227,7 +227,7 @@ class World:
     def settle(self, passes=12):
         """Reconciles until nothing is written. Time passes only for a canary."""
         for _ in range(passes):
-            made = self.run_pass()
+            made = self.reconcile_once()
             if not made.resizes and not self.status_writes:
                 canaries = filter(None, (workload.state(CanaryState).trial for workload in made.workloads))
                 end = max((canary.end_time or 0 for canary in canaries), default=0)

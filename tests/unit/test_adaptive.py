@@ -50,7 +50,7 @@ def test_a_restart_and_the_rest_of_the_hour_do_not_change_the_choice():
         for r, s in samples.items()
     }
     world.now += 3300
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     assert choice(world) == before
 
 
@@ -95,7 +95,7 @@ def test_the_replay_gives_what_the_operators_plan_does(strategy):
         samples = world.wait(3600).samples["web"]["app"].samples
         for resource, values in zip(Resource, (cpu, memory), strict=True):
             samples[resource] = replace(samples[resource], values=values[: hour * 12])
-        world.run_pass()
+        world.reconcile_once()
         assert sorted(amount / 1000 for amount in world.pods["web-0"].sizes.values()) == sorted(sizes[:, hour])
 
 

@@ -2,13 +2,16 @@
 
 from cryptography import x509
 
-from verticalsizer.webhook.certificate import Identity, merged_bundle
+from verticalsizer.webhook.certificate import ServingCertificate, merged_bundle
 
 NOW, DAY = 1_800_000_000, 86400
 
 
 def bundle_after(holders):
-    bundle, identities = b"", [Identity.issue("host", holder, DAY, NOW + n) for n, holder in enumerate(holders)]
+    bundle, identities = (
+        b"",
+        [ServingCertificate.issue("host", holder, DAY, NOW + n) for n, holder in enumerate(holders)],
+    )
     for identity in identities:
         bundle = merged_bundle(bundle, [identity], identity.issued)
     assert b"PRIVATE" not in bundle
@@ -26,6 +29,6 @@ def test_replicas_that_come_and_go_do_not_grow_it():
 
 
 def test_expired_certificates_and_damage_are_dropped():
-    old, new = (Identity.issue("host", str(time), DAY, time) for time in (NOW, NOW + 2 * DAY))
+    old, new = (ServingCertificate.issue("host", str(time), DAY, time) for time in (NOW, NOW + 2 * DAY))
     for bundle in (b"damaged", merged_bundle(b"", [old], NOW)):
         assert x509.load_pem_x509_certificates(merged_bundle(bundle, [new], new.issued)) == [new.certificate]

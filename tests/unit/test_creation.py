@@ -10,10 +10,10 @@ from tests.support import generated
 from tests.support import manifests as m
 from tests.support.world import World
 from verticalsizer.kube.pod import Pod
-from verticalsizer.kube.provenance import TEMPLATE_ANNOTATION
 from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.resize_rules import check_sizes
 from verticalsizer.kube.resource_quota import Ledger, Quota, cost
+from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION
 from verticalsizer.kube.sizes import format_resources
 from verticalsizer.webhook.edits import NewSize, resize_pod
 from verticalsizer.webhook.recent_admissions import RecentAdmissions
@@ -235,7 +235,9 @@ def test_pods_admitted_a_moment_ago_count_once(shown, seconds, room):
     for _ in range(2):
         recent.record("shop", pod, 0, Ledger.from_status([empty]), cost([empty], pod, pod.sizes), 0)
     assert list(
-        recent.expected("shop", Ledger.from_status([Quota("q", "cpu", 1000, shown)]), seconds).headroom.values()
+        recent.estimated_headroom(
+            "shop", Ledger.from_status([Quota("q", "cpu", 1000, shown)]), seconds
+        ).headroom.values()
     ) == [room]
 
 
@@ -247,7 +249,9 @@ def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
     )
     recent.record("shop", pod, 0, Ledger.from_status([quota]), cost([quota], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
-    assert [recent.expected("shop", Ledger.from_status([quota]), read_at).headroom[quota] for read_at in (0.5, 2)] == [
+    assert [
+        recent.estimated_headroom("shop", Ledger.from_status([quota]), read_at).headroom[quota] for read_at in (0.5, 2)
+    ] == [
         700,
         1000,
     ]
@@ -259,4 +263,4 @@ def test_of_two_pods_that_saw_the_same_room_both_count_when_only_one_exists():
     for _ in range(2):
         recent.record("shop", pod, 0, Ledger.from_status([empty]), cost([empty], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
-    assert recent.expected("shop", Ledger.from_status([with_one]), 2).headroom[with_one] == 400
+    assert recent.estimated_headroom("shop", Ledger.from_status([with_one]), 2).headroom[with_one] == 400

@@ -18,7 +18,7 @@ def world_of(*objects, web=None, **spec):
 def disrupted(world, passes=4):
     """Run a few reconciles, and return the first disruption, or None."""
     for _ in range(passes):
-        world.wait(61).run_pass()
+        world.wait(61).reconcile_once()
         if world.disruptions:
             return world.disruptions[0]
     return None

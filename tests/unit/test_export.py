@@ -9,9 +9,9 @@ from tests.support import manifests as m
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import DIMENSIONS, Slot
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.manifests.documents import FileError, UnsafeError
-from verticalsizer.manifests.sizers import read_sizers
-from verticalsizer.manifests.workloads import Edit, Target, edit_of, write_all
+from verticalsizer.manifest_files.documents import FileError, UnsafeError
+from verticalsizer.manifest_files.sizers import read_sizers
+from verticalsizer.manifest_files.workloads import Edit, Target, edit_of, write_all
 
 HEAD = """\
 # The shop's front end

@@ -52,7 +52,7 @@ def test_a_heap_that_follows_its_limit_unannounced(spec, share, limit):
 def test_one_kill_is_one_rescue_where_status_is_lost_at_every_pass(kind):
     world = world_of(kind=kind).oom_kill()
     for _ in range(20):
-        world.wait(2).run_pass()
+        world.wait(2).reconcile_once()
         world.lose_status()
     assert world.size()[1] == "345Mi/518Mi"
 
@@ -61,7 +61,7 @@ def test_one_kill_is_one_rescue_where_status_is_lost_at_every_pass(kind):
 def test_a_leak_is_bounded_where_status_is_lost_at_every_pass(kind):
     world = world_of(kind=kind)
     for _ in range(20):
-        world.oom_kill().run_pass()
+        world.oom_kill().reconcile_once()
         world.lose_status()
     assert parse_quantity(world.limit()) <= 4 * 345 * MI
 
@@ -124,6 +124,6 @@ def test_a_leak_in_an_injected_sidecar_is_bounded_where_status_is_lost_at_every_
     fields = {name: getattr(injected, name) for name in ("containers", "sizes", "original")}
     world = world_of().change("web-0", reported=injected.sizes, **fields)
     for _ in range(10):
-        world.oom_kill(container="proxy").run_pass()
+        world.oom_kill(container="proxy").reconcile_once()
         world.lose_status()
     assert world.size(container="proxy")[1].endswith("/518Mi")

@@ -6,8 +6,8 @@ import pytest
 from tests.support import manifests as m
 from tests.support.usage import flat_usage
 from tests.support.world import NOW, World, node
+from verticalsizer.kube.pod_spec_hints import Heap
 from verticalsizer.kube.quantity import MI, Resource
-from verticalsizer.kube.sizing_hints import Heap
 from verticalsizer.kube.times import format_time
 
 
@@ -139,9 +139,9 @@ def test_a_start_gets_the_cpu_of_earlier_ones_and_gives_it_back(options, steady,
     assert world.cpu("web-0") == [steady]
     del world.pods["web-0"]
     assert world.create("web-0").change("web-0", ready_since=None).cpu("web-0") == [starting]
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     assert (world.status()["Sized"], world.status().target()[0]) == ("False Starting", steady)
-    world.change("web-0", ready_since=world.now).wait(60).run_pass()
+    world.change("web-0", ready_since=world.now).wait(60).reconcile_once()
     assert world.cpu("web-0") == [steady]
 
 

@@ -47,14 +47,14 @@ def test_a_pod_on_a_node_too_small_takes_what_fits():
 def test_smaller_nodes_never_cut_a_pod_below_its_size(fields):
     nodes = [node(taints=[{"key": "drain", "effect": "NoSchedule"}]), node("small", "1")]
     world = World(app(cpu="4600m"), m.sizer(), *nodes).change("web-0", **fields).uses("web", 4000, 100)
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
 
 
 def test_deferred_growth_is_waited_for_and_then_cut_to_what_is_free():
     world = World(app(), m.sizer(), SMALL).uses("web", 1500, 100)
     world.node_loads["node"] = NodeLoad({Resource.CPU: 1200}, {})
-    world.run_pass(kubelet=False)
-    assert not world.change("web-0", resize=ResizeState("Deferred", "full", NOW)).run_pass(kubelet=False).resizes
+    world.reconcile_once(kubelet=False)
+    assert not world.change("web-0", resize=ResizeState("Deferred", "full", NOW)).reconcile_once(kubelet=False).resizes
     world.change("web-0", resize=ResizeState("Deferred", "full", NOW - 180)).settle()
     assert (world.cpu("web-0"), world.status()["Sized"]) == (["800m"], "False NodeFull")
     world.node_loads.clear()
@@ -76,7 +76,7 @@ def test_a_pod_that_we_made_too_large_to_schedule_goes_back_to_its_template(mode
     world.scale("web", 2).create("web-1")
     assert world.cpu("web-1") == ["1150m"]
     world.change("web-1", node=None, phase="Pending", reported={}, unschedulable=Unschedulable(NOW - 60, True))
-    world.run_pass(kubelet=False)
+    world.reconcile_once(kubelet=False)
     assert world.cpu("web-1") == ["100m"]
 
 
@@ -87,7 +87,7 @@ def filled(*objects, size=("100m/400m", "115Mi/200Mi"), replicas=1, **spec):
 
 def test_each_round_adds_one_step_to_requests_and_limits():
     world = World(app("web", "230m/400m", "115Mi/200Mi"), m.sizer(**FILL), SMALL).uses("web", 200, 100)
-    seen = [world.size() for _ in range(2) if world.run_pass()]
+    seen = [world.size() for _ in range(2) if world.reconcile_once()]
     assert seen == [("253m/440m", "127Mi/220Mi"), ("279m/485m", "140Mi/243Mi")]
 
 
@@ -96,7 +96,7 @@ def test_each_round_adds_one_step_to_requests_and_limits():
 )
 def test_a_pod_loses_its_turn_only_if_its_resize_is_refused_or_hangs(reason, seconds, after):
     world = World(app("web", "230m", replicas=2), m.sizer(**FILL), SMALL).uses("web", 200, 100)
-    world.change("web-1", resize=ResizeState(reason, "", NOW - seconds)).run_pass()
+    world.change("web-1", resize=ResizeState(reason, "", NOW - seconds)).reconcile_once()
     assert world.cpu("web-0", "web-1") == [after, "230m"]
 
 
@@ -105,7 +105,7 @@ def test_a_pod_whose_write_was_lost_makes_up_its_step(step, rounds):
     world = World(app("web", "230m", replicas=2), m.sizer(fillNode={"stepPercent": step}), SMALL).uses("web", 200, 100)
     for _ in range(rounds + 1):
         before = world.pods["web-1"]
-        world.run_pass()
+        world.reconcile_once()
     world.pods["web-1"] = before
     assert [world.settle(60).size(pod) for pod in world.pods] == [("1", "512Mi")] * 2
 
@@ -139,7 +139,7 @@ def test_what_stops_filling(options, objects, after):
 def test_the_surplus_is_given_up_at_once_for_a_waiting_pod():
     world = filled(size=("100m", "100Mi"))
     world.fields["pending_elsewhere"] = (waiting("1500m", 0),)
-    world.run_pass()
+    world.reconcile_once()
     assert world.size() == ("500m", "1Gi")
 
 
@@ -152,7 +152,7 @@ def test_the_surplus_is_given_up_for_a_neighbours_growth():
 def test_an_outage_takes_no_surplus_away():
     world = filled()
     world.outage = True
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
 
 
 def test_no_container_is_restarted_for_a_surplus():

@@ -51,14 +51,14 @@ def test_padding(name, need, hard, after):
 def test_padding_is_not_taken_under_a_quota_that_they_do_not_share():
     own = m.quota("high", {"cpu": "100m"}, classes=("In", "high"))
     world = world_of("9", {"high": 900, "low": 1000}, own, classed("high"), classed("low", "1150m"))
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
 
 
 def test_padding_is_not_taken_from_an_equal_or_where_history_is_in_doubt():
-    assert not world_of("1250m", {"a": 900, "b": 1000}, app("a"), app("b", "1150m")).run_pass().resizes
+    assert not world_of("1250m", {"a": 900, "b": 1000}, app("a"), app("b", "1150m")).reconcile_once().resizes
     world = world_of("1250m", {"high": 900, "low": 1000}, classed("high"), classed("low", "1150m"))
     world.usage_fields["low"] = {"last_seen": {}}
-    assert not world.change("low-0", created=world.now - 3600).run_pass().resizes
+    assert not world.change("low-0", created=world.now - 3600).reconcile_once().resizes
 
 
 def test_status_shows_each_quota():
@@ -124,7 +124,7 @@ def test_a_missing_replica_gets_its_room_from_growth_while_a_shrink_is_still_on_
     assert world.cpu("grown-0", "shrunk-0", "shrunk-1") == ["391m", "300m", "300m"]
     world.uses("shrunk", 130, 100).scale("scaled", 2)
     for _ in range(3):
-        world.run_pass()
+        world.reconcile_once()
     assert world.cpu("grown-0", "shrunk-0", "shrunk-1") == ["350m", "150m", "300m"]
 
 

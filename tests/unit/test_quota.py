@@ -94,14 +94,14 @@ def test_an_overdrawn_quota_forces_no_shrink_and_allows_one():
 def test_growth_waits_until_the_kubelet_reports_the_shrink():
     world = world_of({"a": 100, "b": 900}, app("a"), app("b"), cpu_quota("1")).run_at("a-0", m.container("app", "900m"))
     for _ in range(2):
-        world.run_pass(kubelet=False)
+        world.reconcile_once(kubelet=False)
         assert (world.cpu("a-0", "b-0"), world.status()["Sized"]) == (["100m", "100m"], "False WaitingForQuota")
     assert world.change("a-0", reported=world.pods["a-0"].sizes).settle().cpu("b-0") == ["900m"]
 
 
 def test_a_stuck_shrink_is_not_counted_on():
     world = world_of({"a": 100, "b": 900}, app("a", "500m"), app("b"), cpu_quota("1"))
-    world.run_pass(kubelet=False)
+    world.reconcile_once(kubelet=False)
     assert world.change("a-0", resize=ResizeState("Error", "no")).settle().cpu("b-0") == ["500m"]
 
 
@@ -109,7 +109,7 @@ def test_in_one_pod_the_shrink_goes_first():
     web = m.deployment("web", m.container("app", "900m", "100Mi"), m.container("helper", "100m", "100Mi"))
     world = world_of({"web": 100}, web, cpu_quota("1")).uses("web", 900, 100, "helper")
     for expected in (["100m", "100m"], ["100m", "900m"]):
-        world.run_pass()
+        world.reconcile_once()
         assert [world.size(container=name)[0] for name in ("app", "helper")] == expected
 
 

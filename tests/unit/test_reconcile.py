@@ -19,7 +19,7 @@ def test_two_workloads_do_not_spend_the_same_headroom():
     """Both get their share of what the third will free, but what is free already is enough for only one of them."""
     apps = [m.deployment("a", SMALL), m.deployment("b", SMALL), m.pod("large", m.container("app", "1", "115Mi"))]
     world = World(*apps, m.sizer(), m.quota("q", {"cpu": "1600m"}))
-    world.uses("a", 400, 100).uses("b", 400, 100).uses("large", 100, 100).run_pass(kubelet=False)
+    world.uses("a", 400, 100).uses("b", 400, 100).uses("large", 100, 100).reconcile_once(kubelet=False)
     assert world.cpu("a-0", "b-0", "large") == ["460m", "100m", "115m"]
     assert world.change("large", reported=world.pods["large"].sizes).settle().cpu("a-0", "b-0") == ["460m", "460m"]
 
@@ -32,35 +32,35 @@ def test_two_evictions_do_not_count_on_the_same_quota(quotas, evictions):
     world = World(*apps, m.sizer(mode="InPlaceOrRecreate", qosClass="Guaranteed"), *quotas, webhook=True)
     world.uses("a", 200, 100).uses("b", 200, 100)
     while not world.disruptions and world.now < NOW + 600:
-        world.wait(61).run_pass()
+        world.wait(61).reconcile_once()
     assert len(world.disruptions) == evictions
 
 
 def test_a_refused_resize_is_not_sent_again_until_its_back_off_ends():
     world = growing()
     world.refusal = REFUSED
-    assert [len(world.wait(50).run_pass().resizes) for _ in range(4)] == [1, 0, 0, 1]
+    assert [len(world.wait(50).reconcile_once().resizes) for _ in range(4)] == [1, 0, 0, 1]
     assert world.status()["Sized"] == "False ResizeRefused"
 
 
 def test_a_new_oom_kill_cuts_a_back_off_short():
     world = growing()
     world.refusal = REFUSED
-    world.run_pass()
+    world.reconcile_once()
     world.refusal = None
-    world.oom_kill().run_pass()
+    world.oom_kill().reconcile_once()
     assert world.limit() == "300Mi"
 
 
 def with_canary():
     world = World(m.deployment("web", m.container("app", "1", "115Mi")), m.sizer()).uses("web", 200, 100)
-    world.run_pass()
+    world.reconcile_once()
     return world
 
 
 def with_slow_kubelet():
     world = growing()
-    world.run_pass(kubelet=False)
+    world.reconcile_once(kubelet=False)
     return world
 
 
@@ -97,7 +97,7 @@ def loading():
 
 def test_history_that_is_still_loading_changes_no_pod_and_is_not_reported_as_missing():
     world = loading()
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     assert world.status()["RecommendationAvailable"] == "False InsufficientHistory"
     assert "still being read" in world.status().message("RecommendationAvailable")
 
@@ -120,15 +120,15 @@ UNSAVED_STATE = {
 def test_guard_state_is_stored_before_it_is_acted_on(write, is_killed, is_sent):
     world = growing().oom_kill() if is_killed else growing().uses("web", 10, 100)
     world.write_status = lambda sizer, status: write
-    assert world.run_pass().resizes
+    assert world.reconcile_once().resizes
     assert bool(world.sent) is is_sent
 
 
 def test_no_pod_is_evicted_unless_status_has_counted_it():
     web = m.deployment("web", m.container("app", "230m", "115Mi"), replicas=2)
     world = World(web, m.sizer(mode="InPlaceOrRecreate", qosClass="Guaranteed"), webhook=True).uses("web", 200, 100)
-    world.run_pass()
+    world.reconcile_once()
     world.write_status = lambda sizer, status: StatusWrite.FAILED
-    (update,) = world.wait(61).run_pass().updates.values()
+    (update,) = world.wait(61).reconcile_once().updates.values()
     assert update.disruption
     assert not world.disruptions

@@ -40,7 +40,7 @@ NO_HISTORY = {
 @pytest.mark.parametrize(("objects", "options", "after"), NO_HISTORY.values(), ids=NO_HISTORY)
 def test_a_kill_before_the_first_sample(objects, options, after):
     world = world_of(*objects, **options).oom_kill()
-    world.run_pass()
+    world.reconcile_once()
     assert (memory(world), memory(world.settle())) == (after, after)
 
 
@@ -68,14 +68,16 @@ def killed_and_down(world, restarts):
 def test_a_raise_made_while_the_container_was_down_is_repeated_once_it_runs():
     world = killed_and_down(world_of(), 0)
     world.change("web-0", states={"app": ContainerState(1, world.now + 1, world.now)})
-    assert [memory(world) for _ in range(3) if world.run_pass()] == ["199Mi/300Mi", "200Mi/300Mi", "200Mi/300Mi"]
+    assert [memory(world) for _ in range(3) if world.reconcile_once()] == ["199Mi/300Mi", "200Mi/300Mi", "200Mi/300Mi"]
 
 
 @pytest.mark.parametrize(("mode", "reason"), [("InPlace", "OOMKilled"), ("InPlaceOrRecreate", "Recreating")])
 def test_a_container_that_is_never_seen_running_needs_a_new_pod(mode, reason):
     world = world_of(replicas=2, mode=mode, memory={"maxAllowed": "300Mi"})
     killed_and_down(killed_and_down(world, 0), 1)
-    assert any(update.disruption for update in world.wait(61).run_pass().updates.values()) == (reason == "Recreating")
+    assert any(update.disruption for update in world.wait(61).reconcile_once().updates.values()) == (
+        reason == "Recreating"
+    )
     assert "applies a higher limit only to a running container" in world.status().message("Sized")
 
 

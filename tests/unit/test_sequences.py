@@ -143,7 +143,9 @@ class Sequences(RuleBasedStateMachine):
 
     @rule(workload=workloads)
     def scraping_stops(self, workload):
-        self.world.stale.setdefault(workload, dict(self.world.samples[workload]))
+        """The last samples are low, so trusting them would shrink the pods."""
+        self.change_usage(workload, (20, 30))
+        self.world.stale[workload] = dict(self.world.samples[workload])
         self.world.wait(HOUR)
 
     @rule(is_prompt=st.booleans())
@@ -309,7 +311,7 @@ class Sequences(RuleBasedStateMachine):
         world = copy.deepcopy(self.world)
         world.objects = {key: body for key, body in world.objects.items() if key[0] != "VerticalSizer"}
         assert all(world.admit(name).sizes == world.template(name) for name in WORKLOADS)
-        assert (world.run_pass().resizes, world.status_writes) == ([], 0)
+        assert (world.reconcile_once().resizes, world.status_writes) == ([], 0)
 
     def rule_8_the_process_holds_no_state(self, before):
         """Another operator that is given a copy of the cluster, and of the back-off, makes the same writes."""

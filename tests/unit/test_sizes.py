@@ -203,7 +203,7 @@ CASES = {
 @pytest.mark.parametrize(("before", "usage", "spec", "after", "caps"), CASES.values(), ids=CASES)
 def test_size(before, usage, spec, after, caps):
     world = World(m.deployment("web", m.container("app", *before)), m.sizer(**spec))
-    world.uses("web", **{"millicores": 200, "mib": 100} | usage).run_pass()
+    world.uses("web", **{"millicores": 200, "mib": 100} | usage).reconcile_once()
     assert (world.size(), world.status().target(), world.status().caps()) == (after, after, caps)
     assert (world.settle().size(), world.status()["Sized"]) == (after, "True AtTarget")
 
@@ -227,7 +227,7 @@ def test_status_shows_the_way_from_usage_to_target():
 
 def test_equal_values_in_another_spelling_cause_no_write():
     world = World(m.deployment("web", m.container("app", "0.23", f"{115 * MIB}/0.1953125Gi")), m.sizer())
-    assert not world.uses("web", 200, 100).run_pass().resizes
+    assert not world.uses("web", 200, 100).reconcile_once().resizes
 
 
 def test_sidecars_are_sized_and_init_and_unmanaged_containers_are_not():
@@ -313,7 +313,7 @@ def test_a_limit_range_default_is_never_pushed_onto_an_unmanaged_container():
     world = World(
         web, m.sizer(containers=[{"name": "agent", "managed": False}]), m.limit_range("a", default={"memory": "64Mi"})
     )
-    assert not world.uses("web", 200, 100).run_pass().resizes
+    assert not world.uses("web", 200, 100).reconcile_once().resizes
     assert world.status()["Sized"] == "False LimitRangeConflict"
     assert "container agent the default limits.memory of LimitRange a" in world.status().message("Sized")
 

@@ -46,7 +46,7 @@ def test_decisions_do_not_change_when_a_large_status_drops_its_displayed_fields(
         return world.uses("web", 900, 100).settle().status().container(), world.sizers()[0].stored[WEB]
 
     whole, before = state()
-    monkeypatch.setattr("verticalsizer.status.size_limit._MAX_WORKLOAD_BYTES", 650)
+    monkeypatch.setattr("verticalsizer.status.truncation._MAX_WORKLOAD_BYTES", 650)
     slim, after = state()
     assert whole.keys() - slim.keys() == {"usage", "current", "cappedBy"}
     assert after == before
@@ -56,6 +56,6 @@ def test_decisions_do_not_change_when_a_large_status_drops_its_displayed_fields(
 
 def test_a_spec_from_a_later_release_keeps_its_pods_and_says_what_is_unknown():
     world = World(m.deployment("web", m.container("app", "1", "1Gi")), m.sizer("a", mode="Teleport"), m.sizer("b"))
-    assert not world.uses("web", 200, 100).run_pass().resizes
+    assert not world.uses("web", 200, 100).reconcile_once().resizes
     assert world.status("a")["Ready"] == "False InvalidSpec"
     assert world.status("a").message("Ready").startswith("spec.mode: it should be 'Recommend', ")

@@ -73,7 +73,7 @@ def test_a_new_sizer_sees_a_recent_raise_in_the_replica_sets(age, cpu):
     owners = {**snapshot.owners, ours: replace(snapshot.owners[ours], created=NOW - age), earlier.ref: earlier}
     snapshot = replace(snapshot, owners=owners)
     world.snapshot = lambda: snapshot
-    world.run_pass()
+    world.reconcile_once()
     assert parse_quantity(world.status().target()[0]) == cpu
 
 
@@ -93,7 +93,7 @@ def test_a_raise_by_hand_is_not_given_back_for_a_missing_replica_nor_withdrawn_w
     before = world.pods["web-1"].sizes
     world.resize_by_hand("web-1", m.container("app", "2"))
     world.change("web-1", reported=before, resize=ResizeState("Deferred", "full", world.now)).wait(600)
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
 
 
 def test_a_kill_that_someone_has_answered_by_hand_raises_nothing_more():

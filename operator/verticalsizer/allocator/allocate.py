@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
+from verticalsizer.allocator.apply_guard_holds import quota_kept_by_holds, with_hold
 from verticalsizer.allocator.demand import Demand
-from verticalsizer.allocator.fair_share import PendingPods
+from verticalsizer.allocator.fair_share_algorithm import PendingPods
 from verticalsizer.allocator.fill_node import fill_nodes, surplus_by_node
 from verticalsizer.allocator.future_pods import FuturePods, future_pods
-from verticalsizer.allocator.holds import quota_kept_by_holds, with_hold
 from verticalsizer.allocator.node_sharing import share_nodes
 from verticalsizer.allocator.quota_sharing import share_quota
 from verticalsizer.allocator.replacement_reserve import replacement_cost

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from verticalsizer.allocator.demand import Demand
 from verticalsizer.allocator.spare_capacity import demand_on_spare, share_of_spare, within_limit_ranges
-from verticalsizer.api.stored import StoredState
+from verticalsizer.api.status_stored import StoredState
 from verticalsizer.kube.node_capacity import node_quotas
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_totals import pod_total

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from verticalsizer.admission.new_pod import size_new_pod
-from verticalsizer.allocator.fair_share import PendingPods
+from verticalsizer.allocator.fair_share_algorithm import PendingPods
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_template import next_pod
@@ -14,6 +13,7 @@ from verticalsizer.kube.resize_rules import check_sizes
 from verticalsizer.kube.resource_quota import Cost, Ledger, cost
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
 
 
 class FuturePods(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from verticalsizer.allocator.demand import Demand, by_priority
-from verticalsizer.allocator.fair_share import FairShare, PendingPods
+from verticalsizer.allocator.fair_share_algorithm import FairShare, PendingPods
 from verticalsizer.allocator.reclaim import without_growth
 from verticalsizer.kube.node_capacity import check_node_size, node_ledger, node_quotas, placement_costs
 from verticalsizer.kube.pod import Pod
@@ -60,7 +60,7 @@ def _shrunk_if_unschedulable(
     pod = allocation.pod
     if (
         not pod.unschedulable
-        or not pod.unschedulable.lacks_room
+        or not pod.unschedulable.lacks_resources
         or timing.now - pod.unschedulable.since < timing.interval
     ):
         return allocation
@@ -91,7 +91,9 @@ def _pending_pods(allocations: Mapping[str, PodAllocation], snapshot: Snapshot, 
     pods += [(pod, pod.sizes) for pod in snapshot.pending_elsewhere]
     pods.sort(key=lambda entry: (-entry[0].priority, entry[0].created, entry[0].name))
     return [
-        PendingPods(placement_costs(pod, sizes, snapshot), reclaims_growth=pod.is_starved(timing.overdue_before))
+        PendingPods(
+            placement_costs(pod, sizes, snapshot), reclaims_growth=pod.is_pending_for_resources(timing.overdue_before)
+        )
         for pod, sizes in pods[:_MAX_PENDING_PODS]
     ]
 

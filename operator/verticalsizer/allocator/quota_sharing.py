@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from verticalsizer.allocator.demand import Demand, by_priority
-from verticalsizer.allocator.fair_share import FairShare, PendingPods
+from verticalsizer.allocator.fair_share_algorithm import FairShare, PendingPods
 from verticalsizer.allocator.future_pods import FuturePods
 from verticalsizer.allocator.reclaim import without_padding
 from verticalsizer.allocator.replacement_reserve import FairShareWithReserve

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from verticalsizer.allocator.demand import Demand
-from verticalsizer.allocator.fair_share import FairShare
+from verticalsizer.allocator.fair_share_algorithm import FairShare
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.resource_quota import Cost, Ledger, cost, max_cost, weighted_sum
 from verticalsizer.kube.sizes import Sizes

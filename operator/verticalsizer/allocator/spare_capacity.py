@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from verticalsizer.allocator.demand import Demand
-from verticalsizer.allocator.fair_share import FairShare
+from verticalsizer.allocator.fair_share_algorithm import FairShare
 from verticalsizer.kube.node_capacity import node_quotas
 from verticalsizer.kube.resource_quota import Ledger, cost
 from verticalsizer.kube.sizes import Sizes

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from verticalsizer.allocator.demand import Demand
 from verticalsizer.allocator.spare_capacity import demand_on_spare, share_of_spare, within_limit_ranges
-from verticalsizer.kube.container_state import LONGEST_START
+from verticalsizer.kube.container_state import MAX_STARTUP_TIME
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource, round_up
 from verticalsizer.kube.resource_quota import Cost, Ledger, weighted_sum
@@ -74,4 +74,4 @@ def _is_starting(pod: Pod, timing: Timing, *, has_heavy_start: bool) -> bool:
     ):
         return False
     started = max([pod.created, *(state.started for state in pod.states.values())])
-    return not pod.unschedulable and timing.now - started <= LONGEST_START
+    return not pod.unschedulable and timing.now - started <= MAX_STARTUP_TIME

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from verticalsizer.api.spec import SizerSpec, describe_error
 from verticalsizer.api.status import SizerStatus, WorkloadStatus
-from verticalsizer.api.stored import FormerWorkload, StoredState
+from verticalsizer.api.status_stored import FormerWorkload, StoredState
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.selector import Selector
 from verticalsizer.kube.sizes import Json

@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from verticalsizer.api.enums import LimitPolicy, Mode, Strategy
-from verticalsizer.api.resource_policy import CpuOverride, CpuPolicy, MemoryOverride, MemoryPolicy, ResourcePolicy
-from verticalsizer.api.spec_fields import Duration, LabelSelector, SpecModel, Timestamp, cel, unset_means
-from verticalsizer.api.validation_rules import SPEC_RULES, UNMANAGED_HAS_NO_SETTINGS
+from verticalsizer.api.spec_cel_rules import SPEC_RULES, UNMANAGED_HAS_NO_SETTINGS
+from verticalsizer.api.spec_cpu_memory import CpuOverride, CpuPolicy, MemoryOverride, MemoryPolicy, ResourcePolicy
+from verticalsizer.api.spec_enums import LimitPolicy, Mode, Strategy
+from verticalsizer.api.spec_field_types import Duration, LabelSelector, SpecModel, Timestamp, cel, unset_means
 from verticalsizer.kube.pod import QosClass
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Json

@@ -1,11 +1,11 @@
-"""The status of a sizer. These models add the fields that are only displayed to the stored ones in `stored.py`."""
+"""The status of a sizer. These models add the fields that are only displayed to those in `status_stored.py`."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from verticalsizer.api.status_fields import PodSizes, Quantity, Resources, StatusModel, Time
-from verticalsizer.api.stored import CONTAINERS, FormerWorkload, StoredContainer, StoredWorkload
+from verticalsizer.api.status_field_types import PodSizes, Quantity, Resources, StatusModel, Time
+from verticalsizer.api.status_stored import CONTAINERS, FormerWorkload, StoredContainer, StoredWorkload
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.reasons import CapReason
 

@@ -43,7 +43,7 @@ def run(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # This applies until Kopf installs its own handler.
     # These are imported here, so that --help and errors in flags do not wait for slow imports.
     from verticalsizer.client.api import Api, ApiError
-    from verticalsizer.client.install import Install
+    from verticalsizer.client.install_scope import Install
     from verticalsizer.client.preflight import check_cluster
     from verticalsizer.controller.options import Address, Options, WebhookOptions
     from verticalsizer.controller.process import run_operator

@@ -13,8 +13,8 @@ from functools import partial
 from http import HTTPStatus
 
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.install import Install
-from verticalsizer.client.resources import LEASES
+from verticalsizer.client.api_resources import LEASES
+from verticalsizer.client.install_scope import Install
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.times import parse_time
 from verticalsizer.telemetry.metrics import LEADER

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from verticalsizer.client.api import Api
+from verticalsizer.client.api_resources import PODS
 from verticalsizer.client.expiring_value import ExpiringValue
-from verticalsizer.client.install import Install
-from verticalsizer.client.resources import PODS
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.skip_unreadable import skip_unreadable
 from verticalsizer.kube.node import NodeLoad
 from verticalsizer.kube.pod import Pod

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import Api
-from verticalsizer.client.install import Install
-from verticalsizer.client.resources import LIMIT_RANGES, QUOTAS, ApiResource
+from verticalsizer.client.api_resources import LIMIT_RANGES, QUOTAS, ApiResource
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.skip_unreadable import skip_unreadable
 from verticalsizer.client.snapshot_reader import with_quotas
 from verticalsizer.kube.limit_range import LimitRule
@@ -64,7 +64,7 @@ class ObjectCache:
         Return the namespaces in which a change had been missed.
         """
         missed = set()
-        for resource in self._install.mirrored:
+        for resource in self._install.cached_resources:
             with self._lock:
                 listed: dict[str, dict[str, str]] = {
                     space: {} for plural, space in self._objects if plural == resource.plural

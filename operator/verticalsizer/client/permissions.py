@@ -1,21 +1,21 @@
 """The RBAC permissions that the operator needs. The Helm chart's roles grant exactly these."""
 
-from verticalsizer.client.resources import (
+from verticalsizer.client.api_resources import (
+    CACHED,
     CLUSTER_SIZERS,
     EVENTS,
     HORIZONTAL_SCALERS,
     LEASES,
-    MIRRORED,
     NAMESPACES,
     NODES,
     OWNERS,
     POD_CREATORS,
     PODS,
     QUOTAS,
+    RECONCILE_TRIGGERS,
     REPORTS,
     SIZERS,
     VERTICAL_SCALERS,
-    WAKING,
     WEBHOOKS,
     ApiResource,
 )
@@ -23,11 +23,11 @@ from verticalsizer.client.resources import (
 Permission = tuple[str, ApiResource]
 # What an install needs in each of its namespaces.
 IN_NAMESPACES = (
-    *((verb, resource) for resource in (*MIRRORED, *WAKING) for verb in ("list", "watch")),
+    *((verb, resource) for resource in (*CACHED, *RECONCILE_TRIGGERS) for verb in ("list", "watch")),
     *(
         ("list", resource)
         for resource in (*OWNERS.values(), HORIZONTAL_SCALERS, VERTICAL_SCALERS)
-        if resource not in WAKING
+        if resource not in RECONCILE_TRIGGERS
     ),
     *(("get", resource) for resource in (*POD_CREATORS.values(), QUOTAS)),
     ("patch", SIZERS.sub("status")),

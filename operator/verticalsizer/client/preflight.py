@@ -8,7 +8,8 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.install import Install
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, ApiResource
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.permissions import (
     FOR_CLUSTER_SIZERS,
     FOR_LEASE,
@@ -17,7 +18,6 @@ from verticalsizer.client.permissions import (
     IN_NAMESPACES,
     Permission,
 )
-from verticalsizer.client.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, ApiResource
 
 _OWN_REVIEWS = ApiResource("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
 _REVIEWS = _OWN_REVIEWS._replace(plural="subjectaccessreviews")

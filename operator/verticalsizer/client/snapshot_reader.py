@@ -15,9 +15,7 @@ from itertools import chain
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.expiring_value import ExpiringValue
-from verticalsizer.client.install import Install
-from verticalsizer.client.resources import (
+from verticalsizer.client.api_resources import (
     EVENTS,
     HORIZONTAL_SCALERS,
     LIMIT_RANGES,
@@ -30,6 +28,8 @@ from verticalsizer.client.resources import (
     VERTICAL_SCALERS,
     ApiResource,
 )
+from verticalsizer.client.expiring_value import ExpiringValue
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.skip_unreadable import skip_unreadable
 from verticalsizer.kube.autoscalers import HorizontalScaler, active_vertical_scaler
 from verticalsizer.kube.limit_range import LimitRule
@@ -87,7 +87,7 @@ class SnapshotReader:
 
     def sizers(self, namespace: str) -> tuple[Sizer, ...]:
         """Return the namespace's sizers and the reports of cluster sizers, except any that are being deleted."""
-        kinds = (each for each in (SIZERS, REPORTS) if each in self._install.mirrored)
+        kinds = (each for each in (SIZERS, REPORTS) if each in self._install.cached_resources)
         bodies = (body for resource in kinds for body in self._api.items(resource.path(namespace)))
         return tuple(
             skip_unreadable(Sizer.parse, (body for body in bodies if "deletionTimestamp" not in body["metadata"]))

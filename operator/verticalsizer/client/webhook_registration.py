@@ -10,8 +10,8 @@ from http import HTTPStatus
 
 from verticalsizer.api.sizer import GROUP, Sizer
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.install import Install
-from verticalsizer.client.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, WEBHOOKS, ApiResource
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, WEBHOOKS, ApiResource
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.writer import status_path
 from verticalsizer.kube.sizes import Json
 
@@ -80,7 +80,7 @@ class Registration:
 
     def _webhooks(self, bundle: bytes, url: str | None) -> list[Json]:
         install = self._install
-        namespaces = [{"key": _NAMESPACE_LABEL, "operator": "NotIn", "values": install.unseen}]
+        namespaces = [{"key": _NAMESPACE_LABEL, "operator": "NotIn", "values": install.ignored_namespaces}]
         namespaces += (
             [{"key": _NAMESPACE_LABEL, "operator": "In", "values": list(install.only)}] if install.only else []
         )

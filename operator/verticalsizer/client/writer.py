@@ -7,9 +7,9 @@ from typing import Any
 
 from verticalsizer.api.sizer import CLUSTER_KIND, CREATED_ANNOTATION, GROUP, REPORT_KIND, VERSION, Sizer
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS
 from verticalsizer.kube.pod import Pod, Role
-from verticalsizer.kube.provenance import FIELD_MANAGER
+from verticalsizer.kube.size_origin import FIELD_MANAGER
 from verticalsizer.kube.sizes import Json, Sizes, changed_values, format_resources
 from verticalsizer.kube.times import format_time
 

@@ -11,9 +11,9 @@ from http import HTTPStatus
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import ApiError
-from verticalsizer.client.resources import CLUSTER_SIZERS, NAMESPACES, REPORTS
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, NAMESPACES, REPORTS
 from verticalsizer.client.writer import Writer
-from verticalsizer.controller.services import Services
+from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.kube.selector import Selector
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.times import parse_time
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 _PAUSE_AFTER_WRITE = 0.1
 
 
-def sync_cluster_sizers(services: Services) -> None:
+def sync_cluster_sizers(deps: Dependencies) -> None:
     """Create, update and delete reports to match the cluster sizers, and update each cluster sizer's status."""
-    api, object_cache, writer = services.api, services.object_cache, services.writer()
+    api, object_cache, writer = deps.api, deps.object_cache, deps.writer()
     parents = [body for body in api.items(CLUSTER_SIZERS.path()) if "deletionTimestamp" not in body["metadata"]]
     reports = {
         (namespace, report.object_name): report
@@ -39,7 +39,7 @@ def sync_cluster_sizers(services: Services) -> None:
         for metadata in (
             body["metadata"] for body in (api.items(NAMESPACES.path(), metadata_only=True) if parents else ())
         )
-        if "deletionTimestamp" not in metadata and metadata["name"] not in services.install.unseen
+        if "deletionTimestamp" not in metadata and metadata["name"] not in deps.install.ignored_namespaces
     }
 
     for parent in parents:
@@ -54,7 +54,7 @@ def sync_cluster_sizers(services: Services) -> None:
     # Delete the reports that no cluster sizer selects any more, and those in excluded namespaces.
     excluded = (
         body["metadata"]
-        for space in services.install.excluded
+        for space in deps.install.excluded
         for body in api.items(REPORTS.path(space), metadata_only=True)
     )
     for namespace, name in (*reports, *((each["namespace"], each["name"]) for each in excluded)):

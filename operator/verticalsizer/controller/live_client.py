@@ -13,8 +13,8 @@ from verticalsizer.api.sizer import Sizer
 from verticalsizer.api.status import SizerStatus
 from verticalsizer.client.api import ApiError
 from verticalsizer.client.writer import Writer
+from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.rate_limit import RateLimit
-from verticalsizer.controller.services import Services
 from verticalsizer.kube.owner import is_quota_error
 from verticalsizer.kube.resource_quota import Quota
 from verticalsizer.kube.snapshot import Snapshot
@@ -26,8 +26,8 @@ from verticalsizer.reconciler.interfaces import ResizeResult, StatusWrite
 from verticalsizer.status.condition_types import READY
 from verticalsizer.status.wording import count, describe_change
 from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
-from verticalsizer.updater.disruption import ONE_AT_A_TIME
-from verticalsizer.updater.replacement import NO_WEBHOOK
+from verticalsizer.updater.evict_or_restart import ONE_AT_A_TIME
+from verticalsizer.updater.replacement_check import NO_WEBHOOK
 
 log = logging.getLogger(__name__)
 
@@ -46,26 +46,26 @@ class NodesBusyError(Exception):
 class LiveClient(ExitStack):
     """Use it in a `with` block, which releases the lock that `fillNode` takes."""
 
-    def __init__(self, namespace: str, sizers: Iterable[Sizer], services: Services, writer: Writer) -> None:
+    def __init__(self, namespace: str, sizers: Iterable[Sizer], deps: Dependencies, writer: Writer) -> None:
         super().__init__()
-        self._namespace, self._services, self._writer = namespace, services, writer
+        self._namespace, self._deps, self._writer = namespace, deps, writer
         self._sizers = {sizer.name: sizer for sizer in sizers}
         self._planned_quotas: Sequence[Quota] = ()
         self.retry_after: list[float] = []  # Seconds until something that had to wait is worth another reconcile.
 
     def read_snapshot(self, sizers: Sequence[Sizer]) -> Snapshot:
-        is_serving = self._services.webhook_serves(self._namespace, sizers[0])
-        snapshot = replace(self._services.reader.snapshot(self._namespace), webhook_serving=is_serving)
+        is_serving = self._deps.webhook_serves(self._namespace, sizers[0])
+        snapshot = replace(self._deps.reader.snapshot(self._namespace), webhook_serving=is_serving)
         self._planned_quotas = snapshot.quotas
         return snapshot
 
     def read_node_loads(self, snapshot: Snapshot, workloads: Sequence[Workload]) -> Snapshot:
         """Filling takes all that is free on a node, so only one namespace at a time does it, and on fresh figures."""
         if fills := any(workload.spec.fill_node for workload in workloads):
-            if not self._services.filling.acquire(blocking=False):
+            if not self._deps.fill_node_lock.acquire(blocking=False):
                 raise NodesBusyError
-            self.callback(self._services.filling.release)
-        return self._services.node_load_cache.with_loads(snapshot, partial(nodes_to_read, workloads), fresh=fills)
+            self.callback(self._deps.fill_node_lock.release)
+        return self._deps.node_load_cache.with_loads(snapshot, partial(nodes_to_read, workloads), fresh=fills)
 
     def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite:
         ready = status.condition(READY.name)
@@ -85,8 +85,8 @@ class LiveClient(ExitStack):
         """Rescues go first and never wait, but they count towards the rate that the others wait for."""
         rescues = [each for each in resizes if each.is_rescue]
         others = [each for each in resizes if not each.is_rescue]
-        self._services.resize_rate.charge(len(rescues), time.monotonic())
-        allowed = self._take(self._services.resize_rate, len(others))
+        self._deps.resize_rate.charge(len(rescues), time.monotonic())
+        allowed = self._take(self._deps.resize_rate, len(others))
         waiting = [ResizeResult(each, _RATE_LIMITED, was_sent=False) for each in others[allowed:]]
         return [*waiting, *self._send([*rescues, *others[:allowed]])]
 
@@ -102,9 +102,9 @@ class LiveClient(ExitStack):
                 return ONE_AT_A_TIME
             return Cause(Reason.EVICTION_REFUSED, f"the API server refuses an eviction: {error}")
         sizer = self._sizers[action.workload.sizer]
-        if isinstance(action, Evict) and not self._services.webhook_serves(self._namespace, sizer, fresh=True):
+        if isinstance(action, Evict) and not self._deps.webhook_serves(self._namespace, sizer, fresh=True):
             return NO_WEBHOOK
-        return None if self._take(self._services.eviction_rate, 1) else _RATE_LIMITED
+        return None if self._take(self._deps.eviction_rate, 1) else _RATE_LIMITED
 
     def disrupt(self, action: Resize | Evict) -> Iterable[ResizeResult]:
         if isinstance(action, Resize):
@@ -155,7 +155,7 @@ class LiveClient(ExitStack):
                 RESIZES.labels("accepted").inc()
                 results.append(ResizeResult(resize))
                 self._announce(resize, "Resized", describe_change(resize.pod.sizes, resize.sizes))
-            self._services.node_load_cache.note_resize(resize.pod.node)
+            self._deps.node_load_cache.note_resize(resize.pod.node)
         self._announce_on_sizers([result.resize for result in results if not result.failure])
         return results
 
@@ -164,7 +164,7 @@ class LiveClient(ExitStack):
 
         That must not start a back-off, which would keep this pod from giving way or from being rescued.
         """
-        return is_quota_error(str(error)) and set(self._services.reader.quotas(self._namespace)) != set(
+        return is_quota_error(str(error)) and set(self._deps.reader.quotas(self._namespace)) != set(
             self._planned_quotas
         )
 

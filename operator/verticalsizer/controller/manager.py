@@ -1,4 +1,4 @@
-"""Runs a NamespaceReconciler for every namespace that has a sizer, while this replica is the leader."""
+"""Runs a NamespaceWorker for every namespace that has a sizer, while this replica is the leader."""
 
 import logging
 import threading
@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from verticalsizer.client.api import ApiError
+from verticalsizer.client.api_resources import REPORTS, SIZERS
 from verticalsizer.client.lease import LeadershipLostError
-from verticalsizer.client.resources import REPORTS, SIZERS
+from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.live_client import BUSY_RETRY
-from verticalsizer.controller.namespace_reconciler import NamespaceReconciler, Queues
-from verticalsizer.controller.resync_schedule import ResyncState, visits
-from verticalsizer.controller.services import Services
+from verticalsizer.controller.namespace_worker import NamespaceWorker, Queues
+from verticalsizer.controller.resync_schedule import ResyncState, due_namespaces
 from verticalsizer.controller.work_queue import Budget, WorkQueue
 from verticalsizer.kube.times import MINUTE
 from verticalsizer.model.timing import Timing
@@ -28,11 +28,11 @@ _STOP_GRACE = 3  # Seconds that running reconciles get to finish at shutdown.
 class Manager:
     """Owns the work queues, and decides when each namespace is reconciled and when its usage history is read."""
 
-    def __init__(self, services: Services) -> None:
-        self._services, self._lock = services, threading.Lock()
-        self._reconcilers: dict[str, NamespaceReconciler] = {}
+    def __init__(self, deps: Dependencies) -> None:
+        self._deps, self._lock = deps, threading.Lock()
+        self._reconcilers: dict[str, NamespaceWorker] = {}
         self._reconcile_queue = WorkQueue(
-            self._reconcile, workers=_WORKERS, rest=min(services.interval / 2, 2), budget=_RECONCILE_BUDGET
+            self._reconcile, workers=_WORKERS, rest=min(deps.interval / 2, 2), budget=_RECONCILE_BUDGET
         )
         loads, tails = (
             WorkQueue(self._refresh_history, workers=2, budget=each) for each in (None, _NEW_SAMPLES_BUDGET)
@@ -52,7 +52,7 @@ class Manager:
         self._queues.tails.stop(0)
         self._reconcile_queue.stop(_STOP_GRACE)
 
-    def longest_pass(self) -> float:
+    def longest_reconcile(self) -> float:
         """Return for how many seconds the oldest reconcile in progress has been running."""
         return self._reconcile_queue.longest_running()
 
@@ -60,72 +60,72 @@ class Manager:
         """Queue a reconcile of the namespace, if it has a sizer and this replica is the leader."""
         if urgent:
             self._urgent_at[namespace] = time.monotonic()
-        if self._services.leadership.is_leader and self._services.object_cache.sizers(namespace, SIZERS, REPORTS):
+        if self._deps.leadership.is_leader and self._deps.object_cache.sizers(namespace, SIZERS, REPORTS):
             with self._lock:
                 if namespace not in self._reconcilers:
-                    self._reconcilers[namespace] = NamespaceReconciler(namespace, self._services, self._queues)
+                    self._reconcilers[namespace] = NamespaceWorker(namespace, self._deps, self._queues)
             self._reconcile_queue.request(namespace, urgent=urgent)
 
     def wake_all(self) -> None:
         """Queue a reconcile of every namespace that has a sizer, starting with the most recent urgent events."""
-        namespaces = self._services.object_cache.namespaces_with(SIZERS, REPORTS)
+        namespaces = self._deps.object_cache.namespaces_with(SIZERS, REPORTS)
         for namespace in sorted(namespaces, key=lambda name: (-self._urgent_at.get(name, 0), name)):
             self.wake(namespace)
 
-    def sweep(self) -> None:
+    def resync(self) -> None:
         """Run one periodic resync: add and remove reconcilers, and queue the namespaces that are due.
 
         Watches already report changes to objects. A resync covers the passing of time and new usage history, and finds
         whatever a watch has missed.
         """
-        services = self._services
-        wanted = services.object_cache.namespaces_with(SIZERS, REPORTS) if services.leadership.is_leader else set()
+        deps = self._deps
+        wanted = deps.object_cache.namespaces_with(SIZERS, REPORTS) if deps.leadership.is_leader else set()
         with self._lock:
             for namespace in self._reconcilers.keys() - wanted:
                 del self._reconcilers[namespace]
-                services.node_load_cache.note_surplus(namespace, {})
-                services.totals.set(namespace, {})
+                deps.node_load_cache.note_surplus(namespace, {})
+                deps.totals.set(namespace, {})
             reconcilers, new = dict(self._reconcilers), wanted - self._reconcilers.keys()
         self._urgent_at = {name: at for name, at in list(self._urgent_at.items()) if at > time.monotonic() - MINUTE}
         NAMESPACE_COUNT.set(len(wanted))
-        services.node_load_cache.forget_loads()
+        deps.node_load_cache.forget_loads()
 
         for namespace in new:
             self.wake(namespace)
         if reconcilers:
             self._schedule_resync(reconcilers)
 
-    def _schedule_resync(self, reconcilers: Mapping[str, NamespaceReconciler]) -> None:
+    def _schedule_resync(self, reconcilers: Mapping[str, NamespaceWorker]) -> None:
         """Queue the history reads and reconciles that are due. Small settled namespaces share their queries."""
-        now, interval, is_capacity_needed = time.monotonic(), self._services.interval, self._has_new_overdue_pod()
+        now, interval, is_capacity_needed = time.monotonic(), self._deps.interval, self._has_new_overdue_pod()
         states = {
             name: ResyncState(
                 (now - reconciler.read_at) / interval,
-                (now - reconciler.passed_at) / interval,
+                (now - reconciler.reconciled_at) / interval,
                 is_capacity_needed or not reconciler.is_settled,
             )
             for name, reconciler in reconcilers.items()
         }
         queued = self._reconcile_queue.waiting() | self._queues.loads.waiting()
-        due = visits(states, queued, self._services.step // interval)
+        due = due_namespaces(states, queued, self._deps.step // interval)
 
         settled = {name: reconcilers[name].history for name in due if reconcilers[name].is_settled}
         needs = {name: (history.read_until, due[name]) for name, history in settled.items()}
         groups = batch_namespaces({name: history.containers for name, history in settled.items()}, needs)
         batches = {
-            name: batch
-            for batch in (QueryBatch(self._services.prometheus, g) for g in groups)
-            for name in batch.namespaces
+            name: batch for batch in (QueryBatch(self._deps.prometheus, g) for g in groups) for name in batch.namespaces
         }
 
         # The namespaces of a batch are queued one after another.
         for name in (*(name for name in due if name not in batches), *batches):
-            reconcilers[name].visit(with_pass=due[name], batch=batches.get(name))
+            reconcilers[name].queue_history_read(then_reconcile=due[name], batch=batches.get(name))
 
     def _has_new_overdue_pod(self) -> bool:
         """Return whether, since the last call, another pod has waited too long for a node with enough capacity."""
-        overdue_before, before = Timing(time.time(), self._services.interval).overdue_before, self._overdue
-        self._overdue = {pod.uid for pod in self._services.node_load_cache.waiting() if pod.is_starved(overdue_before)}
+        overdue_before, before = Timing(time.time(), self._deps.interval).overdue_before, self._overdue
+        self._overdue = {
+            pod.uid for pod in self._deps.node_load_cache.waiting() if pod.is_pending_for_resources(overdue_before)
+        }
         return bool(self._overdue - before)
 
     def _refresh_history(self, namespace: str) -> None:
@@ -134,9 +134,9 @@ class Manager:
 
     def _reconcile(self, namespace: str) -> None:
         try:
-            if (reconciler := self._reconcilers.get(namespace)) and self._services.leadership.is_leader:
+            if (reconciler := self._reconcilers.get(namespace)) and self._deps.leadership.is_leader:
                 with suppress(LeadershipLostError):
-                    reconciler.run_pass()
+                    reconciler.reconcile_once()
         except ApiError as error:
             log.warning("%s: could not list the sizers: %s", namespace, error)
             if error.is_transient:

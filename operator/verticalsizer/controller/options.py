@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from verticalsizer.client.api import in_cluster
-from verticalsizer.client.install import Install
+from verticalsizer.client.install_scope import Install
 from verticalsizer.prometheus.settings import PrometheusSettings
 
 # The Service's target port. It is also the kubelet's port, so the firewall of a managed control plane already allows

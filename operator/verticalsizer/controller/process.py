@@ -12,17 +12,17 @@ from tempfile import TemporaryDirectory
 import kopf
 
 from verticalsizer.client.api import Api
+from verticalsizer.client.api_resources import ApiResource
 from verticalsizer.client.lease import Leadership
 from verticalsizer.client.node_load_cache import NodeLoadCache
 from verticalsizer.client.object_cache import ObjectCache
-from verticalsizer.client.resources import ApiResource
 from verticalsizer.client.snapshot_reader import SnapshotReader
+from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.interpreter import tune_interpreter
 from verticalsizer.controller.operator import Operator
 from verticalsizer.controller.options import Options
 from verticalsizer.controller.rate_limit import RateLimit
 from verticalsizer.controller.right_of_way import RightOfWay
-from verticalsizer.controller.services import Services
 from verticalsizer.controller.webhook_server import admission_server, register_webhooks
 from verticalsizer.prometheus.client import Prometheus
 from verticalsizer.telemetry.metrics import serve_metrics
@@ -47,13 +47,11 @@ def run_operator(api: Api, options: Options) -> None:
     os.environ.setdefault("POD_ID", options.install.name)
     registry, settings, install = kopf.OperatorRegistry(), _settings(), options.install
     with TemporaryDirectory() as directory:
-        services = _services(api, options, Path(directory))
-        operator = Operator(services)
-        _register_handlers(registry, services, operator)
-        if options.webhook and services.cert_rotator:
-            settings.admission.server = admission_server(
-                options.webhook.address, services.cert_rotator, services.right_of_way
-            )
+        deps = _dependencies(api, options, Path(directory))
+        operator = Operator(deps)
+        _register_handlers(registry, deps, operator)
+        if options.webhook and deps.cert_rotator:
+            settings.admission.server = admission_server(options.webhook.address, deps.cert_rotator, deps.right_of_way)
             register_webhooks(registry, operator.admission)
         else:
             log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
@@ -70,11 +68,11 @@ def run_operator(api: Api, options: Options) -> None:
     log.info("stopped")
 
 
-def _services(api: Api, options: Options, directory: Path) -> Services:
+def _dependencies(api: Api, options: Options, directory: Path) -> Dependencies:
     install, interval, webhook = options.install, options.interval, options.webhook
     leadership, right_of_way = Leadership(api, install), RightOfWay()
     api.pause = right_of_way.give_way
-    return Services(
+    return Dependencies(
         api=api,
         install=install,
         leadership=leadership,
@@ -107,7 +105,7 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-def _register_handlers(registry: kopf.OperatorRegistry, services: Services, operator: Operator) -> None:
+def _register_handlers(registry: kopf.OperatorRegistry, deps: Dependencies, operator: Operator) -> None:
     # Objects get only `on.event` handlers that return nothing. With any other handler, Kopf would write finalizers,
     # annotations or status to them.
     logins = itertools.count()
@@ -119,7 +117,7 @@ def _register_handlers(registry: kopf.OperatorRegistry, services: Services, oper
         if number := next(logins):
             log.warning("the API server refused our credentials. Logging in again")
             time.sleep(min(number, _MAX_LOGIN_PAUSE))
-        found = services.api.credentials()
+        found = deps.api.credentials()
         scheme, _space, token = (found.authorization or "").rpartition(" ")
         return kopf.ConnectionInfo(
             server=found.server,
@@ -149,7 +147,7 @@ def _register_handlers(registry: kopf.OperatorRegistry, services: Services, oper
 
     async def changed(*, resource: kopf.Resource, event: kopf.RawEvent, **_: object) -> None:
         ours = ApiResource(resource.group, resource.version, resource.plural)
-        operator.mirrored_changed(ours, event["object"], deleted=event["type"] == "DELETED")
+        operator.cached_object_changed(ours, event["object"], deleted=event["type"] == "DELETED")
 
-    for resource in services.install.mirrored:
+    for resource in deps.install.cached_resources:
         kopf.on.event(*resource, id=resource.plural, registry=registry)(changed)

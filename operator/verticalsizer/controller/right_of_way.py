@@ -5,12 +5,10 @@ All threads share the GIL, so the other threads pause briefly while a pod is wai
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
 # Other work pauses for at most this many seconds, and may then run for as long. So a steady stream of new pods slows it
 # down, but cannot stop it.
 _MAX_WAIT = 0.05
@@ -45,9 +43,3 @@ class RightOfWay:
         must_wait = self._holders and not _admitting.get() and time.monotonic() >= self._others_until
         if must_wait and not self._free.wait(_MAX_WAIT):
             self._others_until = time.monotonic() + _MAX_WAIT
-
-    def between(self, items: Iterable[T]) -> Iterator[T]:
-        """Yield the items, and give way to admissions after each one."""
-        for item in items:
-            yield item
-            self.give_way()

@@ -13,7 +13,7 @@ from typing import Any
 import kopf
 
 from verticalsizer.client.api import ApiError
-from verticalsizer.client.resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS
 from verticalsizer.client.webhook_registration import POD_HOOK, PROBE_ANSWER, PROBE_HOOK, SIZER_HOOK, TIMEOUT
 from verticalsizer.controller.options import Address
 from verticalsizer.controller.right_of_way import RightOfWay

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import Field
 
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.guards.interface import Guard, GuardContext
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import PodAllocation

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from verticalsizer.api.resource_policy import ResourcePolicy
+from verticalsizer.api.spec_cpu_memory import ResourcePolicy
 from verticalsizer.guards.interface import Guard, GuardContext, managed_limits
 from verticalsizer.kube.quantity import CORE, Resource, round_up
 from verticalsizer.kube.sizes import Side, Slot
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.baseline import is_template_guessed
 from verticalsizer.model.constraint import Constraint, Effect
+from verticalsizer.model.growth_baseline import is_template_guessed
 from verticalsizer.model.workload import PodSet, Workload
 from verticalsizer.reasons import CapReason
 

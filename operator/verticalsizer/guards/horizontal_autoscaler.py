@@ -33,7 +33,11 @@ def request_under_autoscaler(
     snapshot, (container, _, resource) = context.snapshot, slot
     for scaler in snapshot.horizontal_scalers:
         is_ours = scaler.workload in snapshot.scale_targets(workload.ref)
-        if not is_ours or not (percent := scaler.target_for(container, resource)) or scaler.least == scaler.most:
+        if (
+            not is_ours
+            or not (percent := scaler.target_for(container, resource))
+            or scaler.min_replicas == scaler.max_replicas
+        ):
             continue
         request = _present_request(workload, pod_set, slot)
         if stats := context.stats.on(pod_set.node)[container].resources.get(resource):
@@ -44,9 +48,9 @@ def request_under_autoscaler(
             owner = snapshot.owners.get(scaler.workload)
             replicas = owner.replicas if owner else scaler.replicas
             request = request or for_peak
-            if replicas >= scaler.most:
+            if replicas >= scaler.max_replicas:
                 request = max(request, for_usual)
-            elif replicas == scaler.least:
+            elif replicas == scaler.min_replicas:
                 request = min(request, for_peak)
         return (
             Constraint(Effect.FIXED_REQUEST, slot, request, CapReason.HORIZONTAL_SCALER, scaler.name)

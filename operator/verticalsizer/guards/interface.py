@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.kube.pod import Container, Pod
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Side, Slot

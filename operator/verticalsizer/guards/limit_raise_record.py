@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_serializer
 
-from verticalsizer.api.resource_policy import ResourcePolicy
-from verticalsizer.api.status_fields import Amount, ContainerName, StatusModel, Time
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.spec_cpu_memory import ResourcePolicy
+from verticalsizer.api.status_field_types import Amount, ContainerName, StatusModel, Time
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource, format_quantity
 from verticalsizer.kube.sizes import request_and_limit

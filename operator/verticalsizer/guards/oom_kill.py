@@ -11,6 +11,7 @@ from typing import NamedTuple
 from verticalsizer.guards.canary import size_before_shrink
 from verticalsizer.guards.growth_cap import MAX_GROWTH, growth_ceiling, highest_allowed_limit
 from verticalsizer.guards.interface import Guard, GuardContext
+from verticalsizer.guards.keep_user_raises import template_raises
 from verticalsizer.guards.limit_raise_record import (
     LimitRaise,
     LimitRaises,
@@ -20,16 +21,15 @@ from verticalsizer.guards.limit_raise_record import (
     unexpired_raise,
     with_raises,
 )
-from verticalsizer.guards.user_raises import template_raises
 from verticalsizer.kube.container_state import SIGKILL_EXIT, Run
 from verticalsizer.kube.pod import Pod, Role
 from verticalsizer.kube.quantity import BYTE, MI, Resource, format_quantity, percent_of, round_up
 from verticalsizer.kube.sizes import Side, Slot
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import DAY, MINUTE
-from verticalsizer.model.baseline import first_limits, is_template_lost
 from verticalsizer.model.constraint import Constraint, Effect
 from verticalsizer.model.finding import Finding, Problem
+from verticalsizer.model.growth_baseline import first_limits, is_template_lost
 from verticalsizer.model.recommendation import Recommendation
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.model.workload import PodSet, Workload

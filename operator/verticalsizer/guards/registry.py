@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from verticalsizer.api.enums import Mode
-from verticalsizer.api.stored import GuardState
-from verticalsizer.guards.annotations import AnnotationsGuard
+from verticalsizer.api.spec_enums import Mode
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.guards.canary import CanaryGuard
-from verticalsizer.guards.cgroup_nudge import CgroupNudgeGuard
 from verticalsizer.guards.cpu_throttling import CpuThrottlingGuard
 from verticalsizer.guards.crash_loop import CrashLoopGuard
 from verticalsizer.guards.creation_refused import CreationRefusedGuard
@@ -15,15 +13,17 @@ from verticalsizer.guards.full_nodes import FullNodesGuard
 from verticalsizer.guards.growth_cap import GrowthCapGuard
 from verticalsizer.guards.horizontal_autoscaler import HorizontalAutoscalerGuard
 from verticalsizer.guards.interface import Guard, GuardContext
+from verticalsizer.guards.keep_user_raises import KeepUserRaisesGuard
 from verticalsizer.guards.memory_volumes import MemoryVolumesGuard
+from verticalsizer.guards.minimum_annotations import MinimumAnnotationsGuard
 from verticalsizer.guards.oom_kill import OomKillGuard
 from verticalsizer.guards.other_managers import OtherManagersGuard
 from verticalsizer.guards.page_cache import PageCacheGuard
+from verticalsizer.guards.reapply_raised_limit import ReapplyRaisedLimitGuard
 from verticalsizer.guards.resize_backoff import ResizeBackoffGuard
 from verticalsizer.guards.restore_template import RestoreTemplateGuard
 from verticalsizer.guards.runtime_heap import RuntimeHeapGuard
 from verticalsizer.guards.startup_cpu import StartupCpuGuard
-from verticalsizer.guards.user_raises import UserRaisesGuard
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import Hold, PodAllocation
@@ -37,14 +37,14 @@ from verticalsizer.reasons import Cause, Reason
 # earlier guard's gives the reason in status.
 GUARDS: tuple[Guard, ...] = (
     OtherManagersGuard(),
-    AnnotationsGuard(),
+    MinimumAnnotationsGuard(),
     OomKillGuard(),  # Before Canary, which forgets a shrink once a kill has rolled it back.
     PageCacheGuard(),
     CpuThrottlingGuard(),
     CreationRefusedGuard(),
     CanaryGuard(),
     RestoreTemplateGuard(),
-    UserRaisesGuard(),
+    KeepUserRaisesGuard(),
     CrashLoopGuard(),  # After Canary and RestoreTemplate, which must see each container's own resizePolicy.
     HorizontalAutoscalerGuard(),
     GrowthCapGuard(),
@@ -53,7 +53,7 @@ GUARDS: tuple[Guard, ...] = (
     StartupCpuGuard(),
     FullNodesGuard(),
     ResizeBackoffGuard(),
-    CgroupNudgeGuard(),  # Last, because it must see the sizes that will really be sent.
+    ReapplyRaisedLimitGuard(),  # Last, because it must see the sizes that will really be sent.
 )
 
 GUARD_STATES = tuple(dict.fromkeys(guard.state for guard in GUARDS if guard.state))

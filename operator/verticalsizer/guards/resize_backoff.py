@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from verticalsizer.api.status_fields import PodName, PodSizes, StatusModel, Time
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.status_field_types import PodName, PodSizes, StatusModel, Time
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.guards.interface import Guard, GuardContext
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource

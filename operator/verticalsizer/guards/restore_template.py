@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import Field, WithJsonSchema
 
-from verticalsizer.api.status_fields import ContainerName, PodName, Resources, StatusModel, Time
-from verticalsizer.api.stored import GuardState
-from verticalsizer.guards.cgroup_nudge import is_being_nudged
+from verticalsizer.api.status_field_types import ContainerName, PodName, Resources, StatusModel, Time
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.guards.interface import Guard, GuardContext
-from verticalsizer.kube.container_state import LONGEST_START, Run
+from verticalsizer.guards.reapply_raised_limit import is_being_nudged
+from verticalsizer.kube.container_state import MAX_STARTUP_TIME, Run
 from verticalsizer.kube.pod import Pod, Role
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Side, Slot, format_resources, of_container, parse_resources
@@ -226,4 +226,4 @@ def _seconds_starting(pod: Pod, container: str, now: float) -> float | None:
     if not state or state.ready or not state.started:
         return None
     was_never_ready = pod.unready_since is not None and pod.unready_since <= state.started
-    return now - state.started if was_never_ready or now - state.started <= LONGEST_START else None
+    return now - state.started if was_never_ready or now - state.started <= MAX_STARTUP_TIME else None

@@ -1,6 +1,6 @@
 """Protects runtimes that size their heap at start, such as the JVM and Node.js. Past usage says little about them.
 
-`kube/sizing_hints.py` reads the heap settings from a container's command, environment and image.
+`kube/pod_spec_hints.py` reads the heap settings from a container's command, environment and image.
 """
 
 from collections.abc import Iterator

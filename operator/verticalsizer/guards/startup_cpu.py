@@ -5,8 +5,8 @@ A starting pod gets that as its request until it is ready. `allocator/startup_bo
 
 from collections.abc import Iterable, Iterator
 
-from verticalsizer.api.enums import Mode
 from verticalsizer.api.spec import SizerSpec
+from verticalsizer.api.spec_enums import Mode
 from verticalsizer.guards.interface import Guard, GuardContext, managed_limits
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.quantity import Resource

@@ -15,8 +15,8 @@ class HorizontalScaler:
 
     name: str
     workload: Ref
-    least: int  # The HPA's `minReplicas`.
-    most: int  # The HPA's `maxReplicas`.
+    min_replicas: int
+    max_replicas: int
     replicas: int  # The current number of replicas.
     # The target utilization in percent, by container and resource. The container is None for a whole-pod metric.
     utilization: Mapping[tuple[str | None, str], int]
@@ -28,8 +28,8 @@ class HorizontalScaler:
         return cls(
             name=body["metadata"]["name"],
             workload=Ref(spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]),
-            least=spec.get("minReplicas", 1),
-            most=spec["maxReplicas"],
+            min_replicas=spec.get("minReplicas", 1),
+            max_replicas=spec["maxReplicas"],
             replicas=body.get("status", {}).get("currentReplicas", 0),
             utilization={
                 (each.get("container"), each["name"]): each["target"]["averageUtilization"]

@@ -6,7 +6,7 @@ from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.times import MINUTE, parse_time
 
 SIGKILL_EXIT = 137
-LONGEST_START = 15 * MINUTE  # A container that is not ready after this long no longer counts as starting.
+MAX_STARTUP_TIME = 15 * MINUTE  # A container that is not ready after this long no longer counts as starting.
 _RECENT = 5 * MINUTE
 _SHORT_RUN = 10 * MINUTE  # After a longer run than this, the kubelet resets its restart back-off.
 _NODE_RESTARTED = ("Unknown", "ContainerStatusUnknown")

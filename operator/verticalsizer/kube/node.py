@@ -42,7 +42,7 @@ class Node:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     # Taints for a temporary state, such as a cordon or a node that is not ready. They must not change any pod's size.
-    passing_taints: tuple[Taint, ...] = ()
+    transient_taints: tuple[Taint, ...] = ()
 
     @classmethod
     def parse(cls, body: Json) -> Self:
@@ -65,7 +65,7 @@ class Node:
             allocatable=parse_amounts(status.get("allocatable")),
             labels={**body["metadata"].get("labels", {}), _NAME_FIELD: name},
             taints=tuple(taint for taint in taints if not taint.key.startswith(_TRANSIENT_TAINT_PREFIX)),
-            passing_taints=tuple(taint for taint in taints if taint.key.startswith(_TRANSIENT_TAINT_PREFIX)),
+            transient_taints=tuple(taint for taint in taints if taint.key.startswith(_TRANSIENT_TAINT_PREFIX)),
         )
 
 
@@ -85,7 +85,7 @@ class Placement:
     affinity_terms: tuple[Selector, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     # Its node also depends on volumes, host ports or other pods. We do not evaluate those constraints.
-    has_other_ties: bool = False
+    has_other_constraints: bool = False
 
     @classmethod
     def parse(cls, pod_spec: Json) -> Self:
@@ -98,7 +98,7 @@ class Placement:
                 for t in terms
             ),
             tuple(Toleration(*(t.get(key, "") for key in Toleration._fields)) for t in pod_spec.get("tolerations", ())),
-            _has_other_ties(pod_spec),
+            _has_other_constraints(pod_spec),
         )
 
     def allows(self, node: Node) -> bool:
@@ -111,10 +111,12 @@ class Placement:
 
     def allows_now(self, node: Node) -> bool:
         """Whether the pod may be scheduled to this node now, taking temporary taints into account too."""
-        return self.allows(node) and all(any(each.covers(t) for each in self.tolerations) for t in node.passing_taints)
+        return self.allows(node) and all(
+            any(each.covers(t) for each in self.tolerations) for t in node.transient_taints
+        )
 
 
-def _has_other_ties(pod_spec: Json) -> bool:
+def _has_other_constraints(pod_spec: Json) -> bool:
     affinity = pod_spec.get("affinity", {})
     return (
         any(_REQUIRED in affinity.get(kind, ()) for kind in ("podAffinity", "podAntiAffinity"))

@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 
 from verticalsizer.kube.container_state import ContainerState, Run, container_states
 from verticalsizer.kube.node import Placement
-from verticalsizer.kube.provenance import TEMPLATE_ANNOTATION, Change, changes_of, recorded_sizes, refused_at
+from verticalsizer.kube.pod_spec_hints import Annotations, Heap, memory_volumes
 from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION, Change, changes_of, recorded_sizes, refused_at
 from verticalsizer.kube.sizes import (
     Dimension,
     Json,
@@ -20,7 +21,6 @@ from verticalsizer.kube.sizes import (
     parse_resources,
     with_implied_requests,
 )
-from verticalsizer.kube.sizing_hints import Annotations, Heap, memory_volumes
 from verticalsizer.kube.times import MINUTE, parse_time
 from verticalsizer.kube.workload_kinds import Ref
 
@@ -62,7 +62,7 @@ class Unschedulable(NamedTuple):
     """The scheduler's report that it has found no node for a pod."""
 
     since: float
-    lacks_room: bool  # The scheduler gives insufficient CPU or memory as one of its reasons.
+    lacks_resources: bool  # The scheduler gives insufficient CPU or memory as one of its reasons.
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,9 +144,11 @@ class Pod:
         """
         return min(filter(None, (self.reported.get(slot), self.sizes.get(slot))), default=0)
 
-    def is_starved(self, overdue_before: float) -> bool:
+    def is_pending_for_resources(self, overdue_before: float) -> bool:
         """Whether the pod has been unschedulable since that time, for lack of free CPU or memory on the nodes."""
-        return bool(self.unschedulable and self.unschedulable.lacks_room and self.unschedulable.since <= overdue_before)
+        return bool(
+            self.unschedulable and self.unschedulable.lacks_resources and self.unschedulable.since <= overdue_before
+        )
 
     def follows_a_refusal(self, now: float) -> bool:
         """Whether the webhook marked this pod as created after a refused attempt, and did so recently.
@@ -263,8 +265,8 @@ def _since(condition: Json, status: str) -> float | None:
 def _unschedulable(scheduled: Json) -> Unschedulable | None:
     if scheduled.get("reason") != "Unschedulable":
         return None
-    lacks_room = any(f"Insufficient {resource}" in scheduled.get("message", "") for resource in Resource)
-    return Unschedulable(_since(scheduled, "False") or 0.0, lacks_room)
+    lacks_resources = any(f"Insufficient {resource}" in scheduled.get("message", "") for resource in Resource)
+    return Unschedulable(_since(scheduled, "False") or 0.0, lacks_resources)
 
 
 def _resize_state(conditions: Mapping[str, Json]) -> ResizeState | None:

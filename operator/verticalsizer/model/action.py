@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from verticalsizer.api.stored import Recreation
+from verticalsizer.api.status_stored import Recreation
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Sizes
 from verticalsizer.model.workload import WorkloadKey

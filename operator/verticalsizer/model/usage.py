@@ -50,7 +50,7 @@ class ContainerUsage:
 class WorkloadUsage:
     containers: Mapping[str, ContainerUsage] = field(default_factory=dict)
     last_seen: Mapping[str, int] = field(default_factory=dict)  # The time of each present pod's last sample.
-    confused_with: Ref | None = None  # Another workload whose past pods had names of the same form.
+    ambiguous_with: Ref | None = None  # Another workload whose past pods had names of the same form.
     by_node: Mapping[str, Mapping[str, ContainerUsage]] = field(default_factory=dict)  # For a DaemonSet.
     loading: bool = False  # Its history has not been read yet.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from verticalsizer.api.stored import Peak, Peaks
+from verticalsizer.api.status_stored import Peak, Peaks
 from verticalsizer.kube.quantity import Resource, percent_of, round_up
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.reasons import Cause

@@ -7,7 +7,7 @@ from operator import is_
 from typing import NamedTuple, Self, TypeVar, cast
 
 from verticalsizer.api.spec import SizerSpec
-from verticalsizer.api.stored import GuardState, StoredState
+from verticalsizer.api.status_stored import GuardState, StoredState
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Side, Sizes, Slot, capped_at

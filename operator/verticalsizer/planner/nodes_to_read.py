@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from verticalsizer.api.stored import StoredState
+from verticalsizer.api.status_stored import StoredState
 from verticalsizer.guards.registry import nodes_needed_by_guards
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Side, Sizes

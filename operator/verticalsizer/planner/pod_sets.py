@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from verticalsizer.api.enums import LimitPolicy, Mode
+from verticalsizer.api.spec_enums import LimitPolicy, Mode
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_template import template_of
 from verticalsizer.kube.qos import qos_class

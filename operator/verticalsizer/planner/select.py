@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verticalsizer.api.sizer import Sizer, sizers_selecting
-from verticalsizer.api.stored import StoredState
+from verticalsizer.api.status_stored import StoredState
 from verticalsizer.guards.registry import read_guard_states
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_template import as_new_pod, next_pod, original_sizes
@@ -14,7 +14,7 @@ from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.usage import UsageQuery
 from verticalsizer.model.workload import Workload, WorkloadKey
 from verticalsizer.reasons import Cause, Reason
-from verticalsizer.usage.same_image import containers_with_same_image
+from verticalsizer.usage.borrow_from_same_image import containers_with_same_image
 
 # A sizer's status is one object, which must stay below the size limit of etcd.
 MAX_WORKLOADS, MAX_CONTAINERS = 1000, 2000

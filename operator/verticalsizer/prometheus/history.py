@@ -17,7 +17,7 @@ from verticalsizer.model.usage import UsageQuery, WorkloadUsage
 from verticalsizer.prometheus.client import Prometheus
 from verticalsizer.prometheus.failures import HistoryError, TimedOutError
 from verticalsizer.prometheus.label_check import check_labels
-from verticalsizer.prometheus.loader import FEWEST_STEPS, LONGEST_MATCHER, MOST_STEPS, Loader
+from verticalsizer.prometheus.loader import MAX_MATCHER_LENGTH, MAX_STEPS, MIN_STEPS, Loader
 from verticalsizer.prometheus.pod_names import PodNames
 from verticalsizer.prometheus.queries import Queries
 from verticalsizer.prometheus.query_batch import QueryBatch
@@ -58,7 +58,7 @@ class History:
         self._lacking_history: frozenset[Ref] = frozenset()
         # For each workload with too little history: since when that has been so, and the time of its next reload.
         self._reloads: dict[Ref, tuple[float, float]] = {}
-        self._asked_at, self._max_steps = float("-inf"), MOST_STEPS
+        self._asked_at, self._max_steps = float("-inf"), MAX_STEPS
         self.failure: Cause | None = None  # Why the last refresh failed, if it did.
         self.read_until = 0  # The last step that a periodic refresh has read.
 
@@ -89,12 +89,12 @@ class History:
         """
         self._lacking_history = frozenset(short)
 
-    def refresh(self, now: float, *, for_a_pass: bool = True, batch: QueryBatch | None = None) -> bool:
+    def refresh(self, now: float, *, before_reconcile: bool = True, batch: QueryBatch | None = None) -> bool:
         """Read new samples from Prometheus, and return whether anything has happened that calls for a reconcile.
 
         Windows that are already loaded are updated at most once an interval. New workloads are loaded at once, unless
-        the last refresh failed. `for_a_pass` says that a reconcile will follow in any case. `batch` lets this namespace
-        share its queries with others.
+        the last refresh failed. `before_reconcile` says that a reconcile will follow in any case. `batch` lets this
+        namespace share its queries with others.
         """
         shared = batch.moment(now) if batch else None
         now, batch = (shared, batch) if shared and shared > self._asked_at else (now, None)
@@ -105,20 +105,22 @@ class History:
         self._asked_at = now if is_due else self._asked_at
         before, had_failed = {ref: window for ref, (window, _) in self._usage.items()}, bool(self.failure)
         try:
-            self._refresh(self._wanted, is_due, for_a_pass, int(now), batch)
+            self._refresh(self._wanted, is_due, before_reconcile, int(now), batch)
             self.failure = None
         except HistoryError as error:
             self.failure = error.cause
             # Use shorter ranges from now on. Otherwise a window that takes too long to query would never be read.
             if isinstance(error, TimedOutError):
-                self._max_steps = max(self._max_steps // 4, FEWEST_STEPS)
+                self._max_steps = max(self._max_steps // 4, MIN_STEPS)
         except Exception:
             self.failure = Cause(Reason.INTERNAL_ERROR, "Reading the history failed", "See the operator's log.")
             raise
-        changed = (window.has_news or window is not before.get(ref) for ref, window in self._windows.items())
+        changed = (window.needs_reconcile or window is not before.get(ref) for ref, window in self._windows.items())
         return had_failed or bool(self.failure) or any(changed)
 
-    def _refresh(self, wanted: _Wanted, is_due: bool, for_a_pass: bool, now: int, batch: QueryBatch | None) -> None:
+    def _refresh(
+        self, wanted: _Wanted, is_due: bool, before_reconcile: bool, now: int, batch: QueryBatch | None
+    ) -> None:
         step, lookbehind = self._queries.step, self._queries.lookbehind
         end = now // step * step
         reloading = self._due_for_reload(now) if is_due else set()
@@ -143,7 +145,7 @@ class History:
                 windows = {ref: self._windows[ref] for ref in group}
                 shared = batch if all(window.loaded_until for window in windows.values()) else None
                 loader = Loader(self._prometheus, self._queries, wanted.names, windows, self._max_steps, shared)
-                loader.load(start, end, now, for_a_pass)
+                loader.load(start, end, now, before_reconcile)
                 usage |= {ref: (window, window.usage(now - lookbehind)) for ref, window in windows.items()}
 
         # If there are no series at all, the server may use other label names than we do.
@@ -165,14 +167,14 @@ def _batches(refs: Sequence[Ref], names: PodNames) -> Iterator[list[Ref]]:
 
     Workloads that make up most of the namespace stay in one group, because their query has no such matcher.
     """
-    if names.is_most(refs):
+    if names.cover_most_containers(refs):
         yield list(refs)
         return
     group: list[Ref] = []
     length = 0
     for ref in refs:
         added = sum(len(prefix) + 3 for prefix in names.prefixes_of(ref))  # A `|` takes three characters in a URL.
-        if group and length + added > LONGEST_MATCHER:
+        if group and length + added > MAX_MATCHER_LENGTH:
             yield group
             group, length = [], 0
         group.append(ref)

@@ -8,16 +8,16 @@ from verticalsizer.kube.quantity import Resource, round_down, round_up
 from verticalsizer.kube.times import HOUR
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.prometheus.client import INSTANT, Prometheus, Series
+from verticalsizer.prometheus.container_starts import peak_cpu_rate
 from verticalsizer.prometheus.failures import TooLargeError
 from verticalsizer.prometheus.pod_names import PodNames
 from verticalsizer.prometheus.queries import RUN_LABEL, Queries
 from verticalsizer.prometheus.query_batch import QueryBatch
-from verticalsizer.prometheus.startup_cpu import busiest_moment
 from verticalsizer.prometheus.usage_window import RECENT_STEPS, Source, UsageWindow
 
 # In characters. A URL that holds the matcher three times must still pass a proxy that allows 4 KB.
-LONGEST_MATCHER = 1000
-MOST_STEPS, FEWEST_STEPS = 2500, 100  # Bounds on the steps in one query. Prometheus refuses more than 11,000.
+MAX_MATCHER_LENGTH = 1000
+MAX_STEPS, MIN_STEPS = 2500, 100  # Bounds on the steps in one query. Prometheus refuses more than 11,000.
 _POINTS_PER_ANSWER = 100_000  # Responses are kept to about this size, because parsing one blocks the whole process.
 # The labels of a series take as much space as this many points. That matters where pods are often replaced.
 _POINTS_PER_SERIES = 25
@@ -32,13 +32,13 @@ class Loader:
     queries: Queries
     names: PodNames
     windows: Mapping[Ref, UsageWindow]
-    most_steps: int
+    max_steps: int
     batch: QueryBatch | None
 
-    def load(self, start: int, end: int, now: int, for_a_pass: bool) -> None:
+    def load(self, start: int, end: int, now: int, before_reconcile: bool) -> None:
         """Read CPU and memory usage from `start` to `end`, and then throttling, live memory and start-up CPU.
 
-        Live memory is read only on the first load, or if `for_a_pass` says that a reconcile will follow.
+        Live memory is read only on the first load, or if `before_reconcile` says that a reconcile will follow.
         """
         step = self.queries.step
         self._load(Resource.CPU, Queries.cpu, start, end, step, start)
@@ -57,7 +57,7 @@ class Loader:
         for span in (*earlier, (now, now, INSTANT)):
             for window, source, series in self._read(Queries.throttled_share, *span):
                 window.add_throttling(source, series, now)
-        if for_a_pass or is_first:  # A change in live memory never triggers a reconcile.
+        if before_reconcile or is_first:  # A change in live memory never triggers a reconcile.
             live = list(self._read(Queries.live_memory, now, now, INSTANT))
             for window in self.windows.values():
                 window.forget_live_memory()
@@ -73,8 +73,8 @@ class Loader:
         """Read one resource over a range, split into as many queries as it takes to keep each response small."""
         containers = sum(map(self.names.containers_of, self.windows))
         pods_per_step = sum(len(window.last_seen) for window in self.windows.values()) * step // max(end - start, step)
-        steps = min(_POINTS_PER_ANSWER // max(containers + _POINTS_PER_SERIES * pods_per_step, 1), self.most_steps)
-        span = max(step * steps, round_up(FEWEST_STEPS * self.queries.step, step))
+        steps = min(_POINTS_PER_ANSWER // max(containers + _POINTS_PER_SERIES * pods_per_step, 1), self.max_steps)
+        span = max(step * steps, round_up(MIN_STEPS * self.queries.step, step))
         for first in range(start, end + 1, span):
             for window, source, series in self._read(query, first, min(first + span - step, end), step):
                 window.add(resource, source, series, asked_from)
@@ -85,7 +85,7 @@ class Loader:
         for container, start in window.starts_to_measure().items():
             query = self.queries.raw_cpu(start.pod, container, before + after)
             counters = self.prometheus.at_instant(query, start.time + after)
-            window.note_measured(container, busiest_moment(counters, start.time - before))
+            window.note_measured(container, peak_cpu_rate(counters, start.time - before))
 
     def _read(self, query: Query, start: int, end: int, step: int) -> Iterator[tuple[UsageWindow, Source, Series]]:
         """Run a query, and yield each series with the window and the container that it belongs to.
@@ -95,7 +95,7 @@ class Loader:
         prefixes = self._prefixes()
         # The server tries a regular expression on every pod name that it has. So if we want most of the namespace, we
         # leave the pod matcher out.
-        if self.names.is_most(self.windows) or len("|".join(prefixes)) > LONGEST_MATCHER:
+        if self.names.cover_most_containers(self.windows) or len("|".join(prefixes)) > MAX_MATCHER_LENGTH:
             prefixes = []
         labels = self.queries.labels
         for series in self._answer(query, prefixes, start, end, step):
@@ -103,7 +103,7 @@ class Loader:
             owners = self.names.workloads_of(pod) if len(series.times) else set()
             for ref in owners & self.windows.keys():
                 if len(owners) > 1:
-                    self.windows[ref].note_confusion(min(owners - {ref}), int(series.times[-1]))
+                    self.windows[ref].note_ambiguous_name(min(owners - {ref}), int(series.times[-1]))
                 else:
                     # A node that is gone gets no window of its own. Its samples still count for the whole workload.
                     home = self.names.node_of(pod) or node

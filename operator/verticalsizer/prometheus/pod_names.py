@@ -21,26 +21,26 @@ _RANDOM = re.compile(f"{_RANDOM_CHAR}{{{_SUFFIX_LENGTH}}}")
 _MINUTES = r"[23]\d{7}"  # A CronJob names its Jobs after their scheduled time, in minutes since 1970.
 
 
-class Middle(NamedTuple):
+class MiddlePattern(NamedTuple):
     """Regular expressions for the part of a pod's name between its fixed stem and its random suffix."""
 
     whole: str  # It matches the part in full.
     cut: str  # It matches what is left of the part in a name that was truncated.
 
 
-_NOTHING = Middle("", "")
-_HASH = Middle(f"(?!{_MINUTES}-){_RANDOM_CHAR}{{6,10}}-", f"{_RANDOM_CHAR}{{0,10}}")
-_RUN = Middle(f"{_MINUTES}-", r"\d{0,8}")
-_INDEX = Middle(r"\d+-", r"\d+-")
-_INDEXED_RUN = Middle(rf"{_MINUTES}-\d+-", r"\d{0,8}-\d+-")
-_GENERATED_JOB = Middle(f"{_RANDOM_CHAR}{{{_SUFFIX_LENGTH}}}-", f"{_RANDOM_CHAR}{{0,{_SUFFIX_LENGTH}}}")
+_NOTHING = MiddlePattern("", "")
+_HASH = MiddlePattern(f"(?!{_MINUTES}-){_RANDOM_CHAR}{{6,10}}-", f"{_RANDOM_CHAR}{{0,10}}")
+_RUN = MiddlePattern(f"{_MINUTES}-", r"\d{0,8}")
+_INDEX = MiddlePattern(r"\d+-", r"\d+-")
+_INDEXED_RUN = MiddlePattern(rf"{_MINUTES}-\d+-", r"\d{0,8}-\d+-")
+_GENERATED_JOB = MiddlePattern(f"{_RANDOM_CHAR}{{{_SUFFIX_LENGTH}}}-", f"{_RANDOM_CHAR}{{0,{_SUFFIX_LENGTH}}}")
 
 
-class Shape(NamedTuple):
+class NamePattern(NamedTuple):
     """A pattern of pod names: a fixed stem, followed by a middle part and a random suffix, or by an ordinal."""
 
     stem: str
-    middle: Middle | None  # It is None if an ordinal follows the stem, as in a StatefulSet.
+    middle: MiddlePattern | None  # It is None if an ordinal follows the stem, as in a StatefulSet.
 
     def matches(self, name: str) -> bool:
         if self.middle is None:
@@ -67,7 +67,7 @@ class PodNames:
         self._nodes = {pod.name: pod.node for pod in snapshot.pods}
         self._known_nodes, self._nodes_in_use = snapshot.nodes, set(self._nodes.values())
         self._containers: Counter[Ref] = Counter()
-        self._shapes: dict[str, set[tuple[Shape, Ref]]] = defaultdict(set)
+        self._shapes: dict[str, set[tuple[NamePattern, Ref]]] = defaultdict(set)
         self._prefixes: dict[Ref, set[str]] = defaultdict(set)
         for owner in snapshot.owners.values():
             self._add(snapshot.root_owner(owner.ref), _shapes_of_owner(owner))
@@ -96,7 +96,7 @@ class PodNames:
         """Return the number of containers in the whole namespace, not counting plain init containers."""
         return self._containers.total()
 
-    def is_most(self, workloads: Iterable[Ref]) -> bool:
+    def cover_most_containers(self, workloads: Iterable[Ref]) -> bool:
         """Whether these workloads have more than half of the namespace's containers."""
         return 2 * sum(map(self.containers_of, workloads)) > self.containers()
 
@@ -115,36 +115,38 @@ class PodNames:
                 prefixes.append(prefix)
         return prefixes
 
-    def _add(self, workload: Ref, shapes: Iterator[Shape]) -> None:
+    def _add(self, workload: Ref, shapes: Iterator[NamePattern]) -> None:
         for shape in shapes:
             cut = shape if shape.middle is None else shape._replace(stem=shape.stem[:_MAX_BASE_LENGTH])
             self._shapes[cut.stem].add((cut, workload))
             self._prefixes[workload].add(cut.stem)
 
 
-def _shapes_of_owner(owner: Owner) -> Iterator[Shape]:
+def _shapes_of_owner(owner: Owner) -> Iterator[NamePattern]:
     """Yield the patterns of the names that a built-in controller gives its pods."""
     kind, name = owner.ref.traits, owner.ref.name
     if kind.pod_naming is PodNaming.ORDINAL:
-        yield Shape(f"{name}-", None)
+        yield NamePattern(f"{name}-", None)
     elif kind.pod_naming is PodNaming.TEMPLATE_HASH:
-        yield Shape(f"{name}-", _HASH)
+        yield NamePattern(f"{name}-", _HASH)
     elif kind.pod_naming is PodNaming.SCHEDULED_TIME:
-        yield Shape(f"{name}-", _INDEXED_RUN if owner.indexed else _RUN)
+        yield NamePattern(f"{name}-", _INDEXED_RUN if owner.indexed else _RUN)
     elif owner.indexed:  # Kubernetes truncates the Job's name, so that the index always fits.
-        yield from (Shape(f"{name[: _MAX_BASE_LENGTH - digits - 2]}-", _INDEX) for digits in range(1, 6))
+        yield from (NamePattern(f"{name[: _MAX_BASE_LENGTH - digits - 2]}-", _INDEX) for digits in range(1, 6))
     else:
-        yield Shape(f"{name}-", _NOTHING)
+        yield NamePattern(f"{name}-", _NOTHING)
     if owner.controller and kind.is_revision and name.startswith(f"{owner.controller.name}-"):
         # Argo Rollouts and other controllers name their ReplicaSets as a Deployment does.
-        yield Shape(f"{owner.controller.name}-", _HASH)
+        yield NamePattern(f"{owner.controller.name}-", _HASH)
     if owner.controller and kind.is_batch and kind.creates_pods and owner.generate_name:
-        yield Shape(owner.generate_name, _GENERATED_JOB)
+        yield NamePattern(owner.generate_name, _GENERATED_JOB)
 
 
-def _shapes_like(pod: Pod) -> Iterator[Shape]:
+def _shapes_like(pod: Pod) -> Iterator[NamePattern]:
     """Yield the pattern that this pod's name follows. For an unknown kind of controller, we have no other clue."""
-    if pod.generate_name and (generated := Shape(pod.generate_name[:_MAX_BASE_LENGTH], _NOTHING)).matches(pod.name):
+    if pod.generate_name and (generated := NamePattern(pod.generate_name[:_MAX_BASE_LENGTH], _NOTHING)).matches(
+        pod.name
+    ):
         yield generated
     elif numbered := re.fullmatch(r"(.+-)\d+", pod.name):
-        yield Shape(numbered[1], None)
+        yield NamePattern(numbered[1], None)

@@ -13,7 +13,7 @@ from verticalsizer.kube.times import HOUR
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.usage import SEVERE_THROTTLING, ContainerUsage, Samples, WorkloadUsage
 from verticalsizer.prometheus.client import Series
-from verticalsizer.prometheus.startup_cpu import Start
+from verticalsizer.prometheus.container_starts import Start
 
 RECENT_STEPS = 12  # Throttling is remembered for this many steps.
 _STARTS_KEPT = 3
@@ -49,7 +49,7 @@ class UsageWindow:
         self.is_detailed = is_detailed  # If it is not detailed, older memory usage is kept as one peak for each hour.
         # Whether something that calls for a reconcile, such as a new peak or severe throttling, has happened since the
         # window was last advanced.
-        self.has_news = False
+        self.needs_reconcile = False
         self.loaded_until: int | None = None
         self.last_seen: dict[str, int] = {}
         self._confusion: tuple[int, Ref] | None = None
@@ -72,7 +72,7 @@ class UsageWindow:
         """
         shift = max(min((end - self.end) // self.step, self._length), 0)
         self._runs = {source: times for source, times in self._runs.items() if times[1] > self.end - HOUR}
-        self.has_news = self.is_detailed and end // HOUR != self.end // HOUR
+        self.needs_reconcile = self.is_detailed and end // HOUR != self.end // HOUR
         self.end = max(end, self.end)
         for key, window in list(self._windows.items()):
             window.throttled_now = {}
@@ -102,7 +102,9 @@ class UsageWindow:
             if resource not in window.values:
                 window.values[resource] = np.full(self._length, np.nan, np.float32)
             elif self.loaded_until and len(index):
-                self.has_news |= bool(values[early:].max() > _NEW_PEAK_FACTOR * np.fmax.reduce(window.values[resource]))
+                self.needs_reconcile |= bool(
+                    values[early:].max() > _NEW_PEAK_FACTOR * np.fmax.reduce(window.values[resource])
+                )
             window.values[resource][index] = np.fmax(window.values[resource][index], values[early:])
             for time, cores in zip(times[:early].tolist(), values[:early].tolist(), strict=True):
                 window.first_minutes[time] = max(window.first_minutes.get(time, 0), cores)
@@ -114,7 +116,7 @@ class UsageWindow:
                 window.throttled[step] = max(window.throttled.get(step, 0), share)
                 if time == now:
                     window.throttled_now[source.pod] = max(window.throttled_now.get(source.pod, 0), share)
-                    self.has_news |= share >= SEVERE_THROTTLING
+                    self.needs_reconcile |= share >= SEVERE_THROTTLING
 
     def forget_live_memory(self) -> None:
         for window in self._windows.values():
@@ -137,7 +139,7 @@ class UsageWindow:
         for node, container in [key for key in self._windows if key[0] and not is_node(key[0])]:
             del self._windows[node, container]
 
-    def note_confusion(self, other: Ref, time: int) -> None:
+    def note_ambiguous_name(self, other: Ref, time: int) -> None:
         """Record that a pod name which was seen at this time could also belong to another workload."""
         self._confusion = max(self._confusion or (time, other), (time, other))
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from verticalsizer.api.enums import LimitPolicy
-from verticalsizer.api.resource_policy import ResourcePolicy
 from verticalsizer.api.spec import SizerSpec
+from verticalsizer.api.spec_cpu_memory import ResourcePolicy
+from verticalsizer.api.spec_enums import LimitPolicy
 from verticalsizer.kube.limit_range import LimitRule
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.qos import qos_class

@@ -5,8 +5,8 @@ The planner uses it for targets, and the webhook for a pod whose template may be
 
 from dataclasses import replace
 
-from verticalsizer.api.enums import LimitPolicy
-from verticalsizer.api.resource_policy import MemoryPolicy
+from verticalsizer.api.spec_cpu_memory import MemoryPolicy
+from verticalsizer.api.spec_enums import LimitPolicy
 from verticalsizer.kube.quantity import MI, Resource, percent_of, round_down, round_up
 from verticalsizer.kube.sizes import UNBOUNDED, Side
 from verticalsizer.model.constraint import Bound, Effect

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from verticalsizer.api.enums import LimitPolicy
-from verticalsizer.api.resource_policy import ResourcePolicy
 from verticalsizer.api.spec import SizerSpec
+from verticalsizer.api.spec_cpu_memory import ResourcePolicy
+from verticalsizer.api.spec_enums import LimitPolicy
 from verticalsizer.kube.limit_range import with_defaults
 from verticalsizer.kube.pod import Pod, QosClass, Role
 from verticalsizer.kube.pod_template import original_sizes

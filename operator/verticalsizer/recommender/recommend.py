@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from verticalsizer.api.enums import Mode
+from verticalsizer.api.spec_enums import Mode
 from verticalsizer.kube.pod import QosClass
 from verticalsizer.kube.pod_totals import pod_total
 from verticalsizer.kube.quantity import Resource

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from verticalsizer.api.enums import LimitPolicy
+from verticalsizer.api.spec_enums import LimitPolicy
 from verticalsizer.kube.limit_range import exceeds_ratio
 from verticalsizer.kube.quantity import CORE, Resource, round_down, round_up
 from verticalsizer.kube.sizes import UNBOUNDED, Side, Slot

@@ -6,14 +6,14 @@ A workload whose owner we cannot read is gone whenever it has no pod, as happens
 from collections.abc import Collection
 
 from verticalsizer.api.status import SizerStatus, WorkloadStatus
-from verticalsizer.api.stored import ContainerBaseline, FormerWorkload
+from verticalsizer.api.status_stored import ContainerBaseline, FormerWorkload
 from verticalsizer.guards.registry import read_guard_states, write_guard_states
 from verticalsizer.kube.times import WEEK
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.status.size_limit import as_many_as_fit
+from verticalsizer.status.truncation import as_many_as_fit
 
 _KEPT_FOR = 5 * WEEK
-_MAX_BYTES = 45_000  # Pods and Jobs whose names never come back must not fill the status.
+_MAX_BYTES = 50_000  # Pods and Jobs whose names never come back must not fill the status.
 
 
 def former_workloads(before: SizerStatus, present: Collection[Ref], now: float) -> list[FormerWorkload]:

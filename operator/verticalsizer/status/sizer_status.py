@@ -17,7 +17,7 @@ from verticalsizer.status.condition_types import Verdict
 from verticalsizer.status.conditions import verdicts, verdicts_after_failure
 from verticalsizer.status.former_workloads import former_workloads
 from verticalsizer.status.quotas import quota_entries
-from verticalsizer.status.size_limit import within_size_limit
+from verticalsizer.status.truncation import within_size_limit
 from verticalsizer.status.workloads import earlier_entries, marked_stale, workload_entry
 
 # These drift with every sample, so they alone cause a write only once an hour.

@@ -18,7 +18,7 @@ from verticalsizer.guards.registry import write_guard_states
 from verticalsizer.kube.quantity import Resource, format_quantity, round_up
 from verticalsizer.kube.sizes import Json, Slot, format_resources, max_sizes, parse_resources
 from verticalsizer.kube.times import format_duration
-from verticalsizer.model.baseline import first_limits, is_template_lost
+from verticalsizer.model.growth_baseline import first_limits, is_template_lost
 from verticalsizer.model.plan import Plan
 from verticalsizer.model.recommendation import Recommendation
 from verticalsizer.model.usage_stats import UsageStats

@@ -10,8 +10,8 @@ from verticalsizer.kube.quantity import Resource
 disable_created_metrics()  # type: ignore[no-untyped-call]
 _BUCKETS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
-PASSES = Histogram("verticalsizer_pass_seconds", "Time of a pass over one namespace.", buckets=_BUCKETS)
-SWEEPS = Counter("verticalsizer_sweeps_total", "Intervals in which this replica swept the fleet.")
+RECONCILES = Histogram("verticalsizer_pass_seconds", "Time of a pass over one namespace.", buckets=_BUCKETS)
+RESYNCS = Counter("verticalsizer_sweeps_total", "Intervals in which this replica swept the fleet.")
 QUERIES = Histogram("verticalsizer_query_seconds", "Time of a query to Prometheus.", ["result"], buckets=_BUCKETS)
 RESIZES = Counter("verticalsizer_resizes_total", "Resizes sent.", ["result"])
 EVICTIONS = Counter("verticalsizer_evictions_total", "Evictions sent.", ["result"])
@@ -38,7 +38,7 @@ for _result in ("ok", "failed"):
 GaugeValues = Mapping[tuple[Gauge, Resource], int]
 
 
-class FleetTotals:
+class ClusterTotals:
     """Keeps the gauges for reserved, needed and missing resources at their sums over all namespaces."""
 
     def __init__(self) -> None:

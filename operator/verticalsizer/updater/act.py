@@ -20,7 +20,7 @@ from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.recommender.dead_band import is_within_dead_band
-from verticalsizer.updater.disruption import Disruptor
+from verticalsizer.updater.evict_or_restart import Disruptor
 from verticalsizer.updater.resize import next_resizes
 
 # An OOM kill cuts a pod's back-off short for this many seconds. That is too short for a refusal to become a hot loop.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from verticalsizer.api.resource_policy import ResourcePolicy
+from verticalsizer.api.spec_cpu_memory import ResourcePolicy
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.times import HOUR
 from verticalsizer.model.usage import Samples

@@ -125,10 +125,10 @@ def _why_too_little(
 def _why_incomplete(
     subject: str, workload: Workload, usage: WorkloadUsage, samples: Mapping[Resource, Samples], now: float
 ) -> Cause | None:
-    if usage.confused_with:
+    if usage.ambiguous_with:
         return Cause(
             Reason.AMBIGUOUS_HISTORY,
-            f"Past pods of {workload.ref} cannot be told from those of {usage.confused_with} by name, so they are "
+            f"Past pods of {workload.ref} cannot be told from those of {usage.ambiguous_with} by name, so they are "
             "left out and nothing shrinks",
             "Rename one of the two.",
         )

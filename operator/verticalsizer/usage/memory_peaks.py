@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from verticalsizer.api.stored import Peak, Peaks
+from verticalsizer.api.status_stored import Peak, Peaks
 from verticalsizer.kube.quantity import BYTE, MI, round_up
 from verticalsizer.kube.times import DAY, HOUR, WEEK
 from verticalsizer.model.usage import Samples

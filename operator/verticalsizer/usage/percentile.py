@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from verticalsizer.api.resource_policy import ResourcePolicy
+from verticalsizer.api.spec_cpu_memory import ResourcePolicy
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.times import DAY, HOUR
 from verticalsizer.model.usage import Samples

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verticalsizer.api.enums import Strategy
+from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.kube.quantity import BYTE, CORE, Resource
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import WEEK
@@ -14,10 +14,10 @@ from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
 from verticalsizer.model.usage_stats import ResourceStats, UsageStats, WorkloadStats
 from verticalsizer.model.workload import Workload
 from verticalsizer.reasons import Trait
+from verticalsizer.usage.borrow_from_same_image import containers_with_same_image
 from verticalsizer.usage.data_quality import check_data, history_length
 from verticalsizer.usage.memory_peaks import updated_peaks
 from verticalsizer.usage.percentile import resource_stats
-from verticalsizer.usage.same_image import containers_with_same_image
 
 _THROTTLED_SHARE = 0.01  # Of CPU periods.
 

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import Api, ApiError
 from verticalsizer.client.expiring_value import ExpiringValue
-from verticalsizer.client.install import Install
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.lease import Leadership
 from verticalsizer.client.webhook_registration import Registration
 from verticalsizer.telemetry.metrics import UNREACHABLE
-from verticalsizer.webhook.certificate import Identity, merged_bundle
+from verticalsizer.webhook.certificate import ServingCertificate, merged_bundle
 
 log = logging.getLogger(__name__)
 _MAX_PROBE_AGE = 10  # Seconds for which the result of a reachability probe is reused.
@@ -49,8 +49,8 @@ class CertRotator:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run_until_stopped, daemon=True)
 
-        self._served = Identity.issue(self._host, self._holder, lifetime, time.time())
-        self._next: Identity | None = None
+        self._served = ServingCertificate.issue(self._host, self._holder, lifetime, time.time())
+        self._next: ServingCertificate | None = None
         self._trusted_since = float("inf")  # When the next certificate was added to the `caBundle`.
         # Kopf needs the certificate as a file, and restarts its server if that file changes. So renewed certificates
         # are written to another file.
@@ -86,7 +86,7 @@ class CertRotator:
 
         The probe is a dry-run update of the sizer's status. A recent result is reused unless `fresh` is set.
         """
-        if namespace in self._install.unseen:
+        if namespace in self._install.ignored_namespaces:
             return False
         try:
             is_serving = self._probe.get(lambda: self._registration.is_serving(namespace, sizer), fresh=fresh)
@@ -122,7 +122,7 @@ class CertRotator:
             self._served, self._next, self._trusted_since = self._next, None, float("inf")
             log.info("renewed the webhook's certificate")
         if not self._next and now - self._served.issued > self._lifetime / 2:
-            self._next = Identity.issue(self._host, self._holder, self._lifetime, now)
+            self._next = ServingCertificate.issue(self._host, self._holder, self._lifetime, now)
 
         own = [self._served, *([self._next] if self._next else [])]
         self._registration.ensure(lambda bundle: merged_bundle(bundle, own, now), is_leader=self._leadership.is_leader)
@@ -130,7 +130,7 @@ class CertRotator:
             self._trusted_since = min(self._trusted_since, now)
 
 
-def _context_for(identity: Identity, path: Path) -> ssl.SSLContext:
+def _context_for(identity: ServingCertificate, path: Path) -> ssl.SSLContext:
     path.write_bytes(identity.pem)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(path)

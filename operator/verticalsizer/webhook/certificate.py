@@ -19,7 +19,7 @@ _MAX_BUNDLE_CERTIFICATES = 8  # Otherwise the certificates of replicas that are 
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class ServingCertificate:
     """A self-signed certificate and its private key."""
 
     certificate: x509.Certificate
@@ -52,7 +52,7 @@ class Identity:
         return cls(certificate, certificate.public_bytes(Encoding.PEM) + private, now)
 
 
-def merged_bundle(bundle: bytes, own: list[Identity], now: float) -> bytes:
+def merged_bundle(bundle: bytes, own: list[ServingCertificate], now: float) -> bytes:
     """Return a `caBundle` with our own certificates, and the newest unexpired ones of the other replicas."""
     ours = [identity.certificate for identity in own]
     valid = [each for each in _valid_in(bundle, now) if _holder(each) != _holder(ours[0])]

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from verticalsizer.kube.provenance import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION, recorded_sizes
 from verticalsizer.kube.quantity import Resource, format_quantity
+from verticalsizer.kube.size_origin import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION, recorded_sizes
 from verticalsizer.kube.sizes import DIMENSIONS, Sizes, Slot, format_resources, of_container, parse_resources
 from verticalsizer.kube.times import format_time
 

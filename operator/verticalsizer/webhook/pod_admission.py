@@ -8,25 +8,25 @@ from contextvars import copy_context
 from dataclasses import replace
 from functools import lru_cache
 
-from verticalsizer.admission.new_pod import size_new_pod
-from verticalsizer.admission.quota_fit import admission_cost
 from verticalsizer.api.sizer import Sizer, sizers_selecting
+from verticalsizer.client.api_resources import POD_CREATORS, REPORTS, SIZERS
 from verticalsizer.client.node_load_cache import NodeLoadCache
 from verticalsizer.client.object_cache import ObjectCache
-from verticalsizer.client.resources import POD_CREATORS, REPORTS, SIZERS
 from verticalsizer.client.snapshot_reader import SnapshotReader, with_quotas
 from verticalsizer.kube.limit_range import with_defaults
 from verticalsizer.kube.node_capacity import node_quotas
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod, QosClass, controller_of
 from verticalsizer.kube.pod_template import original_sizes
-from verticalsizer.kube.provenance import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION
 from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.size_origin import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION
 from verticalsizer.kube.sizes import Json, Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import parse_time
 from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.new_pod_sizing.quota_fit import admission_cost
+from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
 from verticalsizer.webhook.creation_attempts import CreationAttempts, Creator
 from verticalsizer.webhook.edits import NewSize, changed_by_others
 from verticalsizer.webhook.node_choice import nodes_to_check, pick_node
@@ -93,11 +93,8 @@ class PodAdmission:
         the quota has released the old pod's share. If it would miss its target QoS class, we wait briefly and read the
         quota again, because the class cannot be changed later.
         """
-        namespace, pauses, creator = (
-            known.namespace,
-            iter(_QUOTA_RETRY_PAUSES),
-            Creator.of(known.namespace, body["metadata"]),
-        )
+        namespace, pauses = known.namespace, iter(_QUOTA_RETRY_PAUSES)
+        creator = Creator.of(namespace, body["metadata"])
         theirs = changed_by_others(body["metadata"], arrived.sizes)
         refused_at = None if arrived.sizes != pod.sizes else self._last_refusal(creator, pod)
 
@@ -107,7 +104,10 @@ class PodAdmission:
             nodes = [line for node in snapshot.node_loads for line in node_quotas(node, snapshot)]
             shown = Ledger.from_status((*snapshot.quotas, *snapshot.pod_counts, *nodes))
             with self._lock:
-                ledger, counted = self._recent.expected(namespace, shown, read_at), owner.present if owner else 0
+                ledger, counted = (
+                    self._recent.estimated_headroom(namespace, shown, read_at),
+                    owner.present if owner else 0,
+                )
                 missing_replicas = (
                     owner.replicas - counted - self._recent.uncounted(namespace, owner.ref, counted) if owner else 0
                 )

@@ -50,7 +50,7 @@ class RecentAdmissions:
         """Return how many pods we have admitted for this owner since its status last counted its pods."""
         return sum((e.namespace, e.controller, e.counted) == (namespace, controller, counted) for e in self._entries)
 
-    def expected(self, namespace: str, shown: Ledger, read_at: float) -> Ledger:
+    def estimated_headroom(self, namespace: str, shown: Ledger, read_at: float) -> Ledger:
         """Estimate the quotas' headroom, including pods just admitted that `status.used` may not count yet.
 
         For each recent pod, take the headroom that was shown at its admission, and subtract its own cost and that of

@@ -6,7 +6,7 @@ from importlib.resources import files
 import numpy as np
 from jinja2 import Environment
 
-from verticalsizer.cli.backtest.scores import Array, Backtest, Line, totals
+from verticalsizer.cli.backtest.scores import Array, Backtest, ResourceSeries, totals
 from verticalsizer.cli.shared.output import arrow
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Json
@@ -49,7 +49,7 @@ def _amount(resource: Resource, value: float) -> str:
     return f"{value / 2**30:.1f}Gi" if value >= 10 * 2**30 else f"{value / 2**20:.0f}Mi"
 
 
-def _chart(resource: Resource, line: Line) -> Json:
+def _chart(resource: Resource, line: ResourceSeries) -> Json:
     curves = {"usage": line.usage, "today": line.today.request, "request": line.sized.request}
     curves |= {"limit": line.sized.limit} if resource is Resource.MEMORY else {}
     top = max(float(np.fmax.reduce(np.concatenate(list(curves.values())))) * 1.05, 1e-3)

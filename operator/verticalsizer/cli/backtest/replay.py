@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from verticalsizer.api.enums import Mode
 from verticalsizer.api.sizer import Sizer
+from verticalsizer.api.spec_enums import Mode
 from verticalsizer.api.status import SizerStatus
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_template import as_new_pod
@@ -14,7 +14,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
-from verticalsizer.reconciler.dry_run import FixedUsage, ReadOnlyClient
+from verticalsizer.reconciler.read_only import FixedUsage, ReadOnlyClient
 from verticalsizer.reconciler.reconcile import reconcile
 
 

@@ -20,19 +20,19 @@ from verticalsizer.usage.data_quality import counted_samples
 Array = NDArray[np.float64]
 
 
-class Course(NamedTuple):
+class SizeSeries(NamedTuple):
     """The request and the limit of one resource at each sample, in cores or bytes. NaN means that it is not set."""
 
     request: Array
     limit: Array
 
 
-class Line(NamedTuple):
+class ResourceSeries(NamedTuple):
     """The usage of one resource, alongside today's size and the replayed size."""
 
     usage: Array
-    today: Course
-    sized: Course
+    today: SizeSeries
+    sized: SizeSeries
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Backtest:
     container: str
     pods: int
     times: NDArray[np.int64]
-    lines: dict[Resource, Line]
+    lines: dict[Resource, ResourceSeries]
     resizes: int
 
     def scores(self) -> Json:
@@ -85,7 +85,7 @@ def backtests(run: DryRun, workload: Workload, period: int) -> Iterator[Backtest
             continue
         hour = (times[scored] - 1 - start) // HOUR
         lines = {
-            resource: Line(
+            resource: ResourceSeries(
                 values[resource],
                 *(_course(way, name, resource, hour) for way in ([workload.newest.sizes] * len(hours), hours)),
             )
@@ -111,6 +111,8 @@ def totals(scores: Sequence[Json]) -> Json:
     return {"resizes": sum(each["resizes"] for each in scores), "today": total("today"), "sized": total("sized")}
 
 
-def _course(hours: Sequence[Sizes | None], container: str, resource: Resource, hour: NDArray[np.int64]) -> Course:
+def _course(hours: Sequence[Sizes | None], container: str, resource: Resource, hour: NDArray[np.int64]) -> SizeSeries:
     slots = (Slot(container, side, resource) for side in Side)
-    return Course(*(np.array([((sizes or {}).get(slot) or np.nan) / 1000 for sizes in hours])[hour] for slot in slots))
+    return SizeSeries(
+        *(np.array([((sizes or {}).get(slot) or np.nan) / 1000 for sizes in hours])[hour] for slot in slots)
+    )

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from verticalsizer.api.sizer import GROUP, KIND, VERSION
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.install import Install
+from verticalsizer.client.api_resources import PODS, SIZERS, WEBHOOKS
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.permissions import FOR_NODES, IN_NAMESPACES
 from verticalsizer.client.preflight import missing_permissions, operators_missing_permissions
-from verticalsizer.client.resources import PODS, SIZERS, WEBHOOKS
 from verticalsizer.client.snapshot_reader import LOWERS_MEMORY_LIMITS, server_version
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.selector import Selector

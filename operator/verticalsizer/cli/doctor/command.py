@@ -25,7 +25,7 @@ def doctor(
     """Check the cluster, the operator and Prometheus, and say how to fix what is wrong."""
     from verticalsizer.cli.doctor.checks import check_kubernetes, check_prometheus, some_running_pods
     from verticalsizer.client.api import ApiError
-    from verticalsizer.client.install import Install
+    from verticalsizer.client.install_scope import Install
     from verticalsizer.prometheus.client import Prometheus
 
     with errors_in_one_line():

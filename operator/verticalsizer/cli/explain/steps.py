@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from verticalsizer.api.enums import Strategy
 from verticalsizer.api.spec import SizerSpec
+from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.kube.quantity import Resource, format_quantity, round_up
 from verticalsizer.kube.sizes import Json, Side, Slot
 from verticalsizer.kube.times import format_duration

@@ -21,7 +21,7 @@ from verticalsizer.cli.shared.prometheus_flags import with_prometheus
 from verticalsizer.prometheus.settings import PrometheusSettings
 
 if TYPE_CHECKING:
-    from verticalsizer.manifests.workloads import Target
+    from verticalsizer.manifest_files.workloads import Target
 
 
 @with_prometheus
@@ -44,7 +44,7 @@ def export(
     """Put the targets into Git: print a Kustomize patch, or edit the given manifests."""
     from verticalsizer.cli.export.targets import export_targets
     from verticalsizer.cli.shared.workload_summary import qos_note
-    from verticalsizer.manifests.workloads import patch_for
+    from verticalsizer.manifest_files.workloads import patch_for
 
     found = dry_runs(cluster, choice, prometheus)
     require_history(found)
@@ -67,8 +67,8 @@ def export(
 
 def _edit(paths: Sequence[Path], targets: "Sequence[Target]") -> None:
     """Write the targets into the manifests under these paths, and report what was edited, skipped or not found."""
-    from verticalsizer.manifests.documents import UnsafeError, files_under
-    from verticalsizer.manifests.workloads import edit_of, write_all
+    from verticalsizer.manifest_files.documents import UnsafeError, files_under
+    from verticalsizer.manifest_files.workloads import edit_of, write_all
 
     edits, skipped = [], []
     files = {file.resolve(): file for path in paths for file in files_under(path)}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from verticalsizer.cli.shared.dry_run import DryRun
 from verticalsizer.kube.sizes import DIMENSIONS, Slot
-from verticalsizer.manifests.workloads import Target
+from verticalsizer.manifest_files.workloads import Target
 
 
 def export_targets(run: DryRun) -> Iterator[Target]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from verticalsizer.api.enums import Mode
-from verticalsizer.api.resource_policy import CpuPolicy, MemoryPolicy
 from verticalsizer.api.sizer import GROUP, KIND, VERSION
+from verticalsizer.api.spec_cpu_memory import CpuPolicy, MemoryPolicy
+from verticalsizer.api.spec_enums import Mode
 from verticalsizer.kube.quantity import Resource, parse_quantity
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.workload_kinds import kind_named
-from verticalsizer.manifests.sizers import as_json, spec_error
+from verticalsizer.manifest_files.sizers import as_json, spec_error
 
 VPA_KIND = "VerticalPodAutoscaler"
 _MODES = {"Off": Mode.RECOMMEND, "Initial": Mode.INITIAL, "InPlace": Mode.IN_PLACE} | dict.fromkeys(

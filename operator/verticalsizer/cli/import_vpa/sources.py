@@ -7,11 +7,11 @@ from pathlib import Path
 
 from verticalsizer.cli.import_vpa.convert import VPA_KIND, NotImportedError, selector_of
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.resources import OWNERS, VERTICAL_SCALERS, ApiResource
+from verticalsizer.client.api_resources import OWNERS, VERTICAL_SCALERS, ApiResource
 from verticalsizer.kube.selector import parse_selector_text
 from verticalsizer.kube.sizes import Json
-from verticalsizer.manifests.documents import FileError, files_under, load_documents, objects_in, read_text
-from verticalsizer.manifests.sizers import as_json
+from verticalsizer.manifest_files.documents import FileError, files_under, load_documents, objects_in, read_text
+from verticalsizer.manifest_files.sizers import as_json
 
 
 class Sources:

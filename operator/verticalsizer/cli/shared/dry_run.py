@@ -10,9 +10,9 @@ from http import HTTPStatus
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.cli.shared.scope import Scope
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.install import Install
+from verticalsizer.client.api_resources import DEFAULT_NAME, NAMESPACES, REPORTS, SIZERS, WEBHOOKS
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.node_load_cache import NodeLoadCache
-from verticalsizer.client.resources import DEFAULT_NAME, NAMESPACES, REPORTS, SIZERS, WEBHOOKS
 from verticalsizer.client.snapshot_reader import SnapshotReader
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.snapshot import Snapshot
@@ -27,7 +27,7 @@ from verticalsizer.planner.select import Selection, select
 from verticalsizer.prometheus.client import Prometheus
 from verticalsizer.prometheus.failures import HistoryError
 from verticalsizer.prometheus.history import History
-from verticalsizer.reconciler.dry_run import FixedUsage, ReadOnlyClient
+from verticalsizer.reconciler.read_only import FixedUsage, ReadOnlyClient
 from verticalsizer.reconciler.reconcile import reconcile
 from verticalsizer.status.conditions import unused_overrides
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from verticalsizer.api.enums import Strategy
+from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.cli.shared.flags import duration, shared
 from verticalsizer.cli.shared.output import Format, fail, remark, with_progress
 from verticalsizer.kube.pod import QosClass
@@ -66,7 +66,7 @@ with_cluster, with_choice = shared("cluster", Cluster), shared("choice", Choice)
 def errors_in_one_line() -> Iterator[None]:
     """Turn an error from the API server, Prometheus or a file into a one-line message and exit status 1."""
     from verticalsizer.client.api import ApiError
-    from verticalsizer.manifests.documents import FileError
+    from verticalsizer.manifest_files.documents import FileError
     from verticalsizer.prometheus.failures import HistoryError
 
     try:
@@ -79,7 +79,7 @@ def dry_runs(cluster: Cluster, choice: Choice, settings: PrometheusSettings, fur
     """Dry-run a reconcile of each chosen namespace, and print any warnings. Fail if no workload is selected."""
     from verticalsizer.cli.shared.dry_run import DryRunner
     from verticalsizer.cli.shared.scope import Scope
-    from verticalsizer.manifests.sizers import read_sizers
+    from verticalsizer.manifest_files.sizers import read_sizers
     from verticalsizer.prometheus.client import Prometheus
 
     selector = choice.label_selector()

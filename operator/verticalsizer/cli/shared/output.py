@@ -15,7 +15,7 @@ from rich.progress import track
 from rich.table import Table
 
 from verticalsizer.kube.sizes import Json
-from verticalsizer.manifests.documents import yaml_as_kubectl
+from verticalsizer.manifest_files.documents import yaml_as_kubectl
 
 T = TypeVar("T")
 _UNWRAPPED = 10_000  # A width in columns, so large that piped output is never wrapped.

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import Field
 
-from verticalsizer.api.status_fields import ContainerName, PodName, StatusModel
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.status_field_types import ContainerName, PodName, StatusModel
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.guards.interface import Guard, GuardContext
 from verticalsizer.kube.container_state import ContainerState
 from verticalsizer.kube.pod import Pod, QosClass
@@ -45,7 +45,7 @@ class Nudges(GuardState):
     )
 
 
-class CgroupNudgeGuard(Guard):
+class ReapplyRaisedLimitGuard(Guard):
     state = Nudges
 
     def nodes_to_read(self, workload: Workload, snapshot: Snapshot) -> Iterable[str]:

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from verticalsizer.api.sizer import CLUSTER_KIND, GROUP, KIND, REPORT_KIND, VERSION
 from verticalsizer.api.spec import ClusterSizerSpec, SizerSpec
-from verticalsizer.api.spec_fields import SpecModel
+from verticalsizer.api.spec_field_types import SpecModel
 from verticalsizer.api.status import ClusterSizerStatus, SizerStatus
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.kube.sizes import Json
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from verticalsizer.client.api import ApiError
 from verticalsizer.client.lease import LeadershipLostError
+from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.live_client import LiveClient, NodesBusyError
-from verticalsizer.controller.services import Services
 from verticalsizer.controller.work_queue import WorkQueue
 from verticalsizer.kube.sizes import Side
 from verticalsizer.model.plan import Plan
@@ -20,7 +20,7 @@ from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.backoff import PodBackoff
 from verticalsizer.reconciler.reconcile import Result, reconcile, report_failure
 from verticalsizer.status.conditions import internal_error
-from verticalsizer.telemetry.metrics import NEEDED, PASSES, RESERVED, SHORTFALL, GaugeValues
+from verticalsizer.telemetry.metrics import NEEDED, RECONCILES, RESERVED, SHORTFALL, GaugeValues
 
 log = logging.getLogger(__name__)
 
@@ -28,62 +28,62 @@ _NODES_BUSY_RETRY = 0.5  # Seconds.
 
 
 class Queues(NamedTuple):
-    passes: WorkQueue  # Reconciles.
+    reconciles: WorkQueue
     loads: WorkQueue  # Reads of a whole usage window, which are slow.
     tails: WorkQueue  # Reads of only the newest samples.
 
 
-class NamespaceReconciler:
-    def __init__(self, name: str, services: Services, queues: Queues) -> None:
-        self._name, self._services, self._queues = name, services, queues
-        self.history = History(services.prometheus, name, services.step, services.interval)
+class NamespaceWorker:
+    def __init__(self, name: str, deps: Dependencies, queues: Queues) -> None:
+        self._name, self._deps, self._queues = name, deps, queues
+        self.history = History(deps.prometheus, name, deps.step, deps.interval)
         self._reading = threading.Lock()
         self._backoff = PodBackoff()
-        self._wants_pass = self._is_history_loading = self._has_waited = False
-        self._interval_began = self.passed_at = self.read_at = float("-inf")
+        self._wants_reconcile = self._is_history_loading = self._has_waited = False
+        self._interval_began = self.reconciled_at = self.read_at = float("-inf")
         self._batch: QueryBatch | None = None
         self.is_settled = False
 
-    def visit(self, *, with_pass: bool, after: float = 0, batch: QueryBatch | None = None) -> None:
-        """Queue a read of the newest samples. A reconcile follows if those bring news, or if `with_pass` is set."""
-        self._wants_pass |= with_pass
+    def queue_history_read(self, *, then_reconcile: bool, after: float = 0, batch: QueryBatch | None = None) -> None:
+        """Queue a read of the newest samples. A reconcile follows if they call for one, or if one is asked for."""
+        self._wants_reconcile |= then_reconcile
         self._batch = batch
         (self._queues.loads if self._is_history_loading else self._queues.tails).request(self._name, after=after)
 
     def refresh_history(self) -> None:
         if not self._reading.acquire(blocking=False):
-            self.visit(with_pass=False, after=1)
+            self.queue_history_read(then_reconcile=False, after=1)
             return
-        has_news, is_awaited, self.read_at = True, self._is_history_loading, time.monotonic()
+        needs_reconcile, is_awaited, self.read_at = True, self._is_history_loading, time.monotonic()
         batch, self._batch = self._batch, None
         try:
-            has_news = self.history.refresh(time.time(), for_a_pass=self._wants_pass, batch=batch)
+            needs_reconcile = self.history.refresh(time.time(), before_reconcile=self._wants_reconcile, batch=batch)
         finally:
             self._reading.release()
             # A reconcile waits for history only once. Otherwise a stream of new workloads would stop all of them.
             self._has_waited |= is_awaited
-            if has_news or self._wants_pass:
-                self._wants_pass = False
-                self._queues.passes.request(self._name)
+            if needs_reconcile or self._wants_reconcile:
+                self._wants_reconcile = False
+                self._queues.reconciles.request(self._name)
 
-    @PASSES.time()
-    def run_pass(self) -> None:
-        services = self._services
-        self.is_settled, self.passed_at = False, time.monotonic()
+    @RECONCILES.time()
+    def reconcile_once(self) -> None:
+        deps = self._deps
+        self.is_settled, self.reconciled_at = False, time.monotonic()
         has_waited, self._has_waited = self._has_waited, False
-        is_new_interval = self.passed_at - self._interval_began >= 0.9 * services.interval
+        is_new_interval = self.reconciled_at - self._interval_began >= 0.9 * deps.interval
         if is_new_interval:
-            self._interval_began = self.passed_at
+            self._interval_began = self.reconciled_at
 
         def clock() -> Timing:
-            return Timing(time.time(), services.interval, is_new_interval)
+            return Timing(time.time(), deps.interval, is_new_interval)
 
-        writer = services.writer()  # First, so that its Lease fence covers everything that is read afterwards.
-        if not (sizers := services.reader.sizers(self._name)):
+        writer = deps.writer()  # First, so that its Lease fence covers everything that is read afterwards.
+        if not (sizers := deps.reader.sizers(self._name)):
             return
-        with LiveClient(self._name, sizers, services, writer) as client:
+        with LiveClient(self._name, sizers, deps, writer) as client:
             try:
-                pause = services.right_of_way.give_way
+                pause = deps.right_of_way.give_way
                 self._note(
                     reconcile(
                         sizers,
@@ -108,19 +108,19 @@ class NamespaceReconciler:
                 log.exception("%s: the pass failed", self._name)
                 report_failure(sizers, internal_error("this namespace", error), client, clock)
         if self._is_history_loading:
-            self.visit(with_pass=True)
+            self.queue_history_read(then_reconcile=True)
         for wait in client.retry_after:
-            self._queues.passes.request(self._name, after=wait)
+            self._queues.reconciles.request(self._name, after=wait)
 
     def _note(self, result: Result) -> None:
         """Keep what the scheduling of later reconciles, other namespaces and the metrics need to know."""
         self._is_history_loading = result.is_history_loading
         if not (made := result.plan):
             return
-        self._services.node_load_cache.note_surplus(self._name, made.allocations.surplus)
+        self._deps.node_load_cache.note_surplus(self._name, made.allocations.surplus)
         if not self.history.failure:
             self.history.reload_later(workload.ref for workload in made.workloads if made.lacks_history(workload))
-            self._services.totals.set(self._name, _metric_amounts(made))
+            self._deps.totals.set(self._name, _metric_amounts(made))
             self.is_settled = result.is_settled
 
 

@@ -51,7 +51,7 @@ TROUBLES = {
 @pytest.mark.parametrize(("trouble", "after"), TROUBLES.values(), ids=TROUBLES)
 def test_trouble_restores_the_templates_limit_in_one_step(trouble, after, edit):
     world = fitted()
-    trouble(world).edit_sizer(**edit).run_pass()
+    trouble(world).edit_sizer(**edit).reconcile_once()
     assert limits(world) == after
 
 
@@ -150,7 +150,7 @@ def test_a_crash_loop_under_limits_that_the_template_lacks_gives_new_pods_their_
 def test_a_cpu_limit_that_is_restored_while_the_container_is_down_is_set_again_once_it_runs():
     world = fitted().crash(ran_for=5, is_down=True).settle()
     world.change("web-0", states={"app": world.pods["web-0"].states["app"]._replace(restarts=2, started=world.now)})
-    (resize,) = world.run_pass().resizes
+    (resize,) = world.reconcile_once().resizes
     assert (resize.pod.name, world.size()[0]) == ("web-0", "229m/2")
 
 

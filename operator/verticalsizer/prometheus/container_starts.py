@@ -25,7 +25,7 @@ class Start(NamedTuple):
         return self.cores > 1.25 * usual + 0.01
 
 
-def busiest_moment(counters: Iterable[Series], since: int) -> float:
+def peak_cpu_rate(counters: Iterable[Series], since: int) -> float:
     """Return the highest CPU rate in these raw counter samples, in cores.
 
     A counter starts at zero. So if one first appears after `since`, the CPU time in its first sample counts too.

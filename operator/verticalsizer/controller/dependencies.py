@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import Api
-from verticalsizer.client.install import Install
+from verticalsizer.client.install_scope import Install
 from verticalsizer.client.lease import Leadership
 from verticalsizer.client.node_load_cache import NodeLoadCache
 from verticalsizer.client.object_cache import ObjectCache
@@ -14,12 +14,12 @@ from verticalsizer.client.writer import Writer
 from verticalsizer.controller.rate_limit import RateLimit
 from verticalsizer.controller.right_of_way import RightOfWay
 from verticalsizer.prometheus.client import Prometheus
-from verticalsizer.telemetry.metrics import FleetTotals
+from verticalsizer.telemetry.metrics import ClusterTotals
 from verticalsizer.webhook.cert_rotator import CertRotator
 
 
 @dataclass(frozen=True, slots=True)
-class Services:
+class Dependencies:
     api: Api
     install: Install
     leadership: Leadership
@@ -33,9 +33,9 @@ class Services:
     right_of_way: RightOfWay
     interval: int
     step: int
-    totals: FleetTotals = field(default_factory=FleetTotals)
+    totals: ClusterTotals = field(default_factory=ClusterTotals)
     # Held by a reconcile that uses `fillNode`, so that two of them never hand out the same free node capacity.
-    filling: threading.Lock = field(default_factory=threading.Lock)
+    fill_node_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def writer(self) -> Writer:
         """Return a Writer for one piece of work. It refuses to write if the Lease is lost in the meantime."""

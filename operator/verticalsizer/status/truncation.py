@@ -5,10 +5,10 @@ from itertools import accumulate
 from typing import TypeVar
 
 from verticalsizer.api.status import ContainerStatus, WorkloadStatus
-from verticalsizer.api.stored import StoredContainer, WorkloadEntry
+from verticalsizer.api.status_stored import StoredContainer, WorkloadEntry
 from verticalsizer.status.workloads import without_fields
 
-_MAX_WORKLOAD_BYTES = 1_100_000
+_MAX_WORKLOAD_BYTES = 1_200_000
 _DISPLAYED_ONLY = ContainerStatus.model_fields.keys() - StoredContainer.model_fields.keys()
 _Entry = TypeVar("_Entry", bound=WorkloadEntry)
 

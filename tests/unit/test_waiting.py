@@ -32,7 +32,7 @@ ADVICE_ONLY = {
 @pytest.mark.parametrize(("reason", "make"), ADVICE_ONLY.items())
 def test_advice_is_given_and_no_pod_is_written(reason, make):
     world = make()
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     assert (world.status()["Sized"], world.status().target()) == (f"False {reason}", ("230m", "115Mi/2Gi"))
 
 
@@ -66,8 +66,8 @@ def test_an_unmanaged_sidecar_in_the_way_of_guaranteed_is_named():
 @pytest.mark.parametrize("reason", ["Deferred", "Error"])
 def test_the_kubelets_answers_are_told_apart(reason):
     world = world_of()
-    world.run_pass(kubelet=False)
-    world.change("web-0", resize=ResizeState(reason, "its own words", NOW)).run_pass(kubelet=False)
+    world.reconcile_once(kubelet=False)
+    world.change("web-0", resize=ResizeState(reason, "its own words", NOW)).reconcile_once(kubelet=False)
     assert world.status()["Sized"] == f"False Resize{reason}"
     assert "its own words" in world.status().message("Sized")
 
@@ -75,7 +75,7 @@ def test_the_kubelets_answers_are_told_apart(reason):
 def test_sized_waits_for_the_kubelet():
     world = world_of()
     for _ in range(2):
-        world.run_pass(kubelet=False)
+        world.reconcile_once(kubelet=False)
     assert world.status()["Sized"] == "False Resizing"
 
 
@@ -109,7 +109,7 @@ NO_TARGET = {
 def test_without_enough_history_nothing_changes_and_the_sizer_is_ready(damage, reason):
     world = world_of()
     damage(world)
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     status = world.status()
     assert (status["RecommendationAvailable"], status["Sized"]) == (f"False {reason}", "False NoRecommendation")
     assert (status["Ready"], "target" in status.container()) == ("True Reconciled", False)
@@ -130,7 +130,7 @@ def absurd_rates(world):
 
 
 PARTIAL = {
-    "AmbiguousHistory": lambda world: world.usage_fields.update(web={"confused_with": Ref("Job", "web")}),
+    "AmbiguousHistory": lambda world: world.usage_fields.update(web={"ambiguous_with": Ref("Job", "web")}),
     "ImplausibleHistory": absurd_rates,
     "ReplicaNotMeasured": lambda world: world.change("web-0", created=NOW - 3600).usage_fields.update(
         web={"last_seen": {}}
@@ -166,7 +166,7 @@ def test_the_older_sizer_owns_a_pod_and_the_other_says_so():
     older = m.sizer("zebra", mode="Recommend")
     world = world_of(older)
     world.objects["VerticalSizer", "sizer"]["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     assert (world.status()["Ready"], world.status("zebra")["Ready"]) == ("False SelectorOverlap", "True Reconciled")
     assert "older VerticalSizer zebra" in world.status().message("Ready")
     assert world.status()["Sized"] == "False SelectorOverlap"
@@ -190,7 +190,7 @@ def test_bounds_that_cross_after_an_override_are_named_in_the_users_units():
 )
 def test_a_wrong_bound_in_an_override_is_named_and_changes_no_pod(override, problem):
     world = world_of(m.sizer(containers=[{"name": "app", **override}]))
-    assert not world.run_pass().resizes
+    assert not world.reconcile_once().resizes
     assert world.status()["Ready"] == "False InvalidSpec"
     assert f"spec.containers[app].{problem}" in world.status().message("Ready")
 
@@ -202,7 +202,7 @@ def test_drifting_usage_costs_no_resize_and_one_status_write_an_hour(mode):
     writes = 0
     for step in range(36):
         world.now += 300
-        assert not world.uses("web", 201 + step % 15, 100).change("web-0", created=world.now).run_pass().resizes
+        assert not world.uses("web", 201 + step % 15, 100).change("web-0", created=world.now).reconcile_once().resizes
         writes += world.status_writes
     assert writes == 2
     assert [c["lastTransitionTime"] for c in world.status().conditions.values()] == transitions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.resources import DEFAULT_NAME, MIRRORED, REPORTS, ApiResource
+from verticalsizer.client.api_resources import CACHED, DEFAULT_NAME, REPORTS, ApiResource
 from verticalsizer.kube.sizes import Json
 
 
@@ -22,15 +22,15 @@ class Install:
         return self.only or (None,)
 
     @property
-    def mirrored(self) -> tuple[ApiResource, ...]:
+    def cached_resources(self) -> tuple[ApiResource, ...]:
         """The resources that `ObjectCache` keeps a copy of.
 
         An install that is limited to some namespaces has no cluster sizers, and so no reports of them either.
         """
-        return MIRRORED if self.only else (*MIRRORED, REPORTS)
+        return CACHED if self.only else (*CACHED, REPORTS)
 
     @property
-    def unseen(self) -> list[str]:
+    def ignored_namespaces(self) -> list[str]:
         """The namespaces that the webhook and cluster sizers leave alone."""
         return sorted({"kube-system", self.own_namespace, *self.excluded})
 

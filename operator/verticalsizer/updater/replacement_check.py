@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from verticalsizer.admission.new_pod import size_new_pod
-from verticalsizer.admission.quota_fit import admission_cost
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.node_capacity import node_ledger, placement_costs
 from verticalsizer.kube.pod import Pod, QosClass
@@ -15,6 +13,8 @@ from verticalsizer.kube.sizes import Side, Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.recommendation import Recommendation
 from verticalsizer.model.workload import Workload
+from verticalsizer.new_pod_sizing.quota_fit import admission_cost
+from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.recommender.dead_band import is_within_dead_band
 
@@ -54,7 +54,7 @@ def check_replacement(
         return _would_not_fit(f"{kind}{full[0].name} has no room for")
 
     # If the pod is tied to its node in ways that we do not model, we know only that its present node is allowed.
-    placed = replace(new, node=pod.node) if pod.placement.has_other_ties else new
+    placed = replace(new, node=pod.node) if pod.placement.has_other_constraints else new
     if not any(nodes.pods_that_fit(each, 1) for each in placement_costs(placed, sizes, snapshot)):
         return _would_not_fit("no node has room for")
     return None

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from verticalsizer.api.enums import LimitPolicy
 from verticalsizer.api.spec import SizerSpec
+from verticalsizer.api.spec_enums import LimitPolicy
 from verticalsizer.kube.pod import QosClass
 from verticalsizer.kube.sizes import UNBOUNDED, Sizes, max_sizes
 from verticalsizer.kube.snapshot import Snapshot

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-from verticalsizer.api.validation_rules import DURATION_IN_RANGE, VALUES_MATCH_OPERATOR
+from verticalsizer.api.spec_cel_rules import DURATION_IN_RANGE, VALUES_MATCH_OPERATOR
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.times import DAY, parse_duration, parse_time
 

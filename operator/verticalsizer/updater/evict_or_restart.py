@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verticalsizer.api.sizer import Sizer
-from verticalsizer.api.stored import Recreation
+from verticalsizer.api.status_stored import Recreation
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.qos import qos_class
@@ -19,7 +19,7 @@ from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import Workload
 from verticalsizer.reasons import Cause, Reason, Trait
 from verticalsizer.recommender.dead_band import is_within_dead_band
-from verticalsizer.updater.replacement import check_replacement
+from verticalsizer.updater.replacement_check import check_replacement
 
 ONE_AT_A_TIME = Cause(Reason.RECREATING, "pods go one at a time")
 _MAX_FRUITLESS_EVICTIONS = 3

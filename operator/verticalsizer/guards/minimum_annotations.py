@@ -10,7 +10,7 @@ from verticalsizer.model.workload import PodSet, Workload
 from verticalsizer.reasons import CapReason, Cause, Reason
 
 
-class AnnotationsGuard(Guard):
+class MinimumAnnotationsGuard(Guard):
     def advice_only(self, workload: Workload, snapshot: Snapshot) -> Cause | None:
         """An annotation that we cannot read was meant to protect the pod, so we change nothing."""
         problem = workload.newest.annotations.problem

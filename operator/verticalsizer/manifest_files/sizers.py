@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from verticalsizer.api.sizer import KIND
 from verticalsizer.api.spec import SizerSpec, describe_error
 from verticalsizer.kube.sizes import Json
-from verticalsizer.manifests.documents import FileError, files_under, load_documents, objects_in, read_text
+from verticalsizer.manifest_files.documents import FileError, files_under, load_documents, objects_in, read_text
 
 
 def read_sizers(path: Path) -> list[Json]:

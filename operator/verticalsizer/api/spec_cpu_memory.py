@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, create_model, field_validator
 
-from verticalsizer.api.enums import LimitPolicy
-from verticalsizer.api.spec_fields import QUANTITY_SCHEMA, Duration, SpecModel, cel, unset_means
-from verticalsizer.api.validation_rules import ABOVE_ZERO, CPU_RULES, MEMORY_RULES, PERCENT_WITH_RATIO
+from verticalsizer.api.spec_cel_rules import ABOVE_ZERO, CPU_RULES, MEMORY_RULES, PERCENT_WITH_RATIO
+from verticalsizer.api.spec_enums import LimitPolicy
+from verticalsizer.api.spec_field_types import QUANTITY_SCHEMA, Duration, SpecModel, cel, unset_means
 from verticalsizer.kube.quantity import Resource, parse_minimum, parse_quantity, parse_size
 
 _MIN_ALLOWED = (

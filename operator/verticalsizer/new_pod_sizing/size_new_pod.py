@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from verticalsizer.admission.candidates import candidate_sizes
-from verticalsizer.admission.quota_fit import within_quota
 from verticalsizer.api.sizer import Sizer, sizers_selecting
 from verticalsizer.api.spec import SizerSpec
-from verticalsizer.api.stored import StoredState
+from verticalsizer.api.status_stored import StoredState
 from verticalsizer.guards.registry import collect_new_pod_constraints, read_guard_states, why_advice_only
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.qos import qos_class
@@ -19,6 +17,8 @@ from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.constraint import Effect
 from verticalsizer.model.recommendation import Bounds, Range
 from verticalsizer.model.workload import Workload, WorkloadKey
+from verticalsizer.new_pod_sizing.candidate_sizes import candidate_sizes
+from verticalsizer.new_pod_sizing.quota_fit import within_quota
 from verticalsizer.recommender.inputs import needs_whole_cores
 from verticalsizer.recommender.qos_class import sized_for_creation, why_not_guaranteed
 

@@ -20,8 +20,8 @@ from verticalsizer.kube.sizes import (
     with_implied_requests,
 )
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.manifests.documents import FileError, UnsafeError, load_documents, objects_in, read_text
-from verticalsizer.manifests.yaml_edit import Change, Changes, edited, merged
+from verticalsizer.manifest_files.documents import FileError, UnsafeError, load_documents, objects_in, read_text
+from verticalsizer.manifest_files.yaml_edit import Change, Changes, edited, merged
 from verticalsizer.recommender.dead_band import is_within_dead_band
 
 

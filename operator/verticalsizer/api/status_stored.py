@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
-from verticalsizer.api.status_fields import (
+from verticalsizer.api.status_field_types import (
     ContainerName,
     MemoryAmount,
     Quantity,
@@ -95,7 +95,7 @@ class StoredContainer(ContainerBaseline):
 class WorkloadEntry(StatusModel):
     kind: str = Field(description="The owner's kind, or Pod for a pod with no controller.")
     name: str = Field(description="The owner's name.")
-    # Each guard parses its own fields, and `crd.py` puts their schema here.
+    # Each guard parses its own fields, and `crd_generator.py` puts their schema here.
     guards: dict[str, Any] | None = Field(default=None, description="What the guards remember.")
 
     @property

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from verticalsizer.controller.resync_schedule import ResyncState, visits
+from verticalsizer.controller.resync_schedule import ResyncState, due_namespaces
 from verticalsizer.prometheus.query_batch import batch_namespaces
 
 NAMES = [f"team-{index}" for index in range(300)]
@@ -12,13 +12,13 @@ NAMES = [f"team-{index}" for index in range(300)]
 
 def after_sweeps(count, names, *, queued=(), busy=()):
     """Run this many resyncs. Return how often each namespace had its history read, and was reconciled."""
-    read_at, passed_at, readings, passes = dict.fromkeys(names, 0), dict.fromkeys(names, 0), Counter(), Counter()
+    read_at, reconciled_at, readings, passes = dict.fromkeys(names, 0), dict.fromkeys(names, 0), Counter(), Counter()
     for now in range(1, count + 1):
-        standings = {name: ResyncState(now - read_at[name], now - passed_at[name], name in busy) for name in names}
-        for name, with_pass in visits(standings, queued, sweeps_per_step=5).items():
-            read_at[name], passed_at[name] = now, now if with_pass else passed_at[name]
+        states = {name: ResyncState(now - read_at[name], now - reconciled_at[name], name in busy) for name in names}
+        for name, then_reconcile in due_namespaces(states, queued, resyncs_per_step=5).items():
+            read_at[name], reconciled_at[name] = now, now if then_reconcile else reconciled_at[name]
             readings[name] += 1
-            passes[name] += with_pass
+            passes[name] += then_reconcile
     return {readings[name] for name in names}, {passes[name] for name in names}
 
 
@@ -43,8 +43,8 @@ def test_a_backlog_that_never_ends_starves_no_namespace(busy, passes):
 
 
 def test_work_under_way_goes_on_behind_the_backlog_of_others():
-    standings = {name: ResyncState(1, 1, needs_pass=True) for name in NAMES}
-    assert visits(standings, NAMES[1:], sweeps_per_step=5) == {NAMES[0]: True}
+    states = {name: ResyncState(1, 1, needs_reconcile=True) for name in NAMES}
+    assert due_namespaces(states, NAMES[1:], resyncs_per_step=5) == {NAMES[0]: True}
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from pydantic import Field, WithJsonSchema, field_serializer
 
-from verticalsizer.api.status_fields import Amount, ContainerName, StatusModel, Time
-from verticalsizer.api.stored import GuardState
+from verticalsizer.api.status_field_types import Amount, ContainerName, StatusModel, Time
+from verticalsizer.api.status_stored import GuardState
 from verticalsizer.guards.interface import Guard, GuardContext
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import format_quantity
@@ -57,7 +57,7 @@ class TemplateRaises(GuardState):
     )
 
 
-class UserRaisesGuard(Guard):
+class KeepUserRaisesGuard(Guard):
     state = TemplateRaises
 
     def observe(self, workload: Workload, context: GuardContext) -> Workload:

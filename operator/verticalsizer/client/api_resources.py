@@ -38,8 +38,11 @@ HORIZONTAL_SCALERS = ApiResource("autoscaling", "v2", "horizontalpodautoscalers"
 VERTICAL_SCALERS = ApiResource("autoscaling.k8s.io", "v1", "verticalpodautoscalers")
 WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
 POD_CREATORS = {name: resource for name, resource in OWNERS.items() if KINDS[name].creates_pods}
-MIRRORED = (SIZERS, QUOTAS, LIMIT_RANGES)  # Every install keeps a copy of these in its `ObjectCache`.
+CACHED = (SIZERS, QUOTAS, LIMIT_RANGES)  # Every install keeps a copy of these in its `ObjectCache`.
 # The resources whose changes cause a reconcile. A Deployment's changes show in its ReplicaSets at once, but a
 # CronJob's show only at its next run.
-WAKING = (PODS, *(resource for name, resource in OWNERS.items() if KINDS[name].creates_pods or KINDS[name].is_batch))
+RECONCILE_TRIGGERS = (
+    PODS,
+    *(resource for name, resource in OWNERS.items() if KINDS[name].creates_pods or KINDS[name].is_batch),
+)
 DEFAULT_NAME = "verticalsizer"  # The default name of an install's Lease, Service and MutatingWebhookConfiguration.
