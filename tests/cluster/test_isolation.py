@@ -79,7 +79,7 @@ def listing_refused(stage):
     lift()
 
 
-def test_a_pass_that_met_a_429_is_queued_again(stage, listing_refused):
+def test_a_reconcile_that_met_a_429_is_queued_again(stage, listing_refused):
     stage.start(m.deployment("web", SMALL, **ON_LARGE_NODE), 200, 87)
     stage.operate(m.sizer(), flags=["--interval=1h"])
     stage.await_status(Ready="False ClusterError")

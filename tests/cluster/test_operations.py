@@ -85,6 +85,6 @@ def test_the_probe_notices_a_stuck_pass(stage, resizes_hang):
         process.wait_ready(lambda: session.get(f"http://{address}/healthz", timeout=5).ok)
         stage.apply(m.sizer())
         wait_until("the probe to fail", lambda: not session.get(f"http://{address}/healthz", timeout=5).ok)
-    assert "a pass has run for" in stage.operators.log()
+    assert "a reconcile has run for" in stage.operators.log()
     assert process.stop() == 0
     process.log.write_text("")  # Clear the log, because Kopf reports a failed probe with a traceback.

@@ -184,7 +184,7 @@ class World:
         self.status_writes += 1
         return StatusWrite.DONE
 
-    def resize(self, resizes):
+    def resize(self, resizes, surplus=None):
         for resize in resizes:
             assert qos_class(resize.pod, resize.sizes) is qos_class(resize.pod, resize.pod.sizes)
             self.sent.append(resize)

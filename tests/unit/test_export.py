@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 from tests.support import manifests as m
+from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import DIMENSIONS, Slot
 from verticalsizer.kube.workload_kinds import Ref
@@ -238,3 +239,8 @@ def test_a_value_that_is_raised_in_git_and_not_applied_yet_stays(tmp_path):
     text = manifest("- {name: app, resources: {requests: {cpu: 1, memory: 256Mi}, limits: {memory: 2Gi}}}\n")
     after = exported(tmp_path, text, target(memory="115Mi/512Mi")._replace(template=applied))
     assert "{requests: {cpu: 230m, memory: 115Mi}, limits: {memory: 2Gi}}" in after
+
+
+def test_a_whole_number_may_be_written_with_a_decimal_point(tmp_path):
+    (path := tmp_path / "sizer.yaml").write_text(f"{SIZER}  cpu: {{paddingPercent: 20.0}}\n")
+    assert Sizer.parse(read_sizers(path)[0]).spec.cpu.padding_percent == 20

@@ -5,9 +5,10 @@ import pkgutil
 import pytest
 
 from tests.support import manifests as m
-from tests.support.world import World
+from tests.support.world import NOW, World
 from verticalsizer.client.skip_unreadable import skip_unreadable
 from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.times import format_time
 
 SMALL = m.container("app", "58m", "100Mi/200Mi")
 
@@ -21,6 +22,15 @@ DAMAGE = {
     "a quantity": lambda status, web: web["containers"][0]["target"]["requests"].update(cpu="some"),
     "a peak": lambda status, web: web["containers"][0]["peaks"]["workingSet"][0].update(memory="lots"),
     "a cause from a later release": lambda status, web: web["guards"]["raises"][0].update(cause="Solar"),
+    "a canary with no size before": lambda status, web: web["guards"].update(
+        trial={
+            "pod": "web-0",
+            "restarts": 0,
+            "startTime": format_time(NOW),
+            "before": [],
+            "after": [{"name": "app", "limits": {"memory": "1Gi"}}],
+        }
+    ),
     "a missing field": lambda status, web: web["guards"].update(trial={"pod": "web-0"}),
     "a time": lambda status, web: web.update(recreation={"lastEvictionTime": "0000-00-00T00:00:00Z"}),
     "the time of the last write": lambda status, web: status.update(lastUpdateTime="0000-01-01T00:00:00Z"),

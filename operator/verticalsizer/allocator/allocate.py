@@ -15,8 +15,8 @@ from verticalsizer.allocator.startup_boost import boost_starting_pods
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, charge, cost, weighted_sum
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.allocation import Allocation, Allocations, Hold, PodAllocation, QuotaUse
-from verticalsizer.model.recommendation import Recommendations
+from verticalsizer.model.allocation import Allocation, Hold, NamespaceAllocation, PodAllocation, QuotaUse
+from verticalsizer.model.recommendation import RecommendationPair
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
 
@@ -24,13 +24,13 @@ from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKe
 def allocate(
     workloads: Mapping[WorkloadKey, Workload],
     sets_by_workload: Mapping[WorkloadKey, Sequence[PodSet]],
-    recommendations: Mapping[PodSetKey, Recommendations],
+    recommendations: Mapping[PodSetKey, RecommendationPair],
     holds: Mapping[str, Sequence[Hold]],
     backoff: Collection[str],
     sizers: Sequence[Sizer],
     snapshot: Snapshot,
     timing: Timing,
-) -> Allocations:
+) -> NamespaceAllocation:
     """`holds` are by pod name, and `backoff` has the uids of the pods that we do not write to for now."""
     pod_sets = [pod_set for key in workloads for pod_set in sets_by_workload[key]]
     stuck = {pod.uid for pod in snapshot.pods if pod.uid in backoff or (pod.resize and pod.resize.reason)}
@@ -89,7 +89,7 @@ def allocate(
         )
         for quota in snapshot.quotas
     ]
-    return Allocations(new_pods, running_pods, pods | filled, quotas, surplus_by_node(pods, filled))
+    return NamespaceAllocation(new_pods, running_pods, pods | filled, quotas, surplus_by_node(pods, filled))
 
 
 def _with_unresized_pods(

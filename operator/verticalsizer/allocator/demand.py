@@ -10,7 +10,7 @@ from verticalsizer.kube.quantity import round_down
 from verticalsizer.kube.resource_quota import Cost, Quota, charge, cost, weighted_sum
 from verticalsizer.kube.sizes import Sizes
 from verticalsizer.model.allocation import PodAllocation
-from verticalsizer.model.recommendation import Bounds, Recommendation
+from verticalsizer.model.recommendation import Recommendation, SizeBounds
 from verticalsizer.model.workload import PodSet, Workload
 
 
@@ -18,7 +18,7 @@ from verticalsizer.model.workload import PodSet, Workload
 class Demand:
     """Demands are compared by identity, so that they can be the keys of the allocator's tables."""
 
-    bounds: Bounds
+    bounds: SizeBounds
     target: Sizes
     exact_target: Sizes  # Before the dead band. A shortfall is measured against this.
     pods: Sequence[Pod]  # It is empty for a workload that has no pod.

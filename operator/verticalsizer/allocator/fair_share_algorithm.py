@@ -11,7 +11,7 @@ from verticalsizer.kube.limit_range import within_ratios
 from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, weighted_sum
 from verticalsizer.kube.sizes import DIMENSIONS, Dimension, Side, Sizes
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Bounds, Caps, caps_between
+from verticalsizer.model.recommendation import Caps, SizeBounds, caps_between
 from verticalsizer.reasons import CapReason
 from verticalsizer.recommender.dead_band import apply_dead_band
 from verticalsizer.recommender.partial_growth import FULL_PROGRESS, grown, grown_while, growth_order, max_progress
@@ -67,7 +67,7 @@ class FairShare:
 
     @contextmanager
     def reclaiming(
-        self, lower: Callable[[Bounds, Sizes, Snapshot], Sizes], demands: Iterable[Demand]
+        self, lower: Callable[[SizeBounds, Sizes, Snapshot], Sizes], demands: Iterable[Demand]
     ) -> Iterator[None]:
         """Lower these demands for the length of the block, then give back whatever the block has not taken.
 

@@ -4,11 +4,11 @@ from verticalsizer.kube.pod import QosClass
 from verticalsizer.kube.quantity import Resource, round_up
 from verticalsizer.kube.sizes import Dimension, Side, Sizes
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Bounds
+from verticalsizer.model.recommendation import SizeBounds
 from verticalsizer.recommender.partial_growth import grown_until
 
 
-def without_growth(bounds: Bounds, sizes: Sizes, snapshot: Snapshot) -> Sizes:
+def without_growth(bounds: SizeBounds, sizes: Sizes, snapshot: Snapshot) -> Sizes:
     """For a pod that could otherwise not be created or scheduled: go back to the template's size."""
     template, is_guaranteed = bounds.pod.template, bounds.qos is QosClass.GUARANTEED
     lows = {
@@ -18,7 +18,7 @@ def without_growth(bounds: Bounds, sizes: Sizes, snapshot: Snapshot) -> Sizes:
     return _lowered(bounds, sizes, lows, snapshot)
 
 
-def without_padding(bounds: Bounds, sizes: Sizes, snapshot: Snapshot) -> Sizes:
+def without_padding(bounds: SizeBounds, sizes: Sizes, snapshot: Snapshot) -> Sizes:
     """For a higher priority class that is short of quota: go down to the measured usage."""
     lows = {}
     for slot, allowed in bounds.ranges.items():
@@ -31,7 +31,7 @@ def without_padding(bounds: Bounds, sizes: Sizes, snapshot: Snapshot) -> Sizes:
     return _lowered(bounds, sizes, lows, snapshot)
 
 
-def _lowered(bounds: Bounds, sizes: Sizes, lows: Sizes, snapshot: Snapshot) -> Sizes:
+def _lowered(bounds: SizeBounds, sizes: Sizes, lows: Sizes, snapshot: Snapshot) -> Sizes:
     """Lower the sizes towards `lows`, as far as is safe and as the LimitRanges allow."""
     for resource in Resource:
         lowered = dict(sizes)

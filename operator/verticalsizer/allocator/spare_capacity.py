@@ -9,7 +9,7 @@ from verticalsizer.kube.resource_quota import Ledger, cost
 from verticalsizer.kube.sizes import Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import PodAllocation
-from verticalsizer.model.recommendation import Bounds
+from verticalsizer.model.recommendation import SizeBounds
 from verticalsizer.model.workload import Workload
 from verticalsizer.recommender.partial_growth import grown_while, growth_order
 
@@ -26,7 +26,7 @@ def demand_on_spare(workload: Workload, allocation: PodAllocation, snapshot: Sna
     return Demand.for_pod(workload, allocation, [*snapshot.quotas, *node_quotas(allocation.pod.node, snapshot)])
 
 
-def within_limit_ranges(bounds: Bounds, start: Sizes, end: Sizes, snapshot: Snapshot) -> Sizes:
+def within_limit_ranges(bounds: SizeBounds, start: Sizes, end: Sizes, snapshot: Snapshot) -> Sizes:
     """Go from `start` towards `end` as far as the LimitRanges allow the whole pod to."""
     for dimension in growth_order(bounds.qos):
         start = grown_while(lambda sizes: not bounds.rejection(sizes, snapshot), start, end, dimension, bounds.ranges)

@@ -12,7 +12,7 @@ from verticalsizer.kube.sizes import Side, Sizes, Slot, max_sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import MINUTE
 from verticalsizer.model.allocation import PodAllocation
-from verticalsizer.model.recommendation import Bounds
+from verticalsizer.model.recommendation import SizeBounds
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.workload import Workload, WorkloadKey
 from verticalsizer.reasons import Cause, Reason
@@ -22,7 +22,7 @@ from verticalsizer.recommender.qos_class import preserve_qos
 _STARTING = Cause(Reason.STARTING, "it has the CPU for its start until it is ready")
 
 
-def boosted_cpu(bounds: Bounds, target: Sizes) -> dict[str, int]:
+def boosted_cpu(bounds: SizeBounds, target: Sizes) -> dict[str, int]:
     """Return the CPU request for a start, for each container that needs clearly more for that than its target."""
     boosts = {}
     for request, allowed in bounds.ranges.items():

@@ -36,7 +36,7 @@ class Peaks(StatusModel):
     with_cache: list[Peak] | None = Field(default=None, description="With all page cache.")
 
 
-class Recreation(StatusModel):
+class DisruptionRecord(StatusModel):
     """The last eviction or restart. It is stored before it is made, so that a crash of ours cannot lose the count."""
 
     last_eviction_time: Time = Field(description="When it was made.")
@@ -113,7 +113,7 @@ class FormerWorkload(WorkloadEntry):
 
 class StoredWorkload(WorkloadEntry):
     advice_only: str | None = Field(default=None, description="Why its pods are left alone, if they are.")
-    recreation: Recreation | None = Field(
+    recreation: DisruptionRecord | None = Field(
         default=None, description="Its last eviction or restart, while some pod is not at its target."
     )
     containers: tuple[StoredContainer, ...] = Field(default_factory=tuple, description=CONTAINERS)
@@ -137,7 +137,7 @@ class StoredState:
     measured_images: Mapping[str, str] = field(default_factory=dict)  # Of containers sized from their own usage.
     startup_cpu: Mapping[str, int] = field(default_factory=dict)  # By container.
     advice_only: bool = False
-    recreation: Recreation | None = None
+    recreation: DisruptionRecord | None = None
 
     @classmethod
     def of(cls, entry: StoredWorkload | FormerWorkload, *, is_current: bool) -> Self:

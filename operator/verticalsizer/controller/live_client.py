@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -19,11 +19,12 @@ from verticalsizer.kube.owner import is_quota_error
 from verticalsizer.kube.resource_quota import Quota
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.action import Evict, PodAction, Resize
+from verticalsizer.model.allocation import Surplus
 from verticalsizer.model.workload import Workload, WorkloadKey
 from verticalsizer.planner.nodes_to_read import nodes_to_read
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.interfaces import ResizeResult, StatusWrite
-from verticalsizer.status.condition_types import READY
+from verticalsizer.status.condition_types import SIZED
 from verticalsizer.status.wording import count, describe_change
 from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
 from verticalsizer.updater.evict_or_restart import ONE_AT_A_TIME
@@ -44,7 +45,7 @@ class NodesBusyError(Exception):
 
 
 class LiveClient(ExitStack):
-    """Use it in a `with` block, which releases the lock that `fillNode` takes."""
+    """Use it in a `with` block, so that the lock that `fillNode` takes is released even after a failure."""
 
     def __init__(self, namespace: str, sizers: Iterable[Sizer], deps: Dependencies, writer: Writer) -> None:
         super().__init__()
@@ -68,9 +69,9 @@ class LiveClient(ExitStack):
         return self._deps.node_load_cache.with_loads(snapshot, partial(nodes_to_read, workloads), fresh=fills)
 
     def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite:
-        ready = status.condition(READY.name)
-        if ready and ready.status == "False":
-            log.warning("%s/%s %s: %s", self._namespace, sizer.name, ready.reason, ready.message)
+        sized = status.condition(SIZED.name)
+        if sized and sized.status == "Unknown":  # No targets could be worked out.
+            log.warning("%s/%s %s: %s", self._namespace, sizer.name, sized.reason, sized.message)
         try:
             self._writer.status(self._namespace, sizer, status.to_json())
         except ApiError as error:
@@ -81,14 +82,16 @@ class LiveClient(ExitStack):
             return StatusWrite.FAILED
         return StatusWrite.DONE
 
-    def resize(self, resizes: Sequence[Resize]) -> Iterable[ResizeResult]:
+    def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterator[ResizeResult]:
         """Rescues go first and never wait, but they count towards the rate that the others wait for."""
+        self._deps.node_load_cache.note_surplus(self._namespace, surplus)
         rescues = [each for each in resizes if each.is_rescue]
         others = [each for each in resizes if not each.is_rescue]
         self._deps.resize_rate.charge(len(rescues), time.monotonic())
         allowed = self._take(self._deps.resize_rate, len(others))
-        waiting = [ResizeResult(each, _RATE_LIMITED, was_sent=False) for each in others[allowed:]]
-        return [*waiting, *self._send([*rescues, *others[:allowed]])]
+        yield from (ResizeResult(each, _RATE_LIMITED, was_sent=False) for each in others[allowed:])
+        yield from self._send([*rescues, *others[:allowed]])
+        self.close()  # The nodes are filled, so the next namespace may look at them.
 
     def check_disruption(self, action: Resize | Evict) -> Cause | None:
         """A dry run of the eviction asks the PodDisruptionBudget. We do that before a restart too."""
@@ -131,8 +134,8 @@ class LiveClient(ExitStack):
             self.retry_after.append(wait)
         return allowed
 
-    def _send(self, resizes: Sequence[Resize]) -> list[ResizeResult]:
-        results = []
+    def _send(self, resizes: Sequence[Resize]) -> Iterator[ResizeResult]:
+        accepted = []
         for resize in resizes:
             try:
                 self._writer.resize(self._namespace, resize.pod, resize.sizes)
@@ -147,17 +150,15 @@ class LiveClient(ExitStack):
                     break
                 RESIZES.labels("refused").inc()
                 reason = Reason.RESIZE_INFEASIBLE if _INFEASIBLE & set(error.causes) else Reason.RESIZE_REFUSED
-                results.append(
-                    ResizeResult(resize, Cause(reason, f"the resize failed, and will be tried again: {error}"))
-                )
+                yield ResizeResult(resize, Cause(reason, f"the resize failed, and will be tried again: {error}"))
                 self._announce(resize, Reason.RESIZE_REFUSED, str(error), warning=True)
             else:
                 RESIZES.labels("accepted").inc()
-                results.append(ResizeResult(resize))
+                accepted.append(resize)
+                yield ResizeResult(resize)
                 self._announce(resize, "Resized", describe_change(resize.pod.sizes, resize.sizes))
             self._deps.node_load_cache.note_resize(resize.pod.node)
-        self._announce_on_sizers([result.resize for result in results if not result.failure])
-        return results
+        self._announce_on_sizers(accepted)
 
     def _was_quota_taken(self, error: ApiError) -> bool:
         """Whether a new pod or an edit has taken the headroom since the plan was made.

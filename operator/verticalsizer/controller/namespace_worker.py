@@ -4,8 +4,10 @@ import logging
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import ApiError
 from verticalsizer.client.lease import LeadershipLostError
 from verticalsizer.controller.dependencies import Dependencies
@@ -18,6 +20,7 @@ from verticalsizer.prometheus.history import History
 from verticalsizer.prometheus.query_batch import QueryBatch
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.backoff import PodBackoff
+from verticalsizer.reconciler.interfaces import Clock
 from verticalsizer.reconciler.reconcile import Result, reconcile, report_failure
 from verticalsizer.status.conditions import internal_error
 from verticalsizer.telemetry.metrics import NEEDED, RECONCILES, RESERVED, SHORTFALL, GaugeValues
@@ -82,55 +85,48 @@ class NamespaceWorker:
         if not (sizers := deps.reader.sizers(self._name)):
             return
         with LiveClient(self._name, sizers, deps, writer) as client:
-            try:
-                pause = deps.right_of_way.give_way
-                self._note(
-                    reconcile(
-                        sizers,
-                        client,
-                        self.history,
-                        clock,
-                        self._backoff,
-                        waits_for_history=not has_waited,
-                        pause=pause,
-                    )
-                )
-            except LeadershipLostError:
-                raise
-            except NodesBusyError:
-                client.retry_after.append(_NODES_BUSY_RETRY)
-            except ApiError as error:
-                client.retry_if_transient(error)
-                report_failure(
-                    sizers, Cause(Reason.CLUSTER_ERROR, f"Could not read the namespace: {error}"), client, clock
-                )
-            except Exception as error:
-                log.exception("%s: the pass failed", self._name)
-                report_failure(sizers, internal_error("this namespace", error), client, clock)
-        if self._is_history_loading:
-            self.queue_history_read(then_reconcile=True)
+            result = self._try_to_reconcile(sizers, client, clock, waits_for_history=not has_waited)
         for wait in client.retry_after:
             self._queues.reconciles.request(self._name, after=wait)
 
-    def _note(self, result: Result) -> None:
-        """Keep what the scheduling of later reconciles, other namespaces and the metrics need to know."""
-        self._is_history_loading = result.is_history_loading
-        if not (made := result.plan):
-            return
-        self._deps.node_load_cache.note_surplus(self._name, made.allocations.surplus)
-        if not self.history.failure:
-            self.history.reload_later(workload.ref for workload in made.workloads if made.lacks_history(workload))
-            self._deps.totals.set(self._name, _metric_amounts(made))
+        # After a failure the flag is cleared too, or each read of the history would queue another failing reconcile.
+        self._is_history_loading = result is not None and result.is_history_loading
+        if self._is_history_loading:
+            self.queue_history_read(then_reconcile=True)
+        if result and (planned := result.plan) and not self.history.failure:
+            self.history.reload_later(workload.ref for workload in planned.workloads if planned.lacks_history(workload))
+            deps.totals.set(self._name, _metric_amounts(planned))
             self.is_settled = result.is_settled
 
+    def _try_to_reconcile(
+        self, sizers: Sequence[Sizer], client: LiveClient, clock: Clock, *, waits_for_history: bool
+    ) -> Result | None:
+        """Return None after a failure, which status then names unless the reconcile only has to be tried again."""
+        pause = self._deps.right_of_way.give_way
+        try:
+            return reconcile(
+                sizers, client, self.history, clock, self._backoff, waits_for_history=waits_for_history, pause=pause
+            )
+        except LeadershipLostError:
+            raise
+        except NodesBusyError:
+            client.retry_after.append(_NODES_BUSY_RETRY)
+        except ApiError as error:
+            client.retry_if_transient(error)
+            report_failure(sizers, Cause(Reason.CLUSTER_ERROR, f"Could not read the namespace: {error}"), client, clock)
+        except Exception as error:
+            log.exception("%s: the reconcile failed", self._name)
+            report_failure(sizers, internal_error("this namespace", error), client, clock)
+        return None
 
-def _metric_amounts(made: Plan) -> GaugeValues:
+
+def _metric_amounts(planned: Plan) -> GaugeValues:
     amounts: Counter[Any] = Counter()
-    for workload in made.workloads:
-        for pod, target in made.pods_with_targets(workload):
+    for workload in planned.workloads:
+        for pod, target in planned.pods_with_targets(workload):
             for slot, need in target.bounds.need.items():
                 if slot.side is Side.REQUEST:
                     amounts.update({(NEEDED, slot.resource): need, (RESERVED, slot.resource): pod.sizes.get(slot, 0)})
-    for quota, _, _, wanted in made.allocations.quotas:
+    for quota, _, _, wanted in planned.allocations.quotas:
         amounts[SHORTFALL, quota.dimension.resource] += max(wanted - quota.hard, 0)
     return amounts

@@ -32,7 +32,7 @@ class Resync:
         if (idle := time.monotonic() - self._resynced_at) > allowed:
             return f"no sweep has ended for {idle:.0f}s"
         if (busy := self._manager.longest_reconcile()) > allowed:
-            return f"a pass has run for {busy:.0f}s"
+            return f"a reconcile has run for {busy:.0f}s"
         return None
 
     def _resync_until(self, stopped: threading.Event) -> None:

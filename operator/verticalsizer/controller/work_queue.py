@@ -74,7 +74,7 @@ class WorkQueue:
             try:
                 self._work(namespace)
             except Exception:
-                log.exception("%s: the pass failed", namespace)
+                log.exception("%s: the work failed", namespace)
             with self._changed:
                 del self._running[namespace]
                 self._charge_actual_cost(time.thread_time() - began)

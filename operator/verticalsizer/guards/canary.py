@@ -21,7 +21,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import DAY, HOUR
 from verticalsizer.model.allocation import Hold
 from verticalsizer.model.constraint import Constraint, Effect
-from verticalsizer.model.recommendation import Recommendations
+from verticalsizer.model.recommendation import RecommendationPair
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import NOTABLE_THROTTLING, WorkloadUsage
 from verticalsizer.model.workload import PodSet, Workload
@@ -101,7 +101,7 @@ class CanaryGuard(Guard):
                 yield Constraint(Effect.NO_SHRINK, slot, 0, CapReason.SHRINK_UNDONE, rollback.pod)
 
     def holds(
-        self, workload: Workload, pod_sets: Sequence[tuple[PodSet, Recommendations]], context: GuardContext
+        self, workload: Workload, pod_sets: Sequence[tuple[PodSet, RecommendationPair]], context: GuardContext
     ) -> tuple[Workload, Mapping[str, Hold]]:
         """Start or continue a canary, and hold back the shrinks of all other pods."""
         state, timing = workload.state(CanaryState), context.timing
@@ -147,14 +147,14 @@ def size_before_shrink(workload: Workload, pod: Pod, slot: Slot, time: float) ->
     return 0
 
 
-def _is_resized(workload: Workload, pod_set: PodSet, recommendations: Recommendations) -> bool:
+def _is_resized(workload: Workload, pod_set: PodSet, recommendations: RecommendationPair) -> bool:
     """Whether these pods reach their size by a resize. Those that are about to be replaced need no canary."""
     changes_class = workload.spec.may_disrupt and recommendations.new_pods.bounds.qos is not pod_set.qos
     return recommendations.running_pods is not None and not changes_class
 
 
 def _untried_shrinks(
-    workload: Workload, resized: Sequence[tuple[PodSet, Recommendations]], running: Canary | None
+    workload: Workload, resized: Sequence[tuple[PodSet, RecommendationPair]], running: Canary | None
 ) -> dict[str, _Shrink]:
     """Return them by pod name. A size counts as tried if a replica runs at it, or if it was the last target."""
     stored, shrinks = workload.stored, {}
@@ -217,7 +217,7 @@ def _harm_done(canary: Canary, workload: Workload, context: GuardContext) -> tup
     for pod in shrunk:
         for slot in (slot for slot in canary.after if slot.resource is Resource.MEMORY):
             killed = pod.states[slot.container].oom_killed if slot.container in pod.states else None
-            if killed and killed >= canary.start_time and pod.sizes.get(slot, 0) < canary.before[slot]:
+            if killed and killed >= canary.start_time and pod.sizes.get(slot, 0) < canary.before.get(slot, 0):
                 return pod.name, "OOMKill"
 
     tester = next((pod for pod in shrunk if pod.name == canary.pod and pod.created <= canary.start_time), None)

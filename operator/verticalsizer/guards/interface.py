@@ -12,7 +12,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import Hold, PodAllocation
 from verticalsizer.model.constraint import Constraint
 from verticalsizer.model.finding import Finding
-from verticalsizer.model.recommendation import Recommendation, Recommendations
+from verticalsizer.model.recommendation import Recommendation, RecommendationPair
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.model.usage_stats import WorkloadStats
@@ -61,7 +61,7 @@ class Guard:
         return ()
 
     def holds(
-        self, workload: Workload, pod_sets: Sequence[tuple[PodSet, Recommendations]], context: GuardContext
+        self, workload: Workload, pod_sets: Sequence[tuple[PodSet, RecommendationPair]], context: GuardContext
     ) -> tuple[Workload, Mapping[str, Hold]]:
         """Allocate: before quota is shared, name the pods that must wait with a part of their resize."""
         return workload, {}

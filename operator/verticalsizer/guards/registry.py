@@ -29,7 +29,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import Hold, PodAllocation
 from verticalsizer.model.constraint import Constraint
 from verticalsizer.model.finding import Finding
-from verticalsizer.model.recommendation import Recommendation, Recommendations
+from verticalsizer.model.recommendation import Recommendation, RecommendationPair
 from verticalsizer.model.workload import PodSet, Workload
 from verticalsizer.reasons import Cause, Reason
 
@@ -97,7 +97,7 @@ def collect_constraints(workload: Workload, pod_set: PodSet, context: GuardConte
 
 
 def collect_holds(
-    workload: Workload, pod_sets: Sequence[tuple[PodSet, Recommendations]], context: GuardContext
+    workload: Workload, pod_sets: Sequence[tuple[PodSet, RecommendationPair]], context: GuardContext
 ) -> tuple[Workload, Mapping[str, Sequence[Hold]]]:
     """Return the workload with its new guard state, and all holds by pod name."""
     by_pod: dict[str, list[Hold]] = {}

@@ -17,7 +17,7 @@ from verticalsizer.kube.resize_status import is_resize_stuck, unapplied_values, 
 from verticalsizer.kube.sizes import Side, Sizes
 from verticalsizer.kube.times import DAY
 from verticalsizer.model.allocation import Hold, PodAllocation
-from verticalsizer.model.recommendation import Recommendations
+from verticalsizer.model.recommendation import RecommendationPair
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.workload import PodSet, Workload
 from verticalsizer.reasons import Cause, Reason
@@ -44,7 +44,7 @@ class ResizeBackoffGuard(Guard):
     state = WithdrawnResizes
 
     def holds(
-        self, workload: Workload, pod_sets: Sequence[tuple[PodSet, Recommendations]], context: GuardContext
+        self, workload: Workload, pod_sets: Sequence[tuple[PodSet, RecommendationPair]], context: GuardContext
     ) -> tuple[Workload, Mapping[str, Hold]]:
         """Hold the pods that are in back-off, so that the growth they will not get reserves nothing on their node."""
         return workload, _holds(workload, context.now)

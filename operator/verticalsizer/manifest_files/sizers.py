@@ -27,11 +27,13 @@ def read_sizers(path: Path) -> list[Json]:
 
 
 def as_json(value: Any) -> Any:
-    """Convert parsed YAML as kubectl does: a key with no value is left out, and a time becomes text."""
+    """Convert parsed YAML as kubectl does: a key with no value is left out, 15.0 is 15, and a time becomes text."""
     if isinstance(value, dict):
         return {key: as_json(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
         return [as_json(each) for each in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     return value.isoformat() if isinstance(value, datetime.date) else value
 
 

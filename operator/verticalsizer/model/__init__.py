@@ -1,4 +1,5 @@
 """The types that the stages of the planner hand to each other.
 
-No type holds an object of an earlier stage. The stages' results are joined by `WorkloadKey` and `PodSetKey`.
+The main ones are `Workload`, `PodSet`, `UsageStats`, `Constraint`, `Recommendation`, `Allocation`, `PodAction` and
+`Plan`. None holds the result of an earlier stage: they are joined by `WorkloadKey` and `PodSetKey`.
 """

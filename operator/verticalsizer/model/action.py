@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from verticalsizer.api.status_stored import Recreation
+from verticalsizer.api.status_stored import DisruptionRecord
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Sizes
 from verticalsizer.model.workload import WorkloadKey
@@ -47,11 +47,11 @@ class Update:
     actions: Mapping[str, PodAction] = field(default_factory=dict)  # By pod name.
     disruption: Resize | Evict | None = None
     disruption_cause: Cause | None = None  # Where the pods that need a disruption stand.
-    last_recreation: Recreation | None = None
-    next_recreation: Recreation | None = None  # What status stores if the disruption goes ahead.
+    last_recreation: DisruptionRecord | None = None
+    next_recreation: DisruptionRecord | None = None  # What status stores if the disruption goes ahead.
 
     @property
-    def recreation(self) -> Recreation | None:
+    def recreation(self) -> DisruptionRecord | None:
         return self.next_recreation if self.disruption else self.last_recreation
 
     def waiting_for(self, causes: Mapping[str, Cause]) -> Self:

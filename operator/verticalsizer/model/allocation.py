@@ -9,9 +9,11 @@ from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.resource_quota import Cost, Quota
 from verticalsizer.kube.sizes import Side, Sizes
-from verticalsizer.model.recommendation import Bounds, Caps, Recommendation, Recommendations
+from verticalsizer.model.recommendation import Caps, Recommendation, RecommendationPair, SizeBounds
 from verticalsizer.model.workload import PodSetKey, WorkloadKey
 from verticalsizer.reasons import Cause
+
+Surplus = Mapping[str, Mapping[Resource, int]]  # By node: the requests that `fillNode` has added there.
 
 
 class Shortfall(NamedTuple):
@@ -35,7 +37,7 @@ class PodAllocation(NamedTuple):
 
     workload: WorkloadKey
     pod: Pod
-    bounds: Bounds
+    bounds: SizeBounds
     set_sizes: Sizes  # What its pod set was allocated.
     sizes: Sizes
     cause: Cause | None = None  # Why `sizes` is not what its set was allocated.
@@ -79,15 +81,15 @@ class QuotaUse(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Allocations:
+class NamespaceAllocation:
     """The result of the allocate stage for a whole namespace."""
 
     new_pods: Mapping[PodSetKey, Allocation]
     running_pods: Mapping[PodSetKey, Allocation]  # Only for the pod sets that are resized.
     pods: Mapping[str, PodAllocation]  # By pod name.
     quotas: Sequence[QuotaUse]
-    surplus: Mapping[str, Mapping[Resource, int]]  # What `fillNode` has added on each node.
+    surplus: Surplus
 
-    def new_pod_target(self, key: PodSetKey, recommendations: Mapping[PodSetKey, Recommendations]) -> Recommendation:
+    def new_pod_target(self, key: PodSetKey, recommendations: Mapping[PodSetKey, RecommendationPair]) -> Recommendation:
         """Return the size for a new pod of one set: its recommendation, as far as quota allows."""
         return recommendations[key].new_pods.with_target(self.new_pods[key].sizes, self.new_pods[key].capped_by)

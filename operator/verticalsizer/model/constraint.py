@@ -8,7 +8,12 @@ from verticalsizer.reasons import CapReason
 
 
 class Effect(Enum):
-    """What a constraint does to the request or limit that it names."""
+    """What a constraint does to the request or limit that it names.
+
+    A new pod starts from a target that meets the guards' constraints already. So for `new_pod_constraints` the effects
+    FIXED_REQUEST, NO_SHRINK, ADDED_LIMIT_FLOOR, LIMIT_COVERS and LIMIT_RESERVES do nothing, the three kinds of floor
+    are equal, and CEILING bounds only a limit whose template has changed.
+    """
 
     # The value is at least this amount. `maxAllowed` and a ceiling win over it.
     FLOOR = auto()

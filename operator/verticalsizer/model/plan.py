@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from verticalsizer.kube.pod import Pod
 from verticalsizer.model.action import Resize, Update
-from verticalsizer.model.allocation import Allocations
+from verticalsizer.model.allocation import NamespaceAllocation
 from verticalsizer.model.finding import Finding, Problem, Remark
-from verticalsizer.model.recommendation import Recommendation, Recommendations
+from verticalsizer.model.recommendation import Recommendation, RecommendationPair
 from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
 from verticalsizer.reasons import Cause, Trait
@@ -19,8 +19,8 @@ class Plan:
     stats: Mapping[WorkloadKey, WorkloadStats]
     advice_only: Mapping[WorkloadKey, Cause | None]  # Why a workload's pods are left alone, if they are.
     pod_sets: Mapping[WorkloadKey, Sequence[PodSet]]
-    recommendations: Mapping[PodSetKey, Recommendations]
-    allocations: Allocations
+    recommendations: Mapping[PodSetKey, RecommendationPair]
+    allocations: NamespaceAllocation
     updates: Mapping[WorkloadKey, Update]
     resizes: Sequence[Resize]  # Those that restart no container, in the order in which to send them.
     findings: Mapping[WorkloadKey, Sequence[Finding]]

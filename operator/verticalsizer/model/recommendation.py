@@ -33,7 +33,7 @@ class Range(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Bounds:
+class SizeBounds:
     """The sizes that a pod may be given."""
 
     pod: Pod
@@ -97,7 +97,7 @@ def caps_between(before: Sizes, after: Sizes, reason: CapReason, name: str = "")
 class Recommendation:
     """The size that a pod set should have, before quota and nodes are shared out."""
 
-    bounds: Bounds
+    bounds: SizeBounds
     target: Sizes  # Of the whole pod.
     exact_target: Sizes  # The target before the dead band was applied.
     capped_by: Caps = ()
@@ -122,7 +122,7 @@ class Recommendation:
 Savings = Mapping[QosClass, Mapping[Resource, int]]
 
 
-class Recommendations(NamedTuple):
+class RecommendationPair(NamedTuple):
     """The two recommendations for a pod set. They are the same object if a resize can reach the target."""
 
     new_pods: Recommendation

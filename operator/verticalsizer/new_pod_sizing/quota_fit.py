@@ -9,7 +9,7 @@ from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.resource_quota import Cost, Ledger, cost, pod_counts_entered, weighted_sum
 from verticalsizer.kube.sizes import Dimension, Side, Sizes, Slot
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Bounds
+from verticalsizer.model.recommendation import SizeBounds
 from verticalsizer.recommender.partial_growth import grown_while, growth_order
 
 
@@ -20,7 +20,12 @@ def admission_cost(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> Cost:
 
 
 def within_quota(
-    target: Sizes, bounds: Bounds, ledger: Ledger, siblings_to_come: int, sizers: Sequence[Sizer], snapshot: Snapshot
+    target: Sizes,
+    bounds: SizeBounds,
+    ledger: Ledger,
+    siblings_to_come: int,
+    sizers: Sequence[Sizer],
+    snapshot: Snapshot,
 ) -> Sizes | None:
     """Go from the template's size towards the target as far as there is headroom. Return None if nothing fits.
 
@@ -56,7 +61,7 @@ def within_quota(
     return sizes
 
 
-def _without_growth(slot: Slot, target: Sizes, bounds: Bounds) -> int:
+def _without_growth(slot: Slot, target: Sizes, bounds: SizeBounds) -> int:
     """Return the smaller of the target's and the template's value. A limit never goes below both."""
     template = bounds.pod.sizes
     if slot.side is Side.LIMIT or bounds.qos is QosClass.GUARANTEED:

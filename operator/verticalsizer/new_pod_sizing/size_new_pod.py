@@ -15,7 +15,7 @@ from verticalsizer.kube.sizes import Sizes, Slot, max_sizes, of_container
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.constraint import Effect
-from verticalsizer.model.recommendation import Bounds, Range
+from verticalsizer.model.recommendation import Range, SizeBounds
 from verticalsizer.model.workload import Workload, WorkloadKey
 from verticalsizer.new_pod_sizing.candidate_sizes import candidate_sizes
 from verticalsizer.new_pod_sizing.quota_fit import within_quota
@@ -57,7 +57,9 @@ def size_new_pod(
             continue
         for candidate in candidate_sizes(workload, qos, constraints, snapshot):
             target = sized_for_creation(pod, candidate, qos, spec, constraints, snapshot)
-            bounds = Bounds(pod, qos, {slot: Range(0, None, _unit(pod, slot, qos, spec)) for slot in target}, need={})
+            bounds = SizeBounds(
+                pod, qos, {slot: Range(0, None, _unit(pod, slot, qos, spec)) for slot in target}, need={}
+            )
             if not bounds.allows(target, snapshot):
                 continue
             reserves = () if Effect.RESCUE in effects else sizers  # A rescue leaves no quota for other workloads.

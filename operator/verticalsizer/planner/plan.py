@@ -17,7 +17,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.finding import Finding
 from verticalsizer.model.plan import Plan
-from verticalsizer.model.recommendation import Recommendations
+from verticalsizer.model.recommendation import RecommendationPair
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import WorkloadUsage
 from verticalsizer.model.workload import PodSet, Workload
@@ -100,7 +100,7 @@ def plan(
 
 def _recommend(
     workload: Workload, pod_sets: Sequence[PodSet], advice_only: Cause | None, context: GuardContext
-) -> list[tuple[PodSet, Recommendations]]:
+) -> list[tuple[PodSet, RecommendationPair]]:
     results = []
     for pod_set in pod_sets:
         constraints = collect_constraints(workload, pod_set, context)

@@ -6,7 +6,7 @@ from verticalsizer.kube.pod import QosClass
 from verticalsizer.kube.quantity import percent_of, round_up
 from verticalsizer.kube.sizes import Side, Sizes, Slot
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Bounds
+from verticalsizer.model.recommendation import SizeBounds
 
 DEAD_BAND_PERCENT = 10
 
@@ -16,7 +16,7 @@ def is_within_dead_band(old: int, new: int) -> bool:
 
 
 def apply_dead_band(
-    target: Sizes, bounds: Bounds, anchors: Sequence[Sizes], snapshot: Snapshot, *, growth_only: bool = False
+    target: Sizes, bounds: SizeBounds, anchors: Sequence[Sizes], snapshot: Snapshot, *, growth_only: bool = False
 ) -> Sizes:
     """Replace each value of the target with that of the first anchor that is close to it.
 
@@ -50,7 +50,7 @@ def apply_dead_band(
     return sizes
 
 
-def _adaptive_value(bounds: Bounds, slot: Slot, old: int, new: int) -> int | None:
+def _adaptive_value(bounds: SizeBounds, slot: Slot, old: int, new: int) -> int | None:
     """Adaptive knows which requests are good enough. One that is only just too low grows by the dead band."""
     allowed = bounds.ranges[slot]
     is_plain_need = slot.side is Side.REQUEST and bounds.qos is QosClass.BURSTABLE and new == bounds.need.get(slot)

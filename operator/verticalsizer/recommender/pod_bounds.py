@@ -11,7 +11,7 @@ from verticalsizer.kube.pod_totals import container_total
 from verticalsizer.kube.quantity import Resource, round_up
 from verticalsizer.kube.sizes import Dimension, Side, Sizes
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Bounds, Recommendation
+from verticalsizer.model.recommendation import Recommendation, SizeBounds
 from verticalsizer.model.workload import PodSet
 from verticalsizer.reasons import CapReason
 from verticalsizer.recommender.partial_growth import grown_until, grown_while
@@ -84,7 +84,7 @@ def _cut_to_fit(
     return grown_while(fits_within_ratios, sizes, target, Dimension(Side.LIMIT, resource), bounds.ranges)
 
 
-def _raised_to_meet(rule: LimitRule, target: Sizes, bounds: Bounds) -> Sizes:
+def _raised_to_meet(rule: LimitRule, target: Sizes, bounds: SizeBounds) -> Sizes:
     """Raise the requests just enough for the rule's minimum and ratio, if their ranges allow that."""
     is_enough = partial(meets, bounds.pod, rule, ("minimum", "ratio"))
     if is_enough(target):

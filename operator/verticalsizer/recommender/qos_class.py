@@ -15,7 +15,7 @@ from verticalsizer.kube.resource_quota import Ledger, pod_counts_entered
 from verticalsizer.kube.sizes import DIMENSIONS, Side, Sizes, Slot, request_and_limit
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.constraint import Constraint, Effect
-from verticalsizer.model.recommendation import Bounds, Recommendation
+from verticalsizer.model.recommendation import Recommendation, SizeBounds
 from verticalsizer.model.usage_stats import UsageStats
 from verticalsizer.model.workload import PodSet
 from verticalsizer.recommender.pod_bounds import closest_node_if_none_fits
@@ -24,7 +24,7 @@ from verticalsizer.recommender.pod_bounds import closest_node_if_none_fits
 _INIT_MEMORY = 512 * MI
 
 
-def preserve_qos(sizes: Sizes, bounds: Bounds, snapshot: Snapshot) -> Sizes:
+def preserve_qos(sizes: Sizes, bounds: SizeBounds, snapshot: Snapshot) -> Sizes:
     """Keep a Burstable pod Burstable.
 
     A bound or a quota can make every request equal its limit, which would make the pod Guaranteed. Moving one value by

@@ -11,7 +11,14 @@ from verticalsizer.kube.resize_rules import NO_LOWER_MEMORY_LIMIT, check_added_d
 from verticalsizer.kube.sizes import Dimension, Side, Slot
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.constraint import Constraint
-from verticalsizer.model.recommendation import Bounds, Caps, Recommendation, Recommendations, Savings, caps_between
+from verticalsizer.model.recommendation import (
+    Caps,
+    Recommendation,
+    RecommendationPair,
+    Savings,
+    SizeBounds,
+    caps_between,
+)
 from verticalsizer.model.usage_stats import UsageStats
 from verticalsizer.model.workload import PodSet, Workload
 from verticalsizer.reasons import CapReason, Cause, Reason
@@ -38,7 +45,7 @@ class Recommender:
     constraints: Sequence[Constraint]
     snapshot: Snapshot
 
-    def recommend(self, advice_only: Cause | None) -> Recommendations:
+    def recommend(self, advice_only: Cause | None) -> RecommendationPair:
         """`advice_only` is why the workload's pods are left alone, if they are."""
         spec, pod_set = self.workload.spec, self.pod_set
         qos = spec.qos_class or pod_set.qos
@@ -49,7 +56,7 @@ class Recommender:
 
         new_pods, running_pods, resize_blocker = self._with_resize(new_pods, advice_only)
         savings = self._savings(new_pods) if pod_set.key.number == 0 else {}
-        return Recommendations(new_pods, running_pods, resize_blocker, qos_blocker, savings)
+        return RecommendationPair(new_pods, running_pods, resize_blocker, qos_blocker, savings)
 
     def _with_resize(
         self, new_pods: Recommendation, advice_only: Cause | None
@@ -134,7 +141,7 @@ class Recommender:
             caps += resolution.capped_by
 
         may_fill = spec.resizes and not any(each.data_problem for each in self.stats.values())
-        bounds = Bounds(pod, qos, ranges, need, spec.fill_node.step_percent if spec.fill_node and may_fill else 0)
+        bounds = SizeBounds(pod, qos, ranges, need, spec.fill_node.step_percent if spec.fill_node and may_fill else 0)
         return Recommendation(bounds, sizes, sizes, caps, frozenset(raised))
 
     def _why_never_resized(self) -> Cause | None:

@@ -9,6 +9,7 @@ from verticalsizer.api.status import SizerStatus
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import Evict, Resize
+from verticalsizer.model.allocation import Surplus
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage import UsageQuery, WorkloadUsage
 from verticalsizer.model.workload import Workload
@@ -40,8 +41,11 @@ class Client(Protocol):
 
     def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite: ...
 
-    def resize(self, resizes: Sequence[Resize]) -> Iterable[ResizeResult]:
-        """Send these resizes. One that a change in the cluster has overtaken has no result, as a reconcile follows."""
+    def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterable[ResizeResult]:
+        """Send these resizes. One that a change in the cluster has overtaken has no result, as a reconcile follows.
+
+        Other namespaces need to know the `surplus`, since it gives way to their pods.
+        """
 
     def check_disruption(self, action: Resize | Evict) -> Cause | None:
         """Return why the pod may not be disrupted now, such as its PodDisruptionBudget."""

@@ -8,6 +8,7 @@ from verticalsizer.api.status import SizerStatus
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import Evict, Resize
+from verticalsizer.model.allocation import Surplus
 from verticalsizer.model.usage import UsageQuery, WorkloadUsage
 from verticalsizer.model.workload import Workload
 from verticalsizer.reasons import Cause
@@ -36,7 +37,7 @@ class ReadOnlyClient:
         self._sizers[sizer.name] = sizer.with_status(status)
         return StatusWrite.DONE
 
-    def resize(self, resizes: Sequence[Resize]) -> Iterable[ResizeResult]:
+    def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterable[ResizeResult]:
         return ()
 
     def check_disruption(self, action: Resize | Evict) -> Cause | None:

@@ -58,10 +58,10 @@ def reconcile(
 
     # Plan. We do so in an outage of Prometheus too, since a pod may need a rescue or a missing replica may need quota.
     timing = clock()
-    made = plan(
+    planned = plan(
         selection, snapshot, {} if outage else usage, timing, backoff.waiting(snapshot.pods, sizers, timing.now), pause
     )
-    for key, error in made.failures.items():
+    for key, error in planned.failures.items():
         log.error("%s: could not plan %s", snapshot.namespace, key.ref, exc_info=error)
 
     writes: dict[str, StatusWrite] = {}
@@ -70,7 +70,7 @@ def reconcile(
         """Return whether the cluster now has the status for these updates."""
         pause()
         try:
-            shown = replace(made, updates=updates)
+            shown = replace(planned, updates=updates)
             status = planned_status(
                 sizer, shown, selection, clock().now, has_webhook=snapshot.webhook_serving, outage=outage
             )
@@ -93,23 +93,26 @@ def reconcile(
         return failures
 
     # Store what the guards have learnt before acting on it, so that a crash of ours can neither lose nor repeat it.
-    learnt = _sizers_with_new_guard_state(selection, made)
-    for sizer in (each for each in sizers if each.name in learnt):
-        write_status(sizer, {key: update.without_disruption() for key, update in made.updates.items()})
+    with_new_state = _sizers_with_new_guard_state(selection, planned)
+    for sizer in (each for each in sizers if each.name in with_new_state):
+        write_status(sizer, {key: update.without_disruption() for key, update in planned.updates.items()})
 
     # Resize.
-    failures = record(client.resize([each for each in made.resizes if _may_send(each, writes)]))
+    resizes = [each for each in planned.resizes if _may_send(each, writes)]
+    failures = record(client.resize(resizes, planned.allocations.surplus))
 
     # Write status, then disrupt, so that each disruption is counted before it is made. A sizer whose status was written
     # above has a new version now, and that change causes another reconcile.
-    for sizer in (each for each in sizers if each.name not in learnt):
-        updates = {w.key: _as_it_went(made.updates[w.key], failures, client) for w in made.workloads_of(sizer.name)}
+    for sizer in (each for each in sizers if each.name not in with_new_state):
+        updates = {
+            w.key: _with_outcomes(planned.updates[w.key], failures, client) for w in planned.workloads_of(sizer.name)
+        }
         if write_status(sizer, updates):
             for disruption in filter(None, (update.disruption for update in updates.values())):
                 record(client.disrupt(disruption))
 
     is_reported = all(write is StatusWrite.DONE for write in writes.values())
-    return Result(snapshot, selection, usage, is_loading, made, is_reported and made.is_settled(clock().now))
+    return Result(snapshot, selection, usage, is_loading, planned, is_reported and planned.is_settled(clock().now))
 
 
 def report_failure(sizers: Iterable[Sizer], cause: Cause, client: Client, clock: Clock) -> None:
@@ -125,11 +128,11 @@ def _has_just_failed(pod: Pod, now: float) -> bool:
     return is_killed or any(run.exit_code and state.has_just_ended(now) for _, state, run in pod.ended_runs())
 
 
-def _sizers_with_new_guard_state(selection: Selection, made: Plan) -> set[str]:
+def _sizers_with_new_guard_state(selection: Selection, planned: Plan) -> set[str]:
     stored = {workload.key: workload.guard_states for workload in selection.workloads}
     return {
         workload.key.sizer
-        for workload in made.workloads
+        for workload in planned.workloads
         if workload.guard_states is not stored[workload.key]
         and write_guard_states(workload.guard_states.values()) != write_guard_states(stored[workload.key].values())
     }
@@ -144,7 +147,7 @@ def _may_send(resize: Resize, writes: Mapping[str, StatusWrite]) -> bool:
     return write is StatusWrite.DONE or (resize.is_rescue and write is StatusWrite.FAILED)
 
 
-def _as_it_went(update: Update, failures: Mapping[str, Cause], client: Client) -> Update:
+def _with_outcomes(update: Update, failures: Mapping[str, Cause], client: Client) -> Update:
     """Correct an update for the resizes that were not made, and for a disruption that the cluster does not allow."""
     update = update.waiting_for(failures)
     objection = client.check_disruption(update.disruption) if update.disruption else None

@@ -13,8 +13,8 @@ from verticalsizer.kube.sizes import Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import PodAction, Resize, Update, Wait
-from verticalsizer.model.allocation import Allocations
-from verticalsizer.model.recommendation import Bounds, Recommendations
+from verticalsizer.model.allocation import NamespaceAllocation
+from verticalsizer.model.recommendation import RecommendationPair, SizeBounds
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
@@ -31,8 +31,8 @@ def act(
     workloads: Mapping[WorkloadKey, Workload],
     stats: Mapping[WorkloadKey, WorkloadStats],
     pod_sets: Mapping[WorkloadKey, Sequence[PodSet]],
-    recommendations: Mapping[PodSetKey, Recommendations],
-    allocations: Allocations,
+    recommendations: Mapping[PodSetKey, RecommendationPair],
+    allocations: NamespaceAllocation,
     backoff: Mapping[str, Cause],
     sizers: Sequence[Sizer],
     snapshot: Snapshot,
@@ -71,7 +71,7 @@ def act(
     return updates, resizes
 
 
-def _sending_order(pod_set: PodSet, recommendations: Recommendations) -> tuple[bool, bool, int]:
+def _sending_order(pod_set: PodSet, recommendations: RecommendationPair) -> tuple[bool, bool, int]:
     """Rescues go first, then pods that must add a value, then the others by priority.
 
     A pod that lacks a request or limit may need quota for that before it can shrink, and others count on its shrink.
@@ -83,7 +83,11 @@ def _sending_order(pod_set: PodSet, recommendations: Recommendations) -> tuple[b
 
 
 def _actions(
-    pod_set: PodSet, recommendations: Recommendations, allocations: Allocations, ledger: Ledger, snapshot: Snapshot
+    pod_set: PodSet,
+    recommendations: RecommendationPair,
+    allocations: NamespaceAllocation,
+    ledger: Ledger,
+    snapshot: Snapshot,
 ) -> list[PodAction]:
     """Return an action for each pod of the set that does not run at its target."""
     key, (for_new_pods, running, blocker, *_) = pod_set.key.workload, recommendations
@@ -114,7 +118,7 @@ def _actions(
     return actions
 
 
-def _is_at_target(target: Sizes, bounds: Bounds, pod: Pod) -> bool:
+def _is_at_target(target: Sizes, bounds: SizeBounds, pod: Pod) -> bool:
     """Whether each value is within the dead band, or is above the target and must not be lowered."""
     if qos_class(pod, pod.sizes) is not bounds.qos or pod.sizes.keys() != target.keys():
         return False

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verticalsizer.api.sizer import Sizer
-from verticalsizer.api.status_stored import Recreation
+from verticalsizer.api.status_stored import DisruptionRecord
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.qos import qos_class
@@ -64,7 +64,9 @@ class Disruptor:
             disruption = Resize(workload.key, pod, cause, chosen.restart_with, restarts_container=True)
         else:
             disruption = Evict(workload.key, pod, cause, trigger=chosen.cause)
-        record = Recreation(last_eviction_time=self.timing.now, pods_left=len(actions), fruitless_evictions=fruitless)
+        record = DisruptionRecord(
+            last_eviction_time=self.timing.now, pods_left=len(actions), fruitless_evictions=fruitless
+        )
         return Update({**actions, **waits, pod.name: disruption}, disruption, why, last, record)
 
     def _needs_disruption(self, wait: Wait) -> bool:

@@ -51,13 +51,13 @@ def replay(
         if client.snapshot.pods != (pod,):
             client.snapshot = replace(client.snapshot, pods=(pod,))
         known = WorkloadUsage({name: _known_at(each, now, spec.lookback) for name, each in usage.items()})
-        made = reconcile(client.sizers, client, FixedUsage({ref: known}), partial(Timing, now)).plan
-        assert made
-        for error in made.failures.values():
+        planned = reconcile(client.sizers, client, FixedUsage({ref: known}), partial(Timing, now)).plan
+        assert planned
+        for error in planned.failures.values():
             raise error
-        (workload,) = made.workloads
-        if any(stats.resources for stats in made.stats[workload.key].containers.values()):
-            is_sized, target = True, made.target(made.main_set(workload)).target
+        (workload,) = planned.workloads
+        if any(stats.resources for stats in planned.stats[workload.key].containers.values()):
+            is_sized, target = True, planned.target(planned.main_set(workload)).target
             pod = pod if target == pod.sizes else replace(pod, sizes=target)
         yield pod.sizes if is_sized else None
 

@@ -29,9 +29,11 @@ def plan_summary(runs: Sequence[DryRun]) -> Json:
 
 def _quotas(run: DryRun) -> Iterator[Json]:
     """Yield each quota line, with what each priority class uses of it now and would use at the targets."""
-    made = run.plan
-    targets = {pod.name: each.target for workload in made.workloads for pod, each in made.pods_with_targets(workload)}
-    for quota, _, _, wanted in made.allocations.quotas:
+    planned = run.plan
+    targets = {
+        pod.name: each.target for workload in planned.workloads for pod, each in planned.pods_with_targets(workload)
+    }
+    for quota, _, _, wanted in planned.allocations.quotas:
         before: Counter[str] = Counter()
         after: Counter[str] = Counter()
         for pod in (pod for pod in run.snapshot.pods if pod.is_active):

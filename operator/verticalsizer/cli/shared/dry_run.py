@@ -90,14 +90,14 @@ class DryRunner:
             # Once the targets are in status, new pods are smaller, and a rollout needs less quota. So we go again.
             result = reconcile(client.sizers, client, usage, lambda: timing)
         assert result.plan
-        made = _with_affordable_targets(result.plan)
+        planned = _with_affordable_targets(result.plan)
 
-        shown = [workload for workload in made.workloads if self._scope.shows(namespace, workload)]
-        self.warnings += [f"Planning {key.ref} failed: {error!r}" for key, error in made.failures.items()]
+        shown = [workload for workload in planned.workloads if self._scope.shows(namespace, workload)]
+        self.warnings += [f"Planning {key.ref} failed: {error!r}" for key, error in planned.failures.items()]
         for sizer in (each for each in sizers if any(workload.key.sizer == each.name for workload in shown)):
-            if note := unused_overrides(sizer, made.workloads_of(sizer.name)):
+            if note := unused_overrides(sizer, planned.workloads_of(sizer.name)):
                 self.warnings.append(f"VerticalSizer {sizer.name}: {note}")
-        return DryRun(snapshot, result.usage, made, {sizer.name: sizer for sizer in sizers}, shown)
+        return DryRun(snapshot, result.usage, planned, {sizer.name: sizer for sizer in sizers}, shown)
 
     def _sizers_in_cluster(self, namespace: str) -> list[Json]:
         bodies: list[Json] = []
@@ -134,27 +134,27 @@ def _selection_warnings(selection: Selection, scope: Scope) -> Iterator[str]:
             )
 
 
-def _with_affordable_targets(made: Plan) -> Plan:
+def _with_affordable_targets(planned: Plan) -> Plan:
     """Replace each target that quota cannot hold with the size that the pods will really run at.
 
     The operator's webhook would fall back by itself, but a size that is exported to Git must fit as it stands.
     """
-    recommendations, allocations = dict(made.recommendations), dict(made.allocations.new_pods)
+    recommendations, allocations = dict(planned.recommendations), dict(planned.allocations.new_pods)
     pod_sets = {}
-    for workload in made.workloads:
-        main, *others = made.pod_sets[workload.key]
+    for workload in planned.workloads:
+        main, *others = planned.pod_sets[workload.key]
         pod_sets[workload.key] = [main, *(each for each in others if allocations[each.key].fits)]
         if allocations[main.key].fits:
             continue
-        own, resized = recommendations[main.key], made.allocations.running_pods.get(main.key)
+        own, resized = recommendations[main.key], planned.allocations.running_pods.get(main.key)
         if own.running_pods and resized and resized.fits:
             target, allocations[main.key] = own.running_pods, resized
         else:
             target = replace(own.new_pods, bounds=replace(own.new_pods.bounds, qos=main.qos))
             allocations[main.key] = replace(allocations[main.key], sizes=main.pod.sizes)
-        recommendations[main.key] = own._replace(new_pods=target, qos_blocker=made.qos_blocker(workload))
-    affordable = replace(made.allocations, new_pods=allocations)
-    return replace(made, pod_sets=pod_sets, recommendations=recommendations, allocations=affordable)
+        recommendations[main.key] = own._replace(new_pods=target, qos_blocker=planned.qos_blocker(workload))
+    affordable = replace(planned.allocations, new_pods=allocations)
+    return replace(planned, pod_sets=pod_sets, recommendations=recommendations, allocations=affordable)
 
 
 @contextmanager

@@ -10,20 +10,20 @@ from verticalsizer.status.workloads import workload_entry
 
 
 def workload_summary(run: DryRun, workload: Workload) -> Json:
-    made = run.plan
-    target = made.target(made.main_set(workload))
-    notes = [each.data_problem.message for each in made.stats[workload.key].containers.values() if each.data_problem]
+    planned = run.plan
+    target = planned.target(planned.main_set(workload))
+    notes = [each.data_problem.message for each in planned.stats[workload.key].containers.values() if each.data_problem]
     notes += filter(None, [qos_note(run, workload)])
     # One note for each reason is enough.
-    waits = [action.cause for action in made.updates[workload.key].actions.values()]
+    waits = [action.cause for action in planned.updates[workload.key].actions.values()]
     causes = [
         *(cause for cause in waits if Trait.ROUTINE not in cause.reason.traits),
-        *(p.cause for p in made.problems(workload)),
+        *(p.cause for p in planned.problems(workload)),
     ]
     notes += {cause.reason: cause.message for cause in causes}.values()
-    notes += remarks(workload, made)
+    notes += remarks(workload, planned)
 
-    entry = workload_entry(workload, made).changed(guards=None, recreation=None).to_json()
+    entry = workload_entry(workload, planned).changed(guards=None, recreation=None).to_json()
     head = {"namespace": run.snapshot.namespace, "sizer": workload.key.sizer}
     return head | entry | {"targetQosClass": qos_class(target.bounds.pod, target.target).value, "notes": notes}
 
