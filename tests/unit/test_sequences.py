@@ -402,7 +402,7 @@ class Sequences(RuleBasedStateMachine):
 LONG_RUN = int(os.environ.get("SEQUENCES", "0"))
 TestSequences = Sequences.TestCase
 TestSequences.settings = settings(
-    max_examples=LONG_RUN or 30,
+    max_examples=LONG_RUN or 60,
     stateful_step_count=30 if LONG_RUN else 15,
     derandomize=not LONG_RUN,
     database=None,
