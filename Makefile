@@ -22,7 +22,7 @@ faults: $(VENV)/.dev
 	FAULTS=$${FAULTS:-56} $(BIN)/pytest -s tests/cluster/test_faults.py
 
 sequences: $(VENV)/.dev
-	SEQUENCES=$${SEQUENCES:-1000} $(BIN)/pytest tests/unit/test_sequences.py
+	SEQUENCES=$${SEQUENCES:-1000} $(BIN)/pytest --show-capture=no tests/unit/test_sequences.py
 
 bench: $(VENV)/.sandbox
 	$(BIN)/python -m benchmarks.fleet

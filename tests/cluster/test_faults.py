@@ -66,10 +66,10 @@ class Faults:
     def stop_prometheus(self):
         self.stage.prometheus.stop()
         self.stage.await_status(Ready="False PrometheusUnreachable")
-        before = self.stage.versions()[:-1]
+        before = self.stage.pod_versions()
         self.stir()
         self.stage.await_status(Ready="False PrometheusUnreachable")
-        assert self.stage.versions()[:-1] == before, "doubt changed a pod"
+        assert self.stage.pod_versions() == before, "a pod was changed without usage data"
         self.stage.prometheus.start()
 
     def cut_the_watches(self):

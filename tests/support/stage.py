@@ -1,6 +1,5 @@
 """A test's own namespace in the sandbox, with helpers for what a user would do and inspect there."""
 
-import difflib
 import json
 import sys
 import time
@@ -234,14 +233,18 @@ class Stage:
     def evictions(self):
         return sum(event["involvedObject"]["kind"] == "Pod" for event in self.events("Evicted"))
 
+    def pod_versions(self):
+        """Return each pod's generation. One that is being deleted is left out, since it may vanish at any moment."""
+        pods = (pod["metadata"] for pod in self.box.api.get(f"{self.core}/pods")["items"])
+        return {f"pod/{pod['name']}": pod["generation"] for pod in pods if "deletionTimestamp" not in pod}
+
     def versions(self):
         """Return version numbers that change with any write to a pod's spec or to a sizer."""
-        pods, sizers = (self.box.api.get(path)["items"] for path in (f"{self.core}/pods", SIZERS.path(self.namespace)))
-        return [pod["metadata"]["generation"] for pod in pods] + [s["metadata"]["resourceVersion"] for s in sizers]
+        sizers = (sizer["metadata"] for sizer in self.box.api.get(SIZERS.path(self.namespace))["items"])
+        return self.pod_versions() | {f"vsz/{sizer['name']}": sizer["resourceVersion"] for sizer in sizers}
 
     def assert_quiet(self, seconds=3):
-        before, sizers = self.versions(), self.kubectl("get", "vsz", "-o=yaml").stdout
+        before = self.versions()
         time.sleep(seconds)
         after = self.versions()
-        changes = difflib.unified_diff(sizers.splitlines(), self.kubectl("get", "vsz", "-o=yaml").stdout.splitlines())
-        assert after == before, "\n".join(changes)
+        assert after == before, f"{before} became {after}"

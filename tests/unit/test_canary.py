@@ -184,3 +184,13 @@ def test_a_pod_whose_kubelet_refuses_the_shrink_does_not_hold_up_the_others():
             else:
                 world.change(name, resize=None, reported=pod.sizes)
     assert sizes(world)[1:] == [SMALL] * 2
+
+
+def test_a_running_canary_does_not_lift_a_pod_of_a_smaller_template_past_the_growth_cap():
+    def web(cpu):
+        return m.deployment("web", m.container("app", cpu, "1Gi/2Gi"), replicas=2)
+
+    world = World(web("3/4"), m.sizer(**m.FIT), webhook=True).uses("web", 200, 100)
+    world.reconcile_once()
+    assert world.new_size()[0] == "3/4"
+    assert world.put(web("100m/400m")).new_size()[0] == "1600m/1600m"

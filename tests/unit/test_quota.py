@@ -235,3 +235,17 @@ def test_a_new_pod_is_created_no_larger_than_leaves_room_for_a_comeback():
 def test_growth_does_not_take_the_rest_of_that_room_while_another_pod_holds_a_part():
     world = world_of({"a": 100, "b": 3000}, app("a", "1"), app("b"), cpu_quota("2500m")).settle()
     assert world.put(app("c", "500m")).create("c-0").settle().cpu("a-0", "b-0") == ["100m", "1500m"]
+
+
+@pytest.mark.parametrize(
+    ("hard", "after"),
+    [({"cpu": "3"}, ("300m", "1Gi/3Gi")), ({"limits.memory": "9Gi"}, ("2", "1Gi/3Gi"))],
+    ids=["a request is given back", "a memory limit is not"],
+)
+def test_without_usage_a_replica_that_is_larger_than_its_siblings_gives_way_to_a_missing_one(hard, after):
+    apps = [m.deployment(name, m.container("app", "300m", "1Gi/2Gi"), replicas=2) for name in ("a", "b")]
+    world = World(*apps, m.sizer(), m.quota("q", hard))
+    world.outage = True
+    world.settle().run_at("a-1", m.container("app", "2", "1Gi/3Gi"))
+    assert not world.reconcile_once().resizes
+    assert world.scale("b", 3).settle().size("a-1") == after

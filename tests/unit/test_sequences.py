@@ -405,6 +405,7 @@ TestSequences.settings = settings(
     max_examples=LONG_RUN or 60,
     stateful_step_count=30 if LONG_RUN else 15,
     derandomize=not LONG_RUN,
+    report_multiple_bugs=False,
     database=None,
     deadline=None,
     suppress_health_check=list(HealthCheck),  # Those fail a test for being slow, which depends on the machine.

@@ -9,7 +9,8 @@ from verticalsizer.allocator.fair_share_algorithm import PendingPods
 from verticalsizer.allocator.fill_node import fill_nodes, surplus_by_node
 from verticalsizer.allocator.future_pods import FuturePods, future_pods
 from verticalsizer.allocator.node_sharing import share_nodes
-from verticalsizer.allocator.quota_sharing import share_quota
+from verticalsizer.allocator.quota_sharing import QuotaShares, share_quota
+from verticalsizer.allocator.reclaim import without_larger_replicas_growth
 from verticalsizer.allocator.replacement_reserve import replacement_cost
 from verticalsizer.allocator.startup_boost import boost_starting_pods
 from verticalsizer.api.sizer import Sizer
@@ -49,7 +50,7 @@ def allocate(
     future = _with_unresized_pods(future_pods(sizers, snapshot), pod_sets, running, snapshot)
     # Growth can wait until a held pod has shrunk, but a missing replica cannot.
     available = ledger.minus(quota_kept_by_holds(running.values(), holds, snapshot)) if future.missing else ledger
-    resized = share_quota({demand: _charged(demand) for demand in running.values()}, available, future, {}, snapshot)
+    running, resized = _share_among_running_pods(running, available, future, snapshot)
     running_pods = {key: resized.allocations[demand] for key, demand in running.items()}
 
     # 2. Quota for targets that only a new pod gets. They come second, so that advice takes nothing from a running pod.
@@ -90,6 +91,22 @@ def allocate(
         for quota in snapshot.quotas
     ]
     return NamespaceAllocation(new_pods, running_pods, pods | filled, quotas, surplus_by_node(pods, filled))
+
+
+def _share_among_running_pods(
+    demands: dict[PodSetKey, Demand], ledger: Ledger, future: FuturePods, snapshot: Snapshot
+) -> tuple[dict[PodSetKey, Demand], QuotaShares]:
+    """If a missing replica gets no quota, try again with the growth that only some replicas of a set have."""
+
+    def share(among: Mapping[PodSetKey, Demand]) -> QuotaShares:
+        return share_quota({demand: _charged(demand) for demand in among.values()}, ledger, future, {}, snapshot)
+
+    shares = share(demands)
+    if full := shares.ledger.exceeded_by(shares.refused):
+        evened = {key: without_larger_replicas_growth(demand, full) for key, demand in demands.items()}
+        if evened != demands and (retried := share(evened)).refused != shares.refused:
+            return evened, retried
+    return demands, shares
 
 
 def _with_unresized_pods(

@@ -21,7 +21,8 @@ class QuotaShares(NamedTuple):
     allocations: Mapping[Demand, Allocation]
     ledger: Ledger  # The headroom that is left after the allocations and the reserves.
     reserve: Cost  # What is kept free for a rollout or a replacement.
-    unreserved: Cost  # What future pods need and did not get.
+    refused: Cost  # What missing replicas need and did not get.
+    unreserved: Cost  # The same, and what the reserve lacks.
 
 
 def share_quota(
@@ -29,7 +30,7 @@ def share_quota(
 ) -> QuotaShares:
     """Allocate what fits once all shrinks have been applied. `charged` is what the ledger counts for each demand."""
     if not snapshot.quotas:
-        return QuotaShares({demand: Allocation(demand.target) for demand in charged}, ledger, {}, {})
+        return QuotaShares({demand: Allocation(demand.target) for demand in charged}, ledger, {}, {}, {})
 
     # 1. Each demand keeps what it has and still wants.
     share = FairShareWithReserve(ledger, charged, snapshot)
@@ -101,4 +102,4 @@ def _result(share: FairShareWithReserve, refused: Cost, missing_reserve: Cost) -
         )
         allocations[demand] = Allocation(sizes, caps, shortfalls, unmet[demand], fits=demand in share.sizes)
     unreserved = weighted_sum((1, refused), (1, {quota: missing_reserve.get(quota, 0) for quota in exhausted}))
-    return QuotaShares(allocations, share.ledger, share.reserve, unreserved)
+    return QuotaShares(allocations, share.ledger, share.reserve, refused, unreserved)

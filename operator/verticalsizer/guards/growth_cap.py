@@ -23,7 +23,11 @@ class GrowthCapGuard(Guard):
 
     def new_pod_constraints(self, workload: Workload, snapshot: Snapshot) -> Iterator[Constraint]:
         for slot, amount in workload.newest.template.items():
-            if slot.side is Side.LIMIT and (policy := workload.spec.managed(slot.container).get(slot.resource)):
+            if (
+                slot.side is Side.LIMIT
+                and amount
+                and (policy := workload.spec.managed(slot.container).get(slot.resource))
+            ):
                 yield Constraint(Effect.CEILING, slot, highest_allowed_limit(policy, amount), CapReason.GROWTH_LIMIT)
 
 

@@ -12,7 +12,7 @@ class Effect(Enum):
 
     A new pod starts from a target that meets the guards' constraints already. So for `new_pod_constraints` the effects
     FIXED_REQUEST, NO_SHRINK, ADDED_LIMIT_FLOOR, LIMIT_COVERS and LIMIT_RESERVES do nothing, the three kinds of floor
-    are equal, and CEILING bounds only a limit whose template has changed.
+    are equal, and CEILING does not lower a target that was made for the pod's own template.
     """
 
     # The value is at least this amount. `maxAllowed` and a ceiling win over it.

@@ -20,13 +20,18 @@ def candidate_sizes(
 ) -> Iterator[Sizes]:
     """Yield the sizes to try, best first: with the start-up boost, then without it, then without preferred floors."""
 
-    def raised(sizes: Sizes, *effects: Effect) -> Sizes:
-        floors = max_sizes({each.slot: each.amount} for each in constraints if each.effect in effects)
-        return _with_floors(sizes, floors, workload.spec)
+    def floors(*effects: Effect) -> Sizes:
+        return max_sizes({each.slot: each.amount} for each in constraints if each.effect in effects)
 
-    plain = raised(_stored_target(workload, qos, constraints, snapshot), *_FLOORS)
-    preferred = raised(plain, Effect.PREFERRED_FLOOR)
-    if (boosted := raised(preferred, Effect.STARTUP_BOOST)) != preferred:
+    def optional_floors(effect: Effect) -> Sizes:
+        """These come from earlier pods, whose template may have been larger. So the growth cap still applies."""
+        ceilings = {each.slot: each.amount for each in constraints if each.effect is Effect.CEILING}
+        return {slot: min(amount, ceilings.get(slot.limit, amount)) for slot, amount in floors(effect).items()}
+
+    spec = workload.spec
+    plain = _with_floors(_stored_target(workload, qos, constraints, snapshot), floors(*_FLOORS), spec)
+    preferred = _with_floors(plain, optional_floors(Effect.PREFERRED_FLOOR), spec)
+    if (boosted := _with_floors(preferred, optional_floors(Effect.STARTUP_BOOST), spec)) != preferred:
         yield boosted
     yield preferred
     if plain != preferred:
