@@ -249,3 +249,11 @@ def test_without_usage_a_replica_that_is_larger_than_its_siblings_gives_way_to_a
     world.settle().run_at("a-1", m.container("app", "2", "1Gi/3Gi"))
     assert not world.reconcile_once().resizes
     assert world.scale("b", 3).settle().size("a-1") == after
+
+
+def test_an_exceeded_quota_does_not_level_replicas_down_to_the_smallest():
+    world = World(
+        m.deployment("web", m.container("app", "1", "115Mi"), replicas=2), m.sizer(), m.quota("q", {"cpu": "100m"})
+    )
+    world.run_at("web-0", m.container("app", "200m")).uses("web", 870, 100).settle()
+    assert world.cpu(*world.pods) == ["200m", "1"]

@@ -62,10 +62,11 @@ def allocate(
 
     # 3. Each pod's size within its set's share, with the guards' holds applied.
     wanted = []
+    exceeded = [quota for quota in snapshot.quotas if resized.ledger.headroom[quota] + resized.reserve[quota] < 0]
     for key, demand in running.items():
-        for pod in demand.pods:
-            set_sizes = running_pods[key].sizes
-            allocation = PodAllocation(key.workload, pod, demand.bounds, set_sizes, demand.sizes_of(pod, set_sizes))
+        set_sizes = running_pods[key].sizes
+        for pod, sizes in demand.sizes_of_replicas(set_sizes, exceeded):
+            allocation = PodAllocation(key.workload, pod, demand.bounds, set_sizes, sizes)
             for hold in holds.get(pod.name, ()):
                 allocation = with_hold(allocation, hold, demand.target, is_replica_missing=bool(future.missing))
             wanted.append(allocation)

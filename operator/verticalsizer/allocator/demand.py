@@ -1,14 +1,14 @@
 """What a pod set, or a single pod, asks of a quota or a node."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import round_down
-from verticalsizer.kube.resource_quota import Cost, Quota, charge, cost, weighted_sum
-from verticalsizer.kube.sizes import Sizes
+from verticalsizer.kube.resource_quota import Cost, Quota, charge, cost, matching_quotas, weighted_sum
+from verticalsizer.kube.sizes import Sizes, max_sizes
 from verticalsizer.model.allocation import PodAllocation
 from verticalsizer.model.recommendation import Recommendation, SizeBounds
 from verticalsizer.model.workload import PodSet, Workload
@@ -85,6 +85,20 @@ class Demand:
             if pod.sizes.get(slot, 0) <= self.target[slot] or shared[slot] < self.smallest[slot]
         ]
         return self.bounds.replica_sizes(pod, shared, equalized)
+
+    def sizes_of_replicas(self, shared: Sizes, exceeded: Sequence[Quota]) -> Iterator[tuple[Pod, Sizes]]:
+        """Yield each pod with its sizes, given the quotas that stay exceeded.
+
+        A larger replica normally shrinks so that a smaller one can grow. Under an exceeded quota that growth would be
+        refused, and each reconcile would lower the larger one again. So there it keeps what it has, up to the target.
+        """
+        resources = {quota.dimension.resource for quota in matching_quotas(exceeded, self.pod, self.bounds.qos)}
+        kept = [
+            slot for slot in self.bounds.ranges if slot.resource in resources and shared[slot] >= self.average[slot]
+        ]
+        for pod, present in zip(self.pods, self.present, strict=False):
+            floors = {slot: min(present.get(slot, 0), self.target[slot]) for slot in kept}
+            yield pod, max_sizes([self.sizes_of(pod, shared), floors])
 
     def cost_at(self, shared: Sizes) -> Cost:
         """Return the quota that all of its pods use once they run at the `shared` size."""
