@@ -24,8 +24,10 @@ def candidate_sizes(
         return max_sizes({each.slot: each.amount} for each in constraints if each.effect in effects)
 
     def optional_floors(effect: Effect) -> Sizes:
-        """These come from earlier pods, whose template may have been larger. So the growth cap still applies."""
-        ceilings = {each.slot: each.amount for each in constraints if each.effect is Effect.CEILING}
+        """These come from earlier pods, whose template may have been larger. So the growth cap still applies to a limit."""
+        ceilings = {
+            each.slot: each.amount for each in constraints if each.effect is Effect.CEILING and each.slot in plain
+        }
         return {slot: min(amount, ceilings.get(slot.limit, amount)) for slot, amount in floors(effect).items()}
 
     spec = workload.spec
