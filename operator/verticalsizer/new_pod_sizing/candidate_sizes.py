@@ -24,7 +24,7 @@ def candidate_sizes(
         return max_sizes({each.slot: each.amount} for each in constraints if each.effect in effects)
 
     def optional_floors(effect: Effect) -> Sizes:
-        """These come from earlier pods, whose template may have been larger. So the growth cap still applies to a limit."""
+        # These floors come from earlier pods, whose template may have been larger, so the growth cap still applies.
         ceilings = {
             each.slot: each.amount for each in constraints if each.effect is Effect.CEILING and each.slot in plain
         }
