@@ -11,6 +11,10 @@ rules:
 - apiGroups: [verticalsizer.io]
   resources: [verticalsizers/status]
   verbs: [patch]
+# The workloads that do not fit in a status. Creating one as a dry run also shows whether the webhook is reached.
+- apiGroups: [verticalsizer.io]
+  resources: [verticalsizerslices]
+  verbs: [list, watch, create, update, delete]
 # The pods, and the rules that a resize must meet. A change to one causes a reconcile of its namespace.
 - apiGroups: [""]
   resources: [pods, limitranges]
@@ -32,7 +36,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [deployments]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch]
@@ -42,7 +46,7 @@ rules:
 # Other autoscalers, so that we fight none.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [autoscaling.k8s.io]
   resources: [verticalpodautoscalers]
   verbs: [list]
@@ -60,7 +64,7 @@ rules:
 # The largest size that a pod can have.
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list]
+  verbs: [list, watch]
 # Our own webhook's rules and certificate, and no other's.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]

@@ -1,4 +1,4 @@
-# Whoever may view a namespace may read its sizers and reports.
+# Whoever may view a namespace may read its sizers, reports and slices.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -6,7 +6,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - apiGroups: [verticalsizer.io]
-  resources: [verticalsizers, verticalsizerreports]
+  resources: [verticalsizers, verticalsizerreports, verticalsizerslices]
   verbs: [get, list, watch]
 ---
 # Whoever may edit a namespace's workloads, as its admins may, manages its sizers. Status stays the operator's.

@@ -52,7 +52,7 @@ def run(
     health, metrics = (Address.parse(each) if each else None for each in (health_address, metrics_address))
     webhook = WebhookOptions.choose(webhook_url, certificate_lifetime)
     rates = (resizes_per_minute, evictions_per_minute)
-    options = Options(prometheus, interval, step, Install(*install), *rates, health, metrics, webhook)
+    options = Options(prometheus, interval, step, Install(*install), *rates, health, metrics, webhook, log_format)
     try:
         for address in filter(None, (health, metrics, webhook.address if webhook else None)):
             address.check()

@@ -3,13 +3,14 @@
 We do not use the client's typed models, because they cost three times as much CPU.
 """
 
-import json
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+import time
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any, NamedTuple, Self
 
+import orjson
 import urllib3
 from kubernetes import client, config
 
@@ -17,7 +18,8 @@ from verticalsizer.kube.sizes import Json
 
 _CONNECT_TIMEOUT, _TIMEOUT = 5, 30  # Seconds to wait for a connection, and for the response.
 _WATCH_TIMEOUT = 25  # Seconds.
-_PAGE_SIZE = 500
+_PAGE_SIZE = 250
+_READ_SIZE = 2**18  # Bytes.
 # Retry once, in case the server has closed the connection or has answered with a Retry-After header.
 _RETRY = urllib3.Retry(1, raise_on_status=False)
 _JSON = "application/json"
@@ -60,15 +62,13 @@ class Api:
         # The namespace is the one that the kubeconfig context names.
         self._configuration, self.namespace = configuration, namespace
         self._client = client.ApiClient(configuration)
-        # This is called between pieces of work, so that more urgent threads can run first.
-        self.pause: Callable[[], None] = lambda: None
 
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
         """Connect with the pod's service account or with a kubeconfig. An explicit `kubeconfig` always wins."""
         configuration, namespace = client.Configuration(), "default"
         configuration.retries = _RETRY
-        configuration.connection_pool_maxsize = 32
+        configuration.connection_pool_maxsize = 1024  # Each watch holds one. They are opened only as needed.
         path = kubeconfig or os.environ.get("KUBECONFIG", "~/.kube/config")
         try:
             if in_cluster() and not kubeconfig:
@@ -99,44 +99,45 @@ class Api:
         accept: str = _JSON,
         timeout: int = _TIMEOUT,
     ) -> Json:
+        headers, deadline = {"Accept": accept, "Content-Type": content_type}, time.monotonic() + timeout
         with self._as_api_errors():
-            response = self._send(method, path, body, query, {"Accept": accept, "Content-Type": content_type}, timeout)
-            content = response.read()
-            self.pause()
-            return _parse_response(response.status, response.headers, content, f"{method} {path}")
+            return _read_answer(self._send(method, path, body, query, headers, timeout), deadline, f"{method} {path}")
 
-    def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
-        """List the objects at this path, fetching them one page at a time."""
+    def pages(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
         token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
         while True:
             page = self.call("GET", path, query={"limit": _PAGE_SIZE, "continue": token, **query}, accept=accept)
-            for item in page["items"] or ():
-                yield item
-                self.pause()
+            yield page
             if not (token := page["metadata"].get("continue", "")):
                 return
 
-    def changes(self, path: str, since: str, *, metadata_only: bool) -> Iterator[Json]:
-        """Yield the watch events that follow the resource version `since`.
+    def items(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
+        """List the objects at this path, fetching them one page at a time."""
+        return (item for page in self.pages(path, metadata_only=metadata_only, **query) for item in page["items"] or ())
+
+    def changes(self, path: str, since: int) -> Iterator[Json]:
+        """Open a watch, and return the events that follow the resource version `since`.
 
         The server is asked to end the watch before our read would time out. A time-out therefore means that the
         connection has gone silent.
         """
-        query = {
-            "watch": "true",
-            "resourceVersion": since,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": _WATCH_TIMEOUT,
-        }
+        query = {"resourceVersion": since, "timeoutSeconds": _WATCH_TIMEOUT}
+        flags = {"watch": "true", "allowWatchBookmarks": "true"}
         with self._as_api_errors():
-            response = self._send("GET", path, None, query, {"Accept": _METADATA if metadata_only else _JSON})
+            response = self._send("GET", path, None, {**query, **flags}, {"Accept": _JSON})
             if response.status >= 300:
-                _parse_response(response.status, response.headers, response.read(), f"GET {path}")
-            rest = b""
-            for chunk in response.response.stream(None):
-                *lines, rest = (rest + chunk).split(b"\n")
-                self.pause()
-                yield from map(json.loads, lines)
+                _read_answer(response, time.monotonic() + _TIMEOUT, f"GET {path}")
+        return self._events(response)
+
+    def _events(self, response: Any) -> Iterator[Json]:
+        unfinished_line: list[bytes] = []
+        with self._as_api_errors():
+            for chunk in response.stream(None):
+                *line_ends, rest = chunk.split(b"\n")
+                for end in line_ends:
+                    yield orjson.loads(b"".join([*unfinished_line, end]))
+                    unfinished_line = []
+                unfinished_line.append(rest)
 
     def _send(
         self,
@@ -147,16 +148,12 @@ class Api:
         headers: dict[str, str],
         timeout: int = _TIMEOUT,
     ) -> Any:
-        self.pause()
-        request = self._client.param_serialize(
-            method,
-            path,
-            query_params=list((query or {}).items()),
-            header_params=headers,
-            body=body,
-            auth_settings=["BearerToken"],
+        """Return urllib3's response. The body is plain JSON already, so the client need not walk through it."""
+        _, url, headers, _, _ = self._client.param_serialize(
+            method, path, query_params=list((query or {}).items()), header_params=headers, auth_settings=["BearerToken"]
         )
-        return self._client.call_api(*request, _request_timeout=(min(timeout, _CONNECT_TIMEOUT), timeout))
+        timeouts = (min(timeout, _CONNECT_TIMEOUT), timeout)
+        return self._client.call_api(method, url, headers, body, _request_timeout=timeouts).response
 
     @contextmanager
     def _as_api_errors(self) -> Iterator[None]:
@@ -168,10 +165,16 @@ class Api:
             raise ApiError(0, f"cannot reach the API server at {self._configuration.host}: {cause}") from error
 
 
-def _parse_response(status: int, headers: Mapping[str, str], content: bytes, request_line: str) -> Json:
+def _read_answer(response: Any, deadline: float, request_line: str) -> Json:
     """Return the JSON body of a response. Raise `ApiError` if the request failed or the body is not JSON."""
-    is_json = "json" in headers.get("Content-Type", "")
-    answer: dict[str, Any] = json.loads(content) if is_json else {}
+    chunks = []
+    while chunk := response.read1(_READ_SIZE):
+        chunks.append(chunk)
+        if time.monotonic() > deadline:  # The socket's own time-out starts again with each piece that trickles in.
+            response.close()
+            raise urllib3.exceptions.TimeoutError("its answer took too long")
+    status, is_json = response.status, "json" in response.headers.get("Content-Type", "")
+    answer: dict[str, Any] = orjson.loads(b"".join(chunks)) if is_json else {}
     if status >= 300 or not is_json:
         causes = [cause.get("reason", "") for cause in answer.get("details", {}).get("causes", ())]
         raise ApiError(status, answer.get("message") or f"HTTP {status} for {request_line}", causes)

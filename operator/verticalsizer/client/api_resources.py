@@ -4,6 +4,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from verticalsizer.api.sizer import GROUP, PLURAL, VERSION
+from verticalsizer.api.slice import SLICE_PLURAL
 from verticalsizer.kube.workload_kinds import KINDS
 
 
@@ -26,6 +27,7 @@ class ApiResource(NamedTuple):
 SIZERS = ApiResource(GROUP, VERSION, PLURAL)
 CLUSTER_SIZERS = ApiResource(GROUP, VERSION, "clusterverticalsizers")
 REPORTS = ApiResource(GROUP, VERSION, "verticalsizerreports")
+SLICES = ApiResource(GROUP, VERSION, SLICE_PLURAL)
 LEASES = ApiResource("coordination.k8s.io", "v1", "leases")
 NAMESPACES = ApiResource("", "v1", "namespaces")
 PODS = ApiResource("", "v1", "pods")
@@ -38,11 +40,12 @@ HORIZONTAL_SCALERS = ApiResource("autoscaling", "v2", "horizontalpodautoscalers"
 VERTICAL_SCALERS = ApiResource("autoscaling.k8s.io", "v1", "verticalpodautoscalers")
 WEBHOOKS = ApiResource("admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations")
 POD_CREATORS = {name: resource for name, resource in OWNERS.items() if KINDS[name].creates_pods}
-CACHED = (SIZERS, QUOTAS, LIMIT_RANGES)  # Every install keeps a copy of these in its `ObjectCache`.
-# The resources whose changes cause a reconcile. A Deployment's changes show in its ReplicaSets at once, but a
-# CronJob's show only at its next run.
-RECONCILE_TRIGGERS = (
-    PODS,
-    *(resource for name, resource in OWNERS.items() if KINDS[name].creates_pods or KINDS[name].is_batch),
-)
+# What the snapshot of a namespace is made from. Pods come first, so that the owners and quotas, which a command lists
+# later, know of every pod that it saw.
+SNAPSHOT_RESOURCES = (PODS, *OWNERS.values(), LIMIT_RANGES, HORIZONTAL_SCALERS, QUOTAS)
+WATCHED_IN_NAMESPACES = (SIZERS, SLICES, *SNAPSHOT_RESOURCES)
 DEFAULT_NAME = "verticalsizer"  # The default name of an install's Lease, Service and MutatingWebhookConfiguration.
+
+
+def missing_crd_message(resource: ApiResource) -> str:
+    return f"the {resource.plural} CRD is not installed. Run: kubectl apply -f crds/"

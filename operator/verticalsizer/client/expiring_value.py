@@ -20,8 +20,3 @@ class ExpiringValue(Generic[T]):
                 value = read()
                 self._entry = (time.monotonic(), value)
             return self._entry[1]
-
-    @property
-    def last(self) -> T | None:
-        """The last value that was read, however old, or None. It never waits for a read that is in progress."""
-        return self._entry[1] if self._entry else None

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.api_resources import CACHED, DEFAULT_NAME, REPORTS, ApiResource
+from verticalsizer.client.api_resources import (
+    CLUSTER_SIZERS,
+    DEFAULT_NAME,
+    NODES,
+    REPORTS,
+    WATCHED_IN_NAMESPACES,
+    ApiResource,
+)
 from verticalsizer.kube.sizes import Json
 
 
@@ -22,12 +29,11 @@ class Install:
         return self.only or (None,)
 
     @property
-    def cached_resources(self) -> tuple[ApiResource, ...]:
-        """The resources that `ObjectCache` keeps a copy of.
-
-        An install that is limited to some namespaces has no cluster sizers, and so no reports of them either.
-        """
-        return CACHED if self.only else (*CACHED, REPORTS)
+    def watched(self) -> list[tuple[ApiResource, str | None]]:
+        """Each resource that the operator watches, with the scope. A limited install has no cluster sizers."""
+        cluster_wide = (NODES,) if self.only else (NODES, CLUSTER_SIZERS, REPORTS)
+        in_scopes = [(resource, scope) for resource in WATCHED_IN_NAMESPACES for scope in self.scopes]
+        return [*in_scopes, *((resource, None) for resource in cluster_wide)]
 
     @property
     def ignored_namespaces(self) -> list[str]:
@@ -37,11 +43,11 @@ class Install:
     def covers(self, namespace: str) -> bool:
         return namespace not in self.excluded and (not self.only or namespace in self.only)
 
-    def items(self, api: Api, resource: ApiResource, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
+    def items(self, api: Api, resource: ApiResource) -> Iterator[Json]:
         """List a resource in each of the install's scopes. A namespace in which we may not list it is skipped."""
         for scope in self.scopes:
             try:
-                yield from api.items(resource.path(scope), metadata_only=metadata_only, **query)
+                yield from api.items(resource.path(scope))
             except ApiError as error:
                 # Deleting a namespace also deletes our permissions in it.
                 if not scope or error.status != HTTPStatus.FORBIDDEN:

@@ -1,21 +1,19 @@
 """The RBAC permissions that the operator needs. The Helm chart's roles grant exactly these."""
 
 from verticalsizer.client.api_resources import (
-    CACHED,
     CLUSTER_SIZERS,
     EVENTS,
-    HORIZONTAL_SCALERS,
     LEASES,
     NAMESPACES,
     NODES,
-    OWNERS,
     POD_CREATORS,
     PODS,
     QUOTAS,
-    RECONCILE_TRIGGERS,
     REPORTS,
     SIZERS,
+    SLICES,
     VERTICAL_SCALERS,
+    WATCHED_IN_NAMESPACES,
     WEBHOOKS,
     ApiResource,
 )
@@ -23,12 +21,9 @@ from verticalsizer.client.api_resources import (
 Permission = tuple[str, ApiResource]
 # What an install needs in each of its namespaces.
 IN_NAMESPACES = (
-    *((verb, resource) for resource in (*CACHED, *RECONCILE_TRIGGERS) for verb in ("list", "watch")),
-    *(
-        ("list", resource)
-        for resource in (*OWNERS.values(), HORIZONTAL_SCALERS, VERTICAL_SCALERS)
-        if resource not in RECONCILE_TRIGGERS
-    ),
+    *((verb, resource) for resource in WATCHED_IN_NAMESPACES for verb in ("list", "watch")),
+    ("list", VERTICAL_SCALERS),
+    *((verb, SLICES) for verb in ("create", "update", "delete")),
     *(("get", resource) for resource in (*POD_CREATORS.values(), QUOTAS)),
     ("patch", SIZERS.sub("status")),
     ("patch", PODS.sub("resize")),
@@ -36,7 +31,7 @@ IN_NAMESPACES = (
     ("create", EVENTS),
     ("list", EVENTS),
 )
-FOR_NODES = (("list", NODES),)
+FOR_NODES = (("list", NODES), ("watch", NODES))
 FOR_WEBHOOK = (("get", WEBHOOKS), ("patch", WEBHOOKS))
 FOR_LEASE = (("get", LEASES), ("create", LEASES), ("update", LEASES))
 FOR_CLUSTER_SIZERS = (

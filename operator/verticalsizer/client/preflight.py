@@ -8,7 +8,15 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.api_resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, ApiResource
+from verticalsizer.client.api_resources import (
+    CLUSTER_SIZERS,
+    PODS,
+    REPORTS,
+    SIZERS,
+    SLICES,
+    ApiResource,
+    missing_crd_message,
+)
 from verticalsizer.client.install_scope import Install
 from verticalsizer.client.permissions import (
     FOR_CLUSTER_SIZERS,
@@ -33,13 +41,12 @@ def check_cluster(api: Api, install: Install, *, with_webhook: bool) -> None:
             HTTPStatus.FORBIDDEN, f"missing permission to {', '.join(missing)}. The chart and deploy/ grant them"
         )
 
-    for resource in (SIZERS,) if install.only else (SIZERS, CLUSTER_SIZERS, REPORTS):
+    for resource in (SIZERS, SLICES) if install.only else (SIZERS, SLICES, CLUSTER_SIZERS, REPORTS):
         try:
             api.call("GET", resource.path(install.scopes[0]), query={"limit": 1})
         except ApiError as error:
             if error.status == HTTPStatus.NOT_FOUND:
-                message = f"the {resource.plural} CRD is not installed. Run: kubectl apply -f crds/"
-                raise ApiError(error.status, message) from error
+                raise ApiError(error.status, missing_crd_message(resource)) from error
             raise
 
 

@@ -5,20 +5,24 @@ cover every namespace.
 """
 
 import base64
+import re
+import secrets
 from collections.abc import Callable
 from http import HTTPStatus
 
-from verticalsizer.api.sizer import GROUP, Sizer
+from verticalsizer.api.sizer import GROUP, VERSION
+from verticalsizer.api.slice import SLICE_KIND
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.api_resources import CLUSTER_SIZERS, PODS, REPORTS, SIZERS, WEBHOOKS, ApiResource
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, PODS, SIZERS, SLICES, WEBHOOKS, ApiResource
 from verticalsizer.client.install_scope import Install
-from verticalsizer.client.writer import status_path
 from verticalsizer.kube.sizes import Json
 
 TIMEOUT = 2  # Seconds.
 POD_HOOK, SIZER_HOOK, PROBE_HOOK = "pods", "sizers", "probe"
 PROBE_ANSWER = -1  # The `observedGeneration` that the probe webhook sets, to show that it was called.
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
+_SECRET_BYTES = 24
+_POD_HOOK_ADDRESS = re.compile(rf"(?P<base>.*)/(?P<secret>[0-9a-f]{{{2 * _SECRET_BYTES}}})/{POD_HOOK}")
 
 
 class Registration:
@@ -27,23 +31,28 @@ class Registration:
         self._api, self._install, self._url = api, install, url and url.rstrip("/")
         self._path = WEBHOOKS.path(None, install.name)
         self._applied: tuple[str | None, bytes, str | None] | None = None
+        # The first part of each webhook's path. Whoever does not know it gets no answer.
+        self.secret = secrets.token_hex(_SECRET_BYTES)
 
     def ensure(self, new_bundle: Callable[[bytes], bytes], *, is_leader: bool) -> None:
         """Bring the configuration up to date. It is written only if something has changed.
 
         `new_bundle` is given the registered CA bundle, and returns the one to register. If replicas serve at different
-        URLs, only the leader replaces the URL that is registered.
+        URLs, only the leader replaces the URL that is registered. A secret that is registered is kept, so that all
+        replicas come to share one.
         """
         version, present = self._read_current()
+        registered_url, secret = _url_and_secret(present)
+        self.secret = secret or self.secret
         bundle = new_bundle(base64.b64decode(present.get("caBundle", "")))
-        url = self._url if is_leader or not self._url else _base_url(present) or self._url
+        url = self._url if is_leader or not self._url else registered_url or self._url
         if (version, bundle, url) != self._applied:
             self._applied = (self._apply(self._webhooks(bundle, url), version), bundle, url)
 
     def withdraw(self) -> None:
         """Remove our webhooks from the configuration, if they point at this replica's URL."""
         version, present = self._read_current()
-        if _base_url(present) == self._url:
+        if _url_and_secret(present)[0] == self._url:
             self._apply([], version)
 
     def _read_current(self) -> tuple[str | None, Json]:
@@ -56,16 +65,14 @@ class Registration:
             return None, {}
         return present["metadata"]["resourceVersion"], (present.get("webhooks") or [{}])[0].get("clientConfig", {})
 
-    def is_serving(self, namespace: str, sizer: Sizer) -> bool:
+    def is_serving(self, namespace: str) -> bool:
         """Whether the API server can reach our webhook.
 
-        To find out, we send a dry-run patch of the sizer's status, which only our probe webhook would change.
+        To find out, we create an empty slice as a dry run, which only our probe webhook would change.
         """
-        path, patch = status_path(namespace, sizer), {"status": {"observedGeneration": 0}}
-        answer = self._api.call(
-            "PATCH", path, patch, query={"dryRun": "All"}, content_type="application/merge-patch+json"
-        )
-        return bool(answer["status"]["observedGeneration"] == PROBE_ANSWER)
+        body = {"apiVersion": f"{GROUP}/{VERSION}", "kind": SLICE_KIND, "metadata": {"generateName": "probe-"}}
+        answer = self._api.call("POST", SLICES.path(namespace), body, query={"dryRun": "All"})
+        return bool(answer.get("observedGeneration") == PROBE_ANSWER)
 
     def _apply(self, webhooks: list[Json], version: str | None) -> str:
         body = {
@@ -86,8 +93,9 @@ class Registration:
         )
 
         def address(hook: str) -> Json:
-            service = {"namespace": install.own_namespace, "name": install.name, "path": f"/{hook}"}
-            return {"url": f"{url}/{hook}"} if url else {"service": service}
+            path = f"/{self.secret}/{hook}"
+            service = {"namespace": install.own_namespace, "name": install.name, "path": path}
+            return {"url": url + path} if url else {"service": service}
 
         def webhook(hook: str, resources: list[ApiResource], *operations: str, **fields: object) -> Json:
             rule = {"apiGroups": [resources[0].group], "apiVersions": [resources[0].version]}
@@ -109,9 +117,11 @@ class Registration:
             # The pod webhook is invoked again if a later webhook changes the pod, so that it sees injected sidecars.
             webhook(POD_HOOK, [PODS], "CREATE", reinvocationPolicy="IfNeeded"),
             webhook(SIZER_HOOK, [SIZERS] if install.only else [SIZERS, CLUSTER_SIZERS], "CREATE", "UPDATE"),
-            webhook(PROBE_HOOK, [SIZERS.sub("status"), REPORTS.sub("status")], "UPDATE", matchConditions=dry_runs),
+            webhook(PROBE_HOOK, [SLICES], "CREATE", matchConditions=dry_runs),
         ]
 
 
-def _base_url(client_config: Json) -> str:
-    return str(client_config.get("url", "")).removesuffix(f"/{POD_HOOK}")
+def _url_and_secret(client_config: Json) -> tuple[str, str]:
+    """Return the base URL and the secret in a webhook's address. Each is empty if the address has none."""
+    address = _POD_HOOK_ADDRESS.fullmatch(client_config.get("url") or client_config.get("service", {}).get("path", ""))
+    return (address["base"], address["secret"]) if address else ("", "")

@@ -7,7 +7,7 @@ from typing import Any
 
 from verticalsizer.api.sizer import CLUSTER_KIND, CREATED_ANNOTATION, GROUP, REPORT_KIND, VERSION, Sizer
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.api_resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, EVENTS, PODS, REPORTS, SIZERS, SLICES, ApiResource
 from verticalsizer.kube.pod import Pod, Role
 from verticalsizer.kube.size_origin import FIELD_MANAGER
 from verticalsizer.kube.sizes import Json, Sizes, changed_values, format_resources
@@ -16,11 +16,12 @@ from verticalsizer.kube.times import format_time
 log = logging.getLogger(__name__)
 _AS_US = {"fieldManager": FIELD_MANAGER}
 _MERGE = "application/merge-patch+json"
+_STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 
-def status_path(namespace: str, sizer: Sizer) -> str:
-    """Return the URL path of a sizer's status. A cluster sizer's status for a namespace is in its report there."""
-    return (REPORTS if sizer.is_inherited else SIZERS).path(namespace, sizer.object_name, "status")
+def resource_of(sizer: Sizer) -> ApiResource:
+    """A cluster sizer's status for a namespace is in its report there."""
+    return REPORTS if sizer.is_inherited else SIZERS
 
 
 def resize_patch(pod: Pod, sizes: Sizes) -> Json:
@@ -36,17 +37,20 @@ def resize_patch(pod: Pod, sizes: Sizes) -> Json:
 
 
 class Writer:
-    def __init__(self, api: Api, fence: Callable[[], None]) -> None:
-        """`fence` is called before each write, and raises if this replica may no longer write."""
-        self._api, self._fence = api, fence
+    def __init__(self, api: Api, fence: Callable[[], None], on_answer: Callable[[ApiResource, Json], None]) -> None:
+        """`fence` is called before each write, and raises if this replica may no longer write.
 
-    def _call(self, method: str, path: str, body: Json | None = None, **options: Any) -> None:
+        `on_answer` gets each object that a later plan will read, as the write has left it.
+        """
+        self._api, self._fence, self._on_answer = api, fence, on_answer
+
+    def _call(self, method: str, path: str, body: Json | None = None, **options: Any) -> Json:
         self._fence()
-        self._api.call(method, path, body, **options)
+        return self._api.call(method, path, body, **options)
 
     def resize(self, namespace: str, pod: Pod, sizes: Sizes) -> None:
         path, patch = PODS.path(namespace, pod.name, "resize"), resize_patch(pod, sizes)
-        self._call("PATCH", path, patch, query=_AS_US, content_type="application/strategic-merge-patch+json")
+        self._on_answer(PODS, self._call("PATCH", path, patch, query=_AS_US, content_type=_STRATEGIC_MERGE))
 
     def evict(self, namespace: str, pod: Pod, *, dry_run: bool = False) -> None:
         options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if dry_run else []}
@@ -55,7 +59,17 @@ class Writer:
 
     def status(self, namespace: str, sizer: Sizer, status: Json) -> None:
         patch = {"metadata": {"resourceVersion": sizer.resource_version}, "status": status}
-        self._call("PATCH", status_path(namespace, sizer), patch, query=_AS_US, content_type=_MERGE)
+        path = resource_of(sizer).path(namespace, sizer.object_name, "status")
+        self._on_answer(resource_of(sizer), self._call("PATCH", path, patch, query=_AS_US, content_type=_MERGE))
+
+    def slice(self, namespace: str, name: str, body: Json) -> None:
+        """Replace a VerticalSizerSlice if the body has a resource version, and otherwise create it."""
+        exists = "resourceVersion" in body["metadata"]
+        method, path = ("PUT", SLICES.path(namespace, name)) if exists else ("POST", SLICES.path(namespace))
+        self._on_answer(SLICES, self._call(method, path, body, query=_AS_US))
+
+    def delete_slice(self, namespace: str, name: str) -> None:
+        self._call("DELETE", SLICES.path(namespace, name))
 
     def cluster_status(self, name: str, status: Json) -> None:
         """Write the status of a ClusterVerticalSizer."""
@@ -74,7 +88,8 @@ class Writer:
         own["annotations"] = {CREATED_ANNOTATION: metadata["creationTimestamp"]}
         body = {"apiVersion": version, "kind": REPORT_KIND, "metadata": own, "spec": spec}
         path, query = REPORTS.path(namespace, metadata["name"]), {**_AS_US, "force": "true"}
-        self._call("PATCH", path, body, query=query, content_type="application/apply-patch+yaml")
+        answer = self._call("PATCH", path, body, query=query, content_type="application/apply-patch+yaml")
+        self._on_answer(REPORTS, answer)
 
     def delete_report(self, namespace: str, name: str) -> None:
         self._call("DELETE", REPORTS.path(namespace, name))

@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import ApiError
-from verticalsizer.client.api_resources import CLUSTER_SIZERS, NAMESPACES, REPORTS
+from verticalsizer.client.api_resources import CLUSTER_SIZERS, NAMESPACES
 from verticalsizer.client.writer import Writer
 from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.kube.selector import Selector
@@ -20,19 +20,23 @@ from verticalsizer.kube.times import parse_time
 from verticalsizer.status.cluster_sizer_status import cluster_sizer_status
 
 log = logging.getLogger(__name__)
-# Seconds to pause after writing a report. The reconcile that it triggers takes longer than that anyway, and a burst of
-# writes would slow down admission.
-_PAUSE_AFTER_WRITE = 0.1
 
 
 def sync_cluster_sizers(deps: Dependencies) -> None:
     """Create, update and delete reports to match the cluster sizers, and update each cluster sizer's status."""
-    api, object_cache, writer = deps.api, deps.object_cache, deps.writer()
-    parents = [body for body in api.items(CLUSTER_SIZERS.path()) if "deletionTimestamp" not in body["metadata"]]
+    api, writer = deps.api, deps.writer()
+    # The cluster sizers are listed afresh, because a report that is deleted by mistake loses its stored state.
+    try:
+        parents = [body for body in api.items(CLUSTER_SIZERS.path()) if "deletionTimestamp" not in body["metadata"]]
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND:  # The watch on them says that their CRD is gone.
+            return
+        raise
     reports = {
-        (namespace, report.object_name): report
-        for namespace in object_cache.namespaces_with(REPORTS)
-        for report in object_cache.sizers(namespace, REPORTS)
+        (namespace, sizer.object_name): sizer
+        for namespace in deps.cache.namespaces()
+        for sizer in deps.cache.sizers(namespace)
+        if sizer.is_inherited
     }
     labels = {
         metadata["name"]: metadata.get("labels", {})
@@ -52,12 +56,7 @@ def sync_cluster_sizers(deps: Dependencies) -> None:
         _sync_reports(parent, own, writer)
 
     # Delete the reports that no cluster sizer selects any more, and those in excluded namespaces.
-    excluded = (
-        body["metadata"]
-        for space in deps.install.excluded
-        for body in api.items(REPORTS.path(space), metadata_only=True)
-    )
-    for namespace, name in (*reports, *((each["namespace"], each["name"]) for each in excluded)):
+    for namespace, name in reports:
         _try_write(namespace, partial(writer.delete_report, namespace, name))
 
 
@@ -73,7 +72,6 @@ def _sync_reports(parent: Json, reports: Mapping[str, Sizer | None], writer: Wri
         if not report or report.written_spec != spec or report.created != created:
             refusals += filter(None, [_try_write(namespace, partial(writer.report, namespace, parent, spec))])
             current[namespace] = None
-            time.sleep(_PAUSE_AFTER_WRITE)
         elif report.status.observed_generation != report.generation:
             current[namespace] = None
     if status := cluster_sizer_status(parent, current, refusals, time.time()):

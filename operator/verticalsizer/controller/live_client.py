@@ -5,19 +5,27 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from http import HTTPStatus
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.api.status import SizerStatus
 from verticalsizer.client.api import ApiError
+from verticalsizer.client.fresh_reads import read_quotas
+from verticalsizer.client.namespace_records import with_quotas
 from verticalsizer.client.writer import Writer
+from verticalsizer.controller.confirmations import (
+    are_replicas_current,
+    are_sizers_current,
+    read_missing_owners,
+    within_present_quota,
+)
 from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.rate_limit import RateLimit
 from verticalsizer.kube.owner import is_quota_error
-from verticalsizer.kube.resource_quota import Quota
 from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import Evict, PodAction, Resize
 from verticalsizer.model.allocation import Surplus
 from verticalsizer.model.workload import Workload, WorkloadKey
@@ -25,6 +33,7 @@ from verticalsizer.planner.nodes_to_read import nodes_to_read
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.interfaces import ResizeResult, StatusWrite
 from verticalsizer.status.condition_types import SIZED
+from verticalsizer.status.slices import SliceDeletion, SliceWrite, StatusPatch, status_writes
 from verticalsizer.status.wording import count, describe_change
 from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
 from verticalsizer.updater.evict_or_restart import ONE_AT_A_TIME
@@ -32,8 +41,7 @@ from verticalsizer.updater.replacement_check import NO_WEBHOOK
 
 log = logging.getLogger(__name__)
 
-BUSY_RETRY = 3  # Seconds until we try again after the API server was busy or out of reach.
-# The object has changed or is gone. That change causes another reconcile, so there is nothing to retry.
+# The object has changed or is gone, so the plan is made again.
 _OVERTAKEN = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)
 _RATE_LIMITED = Cause(Reason.RATE_LIMITED, "it waits for its turn under the cluster-wide rate")
 # From Kubernetes 1.36 the API server refuses an infeasible resize with these causes. Before that, the kubelet does.
@@ -47,35 +55,54 @@ class NodesBusyError(Exception):
 class LiveClient(ExitStack):
     """Use it in a `with` block, so that the lock that `fillNode` takes is released even after a failure."""
 
-    def __init__(self, namespace: str, sizers: Iterable[Sizer], deps: Dependencies, writer: Writer) -> None:
+    def __init__(
+        self, namespace: str, sizers: Iterable[Sizer], deps: Dependencies, writer: Writer, absent_owners: set[Ref]
+    ) -> None:
+        """`absent_owners` outlasts the reconcile, so that an owner which is gone is not asked for again and again."""
         super().__init__()
+        self._absent_owners = absent_owners
         self._namespace, self._deps, self._writer = namespace, deps, writer
         self._sizers = {sizer.name: sizer for sizer in sizers}
-        self._planned_quotas: Sequence[Quota] = ()
+        self._snapshot = Snapshot(namespace)
+        self.has_written_status = False
+        self.must_retry = False  # The API server was busy, or the plan was out of date.
         self.retry_after: list[float] = []  # Seconds until something that had to wait is worth another reconcile.
 
     def read_snapshot(self, sizers: Sequence[Sizer]) -> Snapshot:
-        is_serving = self._deps.webhook_serves(self._namespace, sizers[0])
-        snapshot = replace(self._deps.reader.snapshot(self._namespace), webhook_serving=is_serving)
-        self._planned_quotas = snapshot.quotas
-        return snapshot
+        deps = self._deps
+        deps.cache.check(self._namespace)
+        snapshot = deps.cache.snapshot(self._namespace)
+        if read_missing_owners(deps.api, deps.cache, snapshot, self._absent_owners):
+            snapshot = deps.cache.snapshot(self._namespace)
+        snapshot = deps.reader.with_unwatched(snapshot)
+        self._snapshot = replace(snapshot, webhook_serving=deps.webhook_serves(self._namespace))
+        return self._snapshot
 
     def read_node_loads(self, snapshot: Snapshot, workloads: Sequence[Workload]) -> Snapshot:
-        """Filling takes all that is free on a node, so only one namespace at a time does it, and on fresh figures."""
-        if fills := any(workload.spec.fill_node for workload in workloads):
+        """Filling takes all that is free on a node, so only one namespace at a time does it."""
+        if any(workload.spec.fill_node for workload in workloads):
             if not self._deps.fill_node_lock.acquire(blocking=False):
                 raise NodesBusyError
             self.callback(self._deps.fill_node_lock.release)
-        return self._deps.node_load_cache.with_loads(snapshot, partial(nodes_to_read, workloads), fresh=fills)
+        return self._deps.cache.node_loads.with_loads(snapshot, partial(nodes_to_read, workloads))
 
     def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite:
         sized = status.condition(SIZED.name)
         if sized and sized.status == "Unknown":  # No targets could be worked out.
             log.warning("%s/%s %s: %s", self._namespace, sizer.name, sized.reason, sized.message)
         try:
-            self._writer.status(self._namespace, sizer, status.to_json())
+            for write in status_writes(sizer, status):
+                match write:
+                    case StatusPatch(patch):
+                        self._writer.status(self._namespace, sizer, patch)
+                    case SliceWrite(name, body):
+                        self._writer.slice(self._namespace, name, body)
+                    case SliceDeletion(name):
+                        self._writer.delete_slice(self._namespace, name)
+                self.has_written_status = True
         except ApiError as error:
             if error.status in _OVERTAKEN:
+                self.must_retry = True
                 return StatusWrite.CONFLICT
             log.warning("%s/%s: could not write status: %s", self._namespace, sizer.name, error)
             self.retry_if_transient(error)
@@ -84,19 +111,21 @@ class LiveClient(ExitStack):
 
     def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterator[ResizeResult]:
         """Rescues go first and never wait, but they count towards the rate that the others wait for."""
-        self._deps.node_load_cache.note_surplus(self._namespace, surplus)
+        self._deps.cache.node_loads.note_surplus(self._namespace, surplus)
         rescues = [each for each in resizes if each.is_rescue]
         others = [each for each in resizes if not each.is_rescue]
         self._deps.resize_rate.charge(len(rescues), time.monotonic())
         allowed = self._take(self._deps.resize_rate, len(others))
         yield from (ResizeResult(each, _RATE_LIMITED, was_sent=False) for each in others[allowed:])
-        yield from self._send([*rescues, *others[:allowed]])
+        yield from self._send(rescues)
+        yield from self._send(others[:allowed])
         self.close()  # The nodes are filled, so the next namespace may look at them.
 
     def check_disruption(self, action: Resize | Evict) -> Cause | None:
         """A dry run of the eviction asks the PodDisruptionBudget. We do that before a restart too."""
         try:
             self._writer.evict(self._namespace, action.pod, dry_run=True)
+            is_current = are_replicas_current(self._deps.api, self._deps.cache, self._snapshot, action.pod)
         except ApiError as error:
             if "DisruptionBudget" in error.causes:
                 return Cause(Reason.DISRUPTION_BUDGET, "its PodDisruptionBudget allows no disruption now")
@@ -104,8 +133,10 @@ class LiveClient(ExitStack):
             if error.status in _OVERTAKEN or error.is_transient:
                 return ONE_AT_A_TIME
             return Cause(Reason.EVICTION_REFUSED, f"the API server refuses an eviction: {error}")
-        sizer = self._sizers[action.workload.sizer]
-        if isinstance(action, Evict) and not self._deps.webhook_serves(self._namespace, sizer, fresh=True):
+        if not is_current:
+            self.must_retry = True
+            return ONE_AT_A_TIME
+        if isinstance(action, Evict) and not self._deps.webhook_serves(self._namespace, fresh=True):
             return NO_WEBHOOK
         return None if self._take(self._deps.eviction_rate, 1) else _RATE_LIMITED
 
@@ -125,8 +156,7 @@ class LiveClient(ExitStack):
         return ()
 
     def retry_if_transient(self, error: ApiError) -> None:
-        if error.is_transient:
-            self.retry_after.append(BUSY_RETRY)
+        self.must_retry |= error.is_transient
 
     def _take(self, rate: RateLimit, wanted: int) -> int:
         allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
@@ -136,12 +166,15 @@ class LiveClient(ExitStack):
 
     def _send(self, resizes: Sequence[Resize]) -> Iterator[ResizeResult]:
         accepted = []
-        for resize in resizes:
+        for resize in self._confirmed(resizes):
+            if not (version := self._deps.cache.latest_version(self._namespace, resize.pod)):
+                self._note_overtaken(1)
+                continue
             try:
-                self._writer.resize(self._namespace, resize.pod, resize.sizes)
+                self._writer.resize(self._namespace, replace(resize.pod, resource_version=version), resize.sizes)
             except ApiError as error:
                 if error.status in _OVERTAKEN or self._was_quota_taken(error):
-                    RESIZES.labels("overtaken").inc()
+                    self._note_overtaken(1)
                     continue
                 if error.is_transient:  # That is no fault of this pod, so it gets no back-off.
                     RESIZES.labels("busy").inc()
@@ -157,17 +190,30 @@ class LiveClient(ExitStack):
                 accepted.append(resize)
                 yield ResizeResult(resize)
                 self._announce(resize, "Resized", describe_change(resize.pod.sizes, resize.sizes))
-            self._deps.node_load_cache.note_resize(resize.pod.node)
         self._announce_on_sizers(accepted)
+
+    def _confirmed(self, resizes: Sequence[Resize]) -> Sequence[Resize]:
+        """Return the resizes that the sizers and quotas still allow. A rescue does not wait for a read of its sizer."""
+        api, sizers = self._deps.api, {each.workload.sizer for each in resizes if not each.is_rescue}
+        is_current = are_sizers_current(api, self._namespace, (self._sizers[name] for name in sizers))
+        confirmed = within_present_quota(api, self._snapshot, resizes) if is_current else []
+        self._note_overtaken(len(resizes) - len(confirmed))
+        return confirmed
+
+    def _note_overtaken(self, resizes: int) -> None:
+        RESIZES.labels("overtaken").inc(resizes)
+        self.must_retry |= bool(resizes)
 
     def _was_quota_taken(self, error: ApiError) -> bool:
         """Whether a new pod or an edit has taken the headroom since the plan was made.
 
         That must not start a back-off, which would keep this pod from giving way or from being rescued.
         """
-        return is_quota_error(str(error)) and set(self._deps.reader.quotas(self._namespace)) != set(
-            self._planned_quotas
-        )
+        if not is_quota_error(str(error)):
+            return False
+        present = self._deps.cache.policies(self._namespace)
+        quotas = with_quotas(present, read_quotas(self._deps.api, present)).quotas
+        return list(map(astuple, quotas)) != list(map(astuple, self._snapshot.quotas))
 
     def _announce(self, action: PodAction, reason: str, message: str, *, warning: bool = False) -> None:
         """Log a change, and record it as an Event on the pod."""

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from verticalsizer.client.api import in_cluster
 from verticalsizer.client.install_scope import Install
 from verticalsizer.prometheus.settings import PrometheusSettings
+from verticalsizer.telemetry.logs import LogFormat
 
 # The Service's target port. It is also the kubelet's port, so the firewall of a managed control plane already allows
 # it.
@@ -69,3 +70,4 @@ class Options:
     health_address: Address | None
     metrics_address: Address | None
     webhook: WebhookOptions | None
+    log_format: LogFormat

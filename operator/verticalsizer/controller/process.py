@@ -1,4 +1,4 @@
-"""Runs the Kopf process: login, watches, the health probe and shutdown. Its handlers make no sizing decisions."""
+"""Runs the Kopf process: login, start-up, the health probe and shutdown. Its handlers make no sizing decisions."""
 
 import asyncio
 import itertools
@@ -6,27 +6,24 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import kopf
 
 from verticalsizer.client.api import Api
-from verticalsizer.client.api_resources import ApiResource
+from verticalsizer.client.api_resources import NAMESPACES
 from verticalsizer.client.lease import Leadership
-from verticalsizer.client.node_load_cache import NodeLoadCache
-from verticalsizer.client.object_cache import ObjectCache
 from verticalsizer.client.snapshot_reader import SnapshotReader
+from verticalsizer.client.watch_cache import WatchCache
+from verticalsizer.controller.admission_feed import AdmissionFeed
+from verticalsizer.controller.admission_process import AdmissionProcess
+from verticalsizer.controller.cert_rotator import CertRotator
 from verticalsizer.controller.dependencies import Dependencies
-from verticalsizer.controller.interpreter import tune_interpreter
 from verticalsizer.controller.operator import Operator
 from verticalsizer.controller.options import Options
 from verticalsizer.controller.rate_limit import RateLimit
-from verticalsizer.controller.right_of_way import RightOfWay
-from verticalsizer.controller.webhook_server import admission_server, register_webhooks
 from verticalsizer.prometheus.client import Prometheus
 from verticalsizer.telemetry.metrics import serve_metrics
-from verticalsizer.webhook.cert_rotator import CertRotator
+from verticalsizer.webhook.messages import Settings
 
 log = logging.getLogger(__name__)
 _MAX_LOGIN_PAUSE = 3  # Seconds.
@@ -42,55 +39,46 @@ class _EndlessBackoff:
 
 def run_operator(api: Api, options: Options) -> None:
     """Run the operator until it receives SIGTERM or SIGINT."""
-    tune_interpreter()
     # Without POD_ID, Kopf looks up the user's name, and the user in our pod has none.
     os.environ.setdefault("POD_ID", options.install.name)
-    registry, settings, install = kopf.OperatorRegistry(), _settings(), options.install
-    with TemporaryDirectory() as directory:
-        deps = _dependencies(api, options, Path(directory))
-        operator = Operator(deps)
-        _register_handlers(registry, deps, operator)
-        if options.webhook and deps.cert_rotator:
-            settings.admission.server = admission_server(options.webhook.address, deps.cert_rotator, deps.right_of_way)
-            register_webhooks(registry, operator.admission)
-        else:
-            log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
-        if options.metrics_address:
-            serve_metrics(*options.metrics_address)
-        kopf.run(
-            registry=registry,
-            settings=settings,
-            clusterwide=not install.only,
-            namespaces=install.only,
-            standalone=True,
-            liveness_endpoint=f"http://{options.health_address}/healthz" if options.health_address else None,
-        )
+    registry = kopf.OperatorRegistry()
+    _register_handlers(registry, api, options, _operator(api, options))
+    if not options.webhook:
+        log.info("running with no webhook, so new pods start at their template's size. --webhook-url adds one")
+    if options.metrics_address:
+        serve_metrics(*options.metrics_address)
+    kopf.run(
+        registry=registry,
+        settings=_settings(),
+        clusterwide=True,
+        standalone=True,
+        liveness_endpoint=f"http://{options.health_address}/healthz" if options.health_address else None,
+    )
     log.info("stopped")
 
 
-def _dependencies(api: Api, options: Options, directory: Path) -> Dependencies:
+def _operator(api: Api, options: Options) -> Operator:
     install, interval, webhook = options.install, options.interval, options.webhook
-    leadership, right_of_way = Leadership(api, install), RightOfWay()
-    api.pause = right_of_way.give_way
-    return Dependencies(
+    leadership, cache = Leadership(api, install), WatchCache(api, install)
+    cert_rotator = admission = None
+    if webhook:
+        feed, lifetime = AdmissionFeed(cache, install), webhook.certificate_lifetime
+        cert_rotator = CertRotator(api, install, leadership, webhook.url, lifetime, interval, feed.set_identity)
+        admission = AdmissionProcess(Settings(*webhook.address, options.log_format), feed)
+    deps = Dependencies(
         api=api,
         install=install,
         leadership=leadership,
-        reader=SnapshotReader(api, install, interval),
-        object_cache=ObjectCache(api, install),
-        node_load_cache=NodeLoadCache(api, install, interval),
-        prometheus=Prometheus(options.prometheus, interval, _MAX_POINTS_PER_SECOND, right_of_way.give_way),
-        right_of_way=right_of_way,
-        cert_rotator=CertRotator(
-            api, install, leadership, webhook.url, webhook.certificate_lifetime, interval, directory
-        )
-        if webhook
-        else None,
+        cache=cache,
+        reader=SnapshotReader(api, install, max_age=2 * interval),  # Each resync reads the VPAs, so no reconcile must.
+        prometheus=Prometheus(options.prometheus, interval, _MAX_POINTS_PER_SECOND),
+        cert_rotator=cert_rotator,
         resize_rate=RateLimit(options.resizes_per_minute),
         eviction_rate=RateLimit(options.evictions_per_minute),
         interval=interval,
         step=options.step,
     )
+    return Operator(deps, admission)
 
 
 def _settings() -> kopf.OperatorSettings:
@@ -105,9 +93,7 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-def _register_handlers(registry: kopf.OperatorRegistry, deps: Dependencies, operator: Operator) -> None:
-    # Objects get only `on.event` handlers that return nothing. With any other handler, Kopf would write finalizers,
-    # annotations or status to them.
+def _register_handlers(registry: kopf.OperatorRegistry, api: Api, options: Options, operator: Operator) -> None:
     logins = itertools.count()
 
     @kopf.on.login(registry=registry)
@@ -117,7 +103,7 @@ def _register_handlers(registry: kopf.OperatorRegistry, deps: Dependencies, oper
         if number := next(logins):
             log.warning("the API server refused our credentials. Logging in again")
             time.sleep(min(number, _MAX_LOGIN_PAUSE))
-        found = deps.api.credentials()
+        found = api.credentials()
         scheme, _space, token = (found.authorization or "").rpartition(" ")
         return kopf.ConnectionInfo(
             server=found.server,
@@ -133,7 +119,6 @@ def _register_handlers(registry: kopf.OperatorRegistry, deps: Dependencies, oper
     @kopf.on.startup(registry=registry)
     async def start(**_: object) -> None:
         operator.start()
-        log.info("started")
 
     @kopf.on.cleanup(registry=registry)
     async def stop(**_: object) -> None:
@@ -141,13 +126,12 @@ def _register_handlers(registry: kopf.OperatorRegistry, deps: Dependencies, oper
 
     @kopf.on.probe(id="loop", registry=registry)
     async def probe(**_: object) -> str:
-        if cause := operator.resync.why_stuck():
+        if cause := operator.manager.why_stuck():
             raise kopf.PermanentError(cause)
         return "running"
 
-    async def changed(*, resource: kopf.Resource, event: kopf.RawEvent, **_: object) -> None:
-        ours = ApiResource(resource.group, resource.version, resource.plural)
-        operator.cached_object_changed(ours, event["object"], deleted=event["type"] == "DELETED")
-
-    for resource in deps.install.cached_resources:
-        kopf.on.event(*resource, id=resource.plural, registry=registry)(changed)
+    if not options.install.only:
+        # Only an `on.event` handler that returns nothing keeps Kopf from writing to the object.
+        @kopf.on.event(*NAMESPACES, registry=registry)
+        async def namespace_changed(**_: object) -> None:
+            operator.manager.wake_cluster_sizers()

@@ -1,110 +1,114 @@
-"""A work queue keyed by namespace. It runs one item at a time for each namespace, and merges repeated requests."""
+"""The one queue for all of the operator's work. It merges repeated requests, and retries failures with back-off."""
 
+import heapq
 import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 log = logging.getLogger(__name__)
-# Priorities, highest first. Only `_USUAL` work has to wait for the pause between runs and for the CPU budget.
-_URGENT, _DUE, _USUAL = range(3)
-# One run is charged at most this many times the usual cost, so that a huge namespace does not delay the others.
-_MAX_CHARGE_FACTOR = 2
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 30  # Seconds.
 
 
-class Budget(NamedTuple):
-    """A CPU budget that spaces out work that is not urgent, which leaves the interpreter free for admission."""
+@dataclass(eq=False)
+class Job:
+    """One kind of work. It has its own threads, so that a slow query to Prometheus cannot hold up a rescue."""
 
-    cores: float  # The average CPU that the queue's work may use.
-    usual_cost: float  # The CPU seconds that one run usually takes.
+    run: Callable[[str], bool]  # It gets a key, such as a namespace, and returns False if it must be tried again.
+    workers: int = 1
+    rest: float = 0  # Seconds between two runs for one key, so that a burst of changes costs few runs.
+
+
+@dataclass
+class _Backlog:
+    changed: threading.Condition
+    # When each requested key is due. An urgent one has a negative time, which puts it first, in the order asked.
+    due: dict[str, float] = field(default_factory=dict)
+    heap: list[tuple[float, str]] = field(default_factory=list)  # It may hold entries that `due` has replaced.
+    running: dict[str, float] = field(default_factory=dict)  # When each run in progress began.
+    resting_until: dict[str, float] = field(default_factory=dict)
+    failures: dict[str, int] = field(default_factory=dict)
 
 
 class WorkQueue:
-    def __init__(
-        self, work: Callable[[str], None], *, workers: int, rest: float = 0, budget: Budget | None = None
-    ) -> None:
-        """`work` is called with a namespace. `rest` is the minimum number of seconds between two of its runs."""
-        self._work, self._rest, self._budget = work, rest, budget
-        self._spent_until = float("-inf")  # When the CPU budget allows the next run.
-        self._changed = threading.Condition()
-        self._waiting: dict[str, int] = {}  # Each queued namespace and its priority, in the order requested.
-        self._running: dict[str, float] = {}  # When each run in progress began.
-        self._later: dict[str, float] = {}  # When each delayed request becomes due.
-        self._resting_until: dict[str, float] = {}
-        self._stopping = False
-        # These are daemon threads, so that a query in flight cannot delay the process's exit.
-        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(workers)]
+    """No job runs twice at once for one key. A request that arrives during a run causes one more run."""
+
+    def __init__(self, *jobs: Job) -> None:
+        self._lock, self._is_stopping = threading.RLock(), False
+        self._backlogs = {job: _Backlog(threading.Condition(self._lock)) for job in jobs}
 
     def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        # These are daemon threads, so that a query in flight cannot delay the process's exit.
+        for job in self._backlogs:
+            for _ in range(job.workers):
+                threading.Thread(target=self._serve, args=(job,), daemon=True).start()
 
-    def request(self, namespace: str, *, urgent: bool = False, after: float = 0) -> None:
-        """Queue the namespace, either now or `after` that many seconds."""
-        with self._changed:
-            if after:
-                self._later[namespace] = min(self._later.get(namespace, float("inf")), time.monotonic() + after)
+    def request(self, job: Job, key: str = "", *, urgent: bool = False, after: float | None = None) -> None:
+        """Run the job `after` that many seconds, or else once it has rested. An urgent run goes before all others."""
+        with self._lock:
+            backlog, now = self._backlogs[job], time.monotonic()
+            if urgent:
+                due = -1 / now
+            elif after is not None:
+                due = now + after
             else:
-                self._enqueue(namespace, _URGENT if urgent else _USUAL)
-            self._changed.notify()
+                due = now + job.rest if key in backlog.running else max(now, backlog.resting_until.get(key, 0))
+            if due < backlog.due.get(key, float("inf")):
+                backlog.due[key] = due
+                self._push(backlog, key)
 
-    def waiting(self) -> set[str]:
-        with self._changed:
-            return set(self._waiting)
+    def longest_running(self, job: Job) -> float:
+        """Return for how many seconds the job's oldest run in progress has been going, or 0."""
+        with self._lock:
+            now = time.monotonic()
+            return now - min(self._backlogs[job].running.values(), default=now)
 
-    def longest_running(self) -> float:
-        """Return for how many seconds the oldest run in progress has been going, or about 0 if there is none."""
-        with self._changed:
-            return time.monotonic() - min(self._running.values(), default=time.monotonic())
+    def stop(self, awaited: Job, grace: float) -> None:
+        """Start no more work, and wait up to `grace` seconds for the runs of one job to finish."""
+        with self._lock:
+            self._is_stopping = True
+            backlog = self._backlogs[awaited]
+            backlog.changed.wait_for(lambda: not backlog.running, grace)
 
-    def stop(self, grace: float) -> None:
-        """Start no more work, and wait up to `grace` seconds for the work in progress to finish."""
-        with self._changed:
-            self._stopping = True
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._running, grace)
-
-    def _enqueue(self, namespace: str, priority: int) -> None:
-        self._waiting[namespace] = min(priority, self._waiting.get(namespace, _USUAL))
-
-    def _serve(self) -> None:
-        while (namespace := self._take()) is not None:
-            began = time.thread_time()
+    def _serve(self, job: Job) -> None:
+        backlog = self._backlogs[job]
+        while (key := self._take(backlog)) is not None:
             try:
-                self._work(namespace)
+                is_done = job.run(key)
             except Exception:
-                log.exception("%s: the work failed", namespace)
-            with self._changed:
-                del self._running[namespace]
-                self._charge_actual_cost(time.thread_time() - began)
-                self._resting_until[namespace] = time.monotonic() + self._rest
-                self._changed.notify_all()
+                log.exception("%s: the work failed", key)
+                is_done = False
+            with self._lock:
+                self._finish(job, key, is_done=is_done)
 
-    def _charge_actual_cost(self, cost: float) -> None:
-        """Correct the budget by what a run really cost. The usual cost was already charged when it began."""
-        if self._budget:
-            cores, usual = self._budget
-            self._spent_until += (min(cost, _MAX_CHARGE_FACTOR * usual) - usual) / cores
-
-    def _take(self) -> str | None:
-        """Block until a namespace may run, and return it. Return None once the queue is stopping."""
-        with self._changed:
-            while not self._stopping:
+    def _take(self, backlog: _Backlog) -> str | None:
+        """Block until a key is due, and return it. Return None once the queue is stopping."""
+        with self._lock:
+            while not self._is_stopping:
                 now = time.monotonic()
-                self._resting_until = {name: until for name, until in self._resting_until.items() if until > now}
-                for namespace in [name for name, due in self._later.items() if due <= now]:
-                    del self._later[namespace]
-                    self._enqueue(namespace, _DUE)
-                for namespace, priority in sorted(self._waiting.items(), key=lambda entry: entry[1]):
-                    is_ready = priority < _USUAL or (namespace not in self._resting_until and now >= self._spent_until)
-                    if is_ready and namespace not in self._running:
-                        del self._waiting[namespace]
-                        self._running[namespace] = now
-                        self._spent_until = now + (self._budget.usual_cost / self._budget.cores if self._budget else 0)
-                        return namespace
-                times = [
-                    at for at in (*self._resting_until.values(), *self._later.values(), self._spent_until) if at > now
-                ]
-                self._changed.wait(min(times) - now if times else None)
+                if not backlog.heap or backlog.heap[0][0] > now:
+                    backlog.changed.wait(backlog.heap[0][0] - now if backlog.heap else None)
+                    continue
+                due, key = heapq.heappop(backlog.heap)
+                if backlog.due.get(key) == due and key not in backlog.running:
+                    del backlog.due[key]
+                    backlog.running[key] = now
+                    return key
             return None
+
+    def _finish(self, job: Job, key: str, *, is_done: bool) -> None:
+        backlog, now = self._backlogs[job], time.monotonic()
+        del backlog.running[key]
+        backlog.resting_until = {each: until for each, until in backlog.resting_until.items() if until > now}
+        backlog.resting_until[key] = now + job.rest
+        failures = backlog.failures.pop(key, 0)
+        if not is_done:
+            backlog.failures[key] = failures + 1
+            self.request(job, key, after=min(_FIRST_BACKOFF * 2 ** min(failures, 10), _LONGEST_BACKOFF))
+        self._push(backlog, key)
+
+    def _push(self, backlog: _Backlog, key: str) -> None:
+        if key in backlog.due and key not in backlog.running:
+            heapq.heappush(backlog.heap, (backlog.due[key], key))
+        backlog.changed.notify_all()

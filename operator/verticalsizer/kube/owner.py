@@ -50,6 +50,11 @@ class Owner:
     created: float = 0.0
     failure: str = ""  # The message of its ReplicaFailure condition, if it has one.
 
+    @property
+    def workload(self) -> Ref:
+        """The Deployment of a ReplicaSet or the CronJob of a Job, and any other owner itself."""
+        return self.controller if self.controller and self.ref.traits.is_intermediate else self.ref
+
     @classmethod
     def parse(cls, kind_name: str, body: Json) -> Self:
         kind = kind_named(kind_name)

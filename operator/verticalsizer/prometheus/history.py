@@ -8,7 +8,9 @@ queries on another thread, so a reconcile never blocks on a query.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import HOUR
@@ -28,13 +30,24 @@ _REREAD_STEPS = 3  # This many of the latest steps are read again, to pick up sa
 _PODS_TO_LOOK_FOR = 3
 
 
-class _Wanted(NamedTuple):
+@dataclass(frozen=True)
+class _Wanted:
     """The history that the latest reconcile asked for."""
 
-    names: PodNames
+    snapshot: Snapshot
     lookbacks: Mapping[Ref, int]
     detailed: Collection[Ref]  # The workloads that need every memory sample, not only each hour's peak.
-    some_pods: Mapping[str, Sequence[str]]  # A few running pods and their containers, for `check_labels`.
+
+    @cached_property
+    def names(self) -> PodNames:
+        """Only a read needs these, and most reconciles are followed by none."""
+        return PodNames(self.snapshot)
+
+    @property
+    def some_pods(self) -> dict[str, list[str]]:
+        """A few running pods and their containers, for `check_labels`."""
+        running = (pod for pod in self.snapshot.pods if pod.phase == "Running")
+        return {pod.name: list(pod.images) for pod in islice(running, _PODS_TO_LOOK_FOR)}
 
     def is_met(self, ref: Ref, window: UsageWindow) -> bool:
         """Whether this window has been loaded, and is long and detailed enough for the workload."""
@@ -65,17 +78,14 @@ class History:
     @property
     def containers(self) -> int:
         """The number of containers in the namespace at the latest reconcile, not counting plain init containers."""
-        return self._wanted.names.containers() if self._wanted else 0
+        return sum(len(pod.long_running) for pod in self._wanted.snapshot.pods) if self._wanted else 0
 
     def usage(self, snapshot: Snapshot, query: UsageQuery) -> dict[Ref, WorkloadUsage]:
         """Record what a reconcile needs, and return the usage that has been loaded so far.
 
         A workload whose history is not there yet is marked as loading. The next `refresh` reads it.
         """
-        running = [pod for pod in snapshot.pods if pod.phase == "Running"][:_PODS_TO_LOOK_FOR]
-        self._wanted = wanted = _Wanted(
-            PodNames(snapshot), query.lookbacks, query.every_sample, {pod.name: list(pod.images) for pod in running}
-        )
+        self._wanted = wanted = _Wanted(snapshot, query.lookbacks, query.every_sample)
         known = self._usage
         return {
             ref: known[ref][1] if ref in known and wanted.is_met(ref, known[ref][0]) else WorkloadUsage(loading=True)
@@ -89,8 +99,8 @@ class History:
         """
         self._lacking_history = frozenset(short)
 
-    def refresh(self, now: float, *, before_reconcile: bool = True, batch: QueryBatch | None = None) -> bool:
-        """Read new samples from Prometheus, and return whether anything has happened that calls for a reconcile.
+    def refresh(self, now: float, *, before_reconcile: bool = True, batch: QueryBatch | None = None) -> set[Ref]:
+        """Read new samples from Prometheus, and return the workloads whose samples call for a reconcile.
 
         Windows that are already loaded are updated at most once an interval. New workloads are loaded at once, unless
         the last refresh failed. `before_reconcile` says that a reconcile will follow in any case. `batch` lets this
@@ -100,10 +110,10 @@ class History:
         now, batch = (shared, batch) if shared and shared > self._asked_at else (now, None)
         is_due = not 0 <= now - self._asked_at < 0.9 * self._interval
         if not self._wanted or (self.failure and not is_due):
-            return False
+            return set()
 
         self._asked_at = now if is_due else self._asked_at
-        before, had_failed = {ref: window for ref, (window, _) in self._usage.items()}, bool(self.failure)
+        before = {ref: window for ref, (window, _) in self._usage.items()}
         try:
             self._refresh(self._wanted, is_due, before_reconcile, int(now), batch)
             self.failure = None
@@ -115,8 +125,7 @@ class History:
         except Exception:
             self.failure = Cause(Reason.INTERNAL_ERROR, "Reading the history failed", "See the operator's log.")
             raise
-        changed = (window.needs_reconcile or window is not before.get(ref) for ref, window in self._windows.items())
-        return had_failed or bool(self.failure) or any(changed)
+        return {ref for ref, window in self._windows.items() if window.needs_reconcile or window is not before.get(ref)}
 
     def _refresh(
         self, wanted: _Wanted, is_due: bool, before_reconcile: bool, now: int, batch: QueryBatch | None

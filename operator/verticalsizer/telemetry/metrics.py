@@ -30,7 +30,7 @@ for _result in ("accepted", "refused", "overtaken", "busy"):
     RESIZES.labels(_result)
 for _result in ("accepted", "refused"):
     EVICTIONS.labels(_result)
-for _result in ("sized", "unchanged", "failed"):
+for _result in ("sized", "unchanged", "failed", "shed"):
     ADMISSIONS.labels(_result)
 for _result in ("ok", "failed"):
     QUERIES.labels(_result)

@@ -1,1 +1,1 @@
-"""The admission webhook: its certificate, and the logic behind its answers. Kopf serves the requests."""
+"""The admission webhook. It runs in a process of its own, which starts in `__main__.py`."""

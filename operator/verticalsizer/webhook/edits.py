@@ -1,12 +1,13 @@
-"""Applies the webhook's changes to the JSON of a pod or a sizer."""
+"""Turns the webhook's changes to a pod or a sizer into a JSON patch."""
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from verticalsizer.kube.quantity import Resource, format_quantity
 from verticalsizer.kube.size_origin import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION, recorded_sizes
-from verticalsizer.kube.sizes import DIMENSIONS, Sizes, Slot, format_resources, of_container, parse_resources
+from verticalsizer.kube.sizes import DIMENSIONS, Json, Sizes, Slot, format_resources, of_container, parse_resources
 from verticalsizer.kube.times import format_time
 
 
@@ -25,6 +26,18 @@ def changed_by_others(metadata: Any, arrived: Sizes) -> dict[str, Sizes]:
     """
     given = recorded_sizes(metadata, SIZED_ANNOTATION)
     return {name: sizes for name, sizes in given.items() if sizes != of_container(name, arrived)}
+
+
+def pod_patch(body: Any, new: NewSize) -> list[Json]:
+    """Return the patch that gives the pod its new sizes. It edits `body` on the way."""
+    resize_pod(body, new)
+    parts = {
+        f"/spec/{field}/{index}/resources": container.get("resources")
+        for field in ("initContainers", "containers")
+        for index, container in enumerate(body["spec"].get(field, ()))
+    }
+    parts["/metadata/annotations"] = body["metadata"].get("annotations")
+    return [{"op": "add", "path": path, "value": value} for path, value in parts.items() if value is not None]
 
 
 def resize_pod(body: Any, new: NewSize) -> None:
@@ -65,14 +78,17 @@ def _as_annotation(by_container: Mapping[str, Sizes]) -> str:
     return json.dumps(written, separators=(",", ":"))
 
 
-def quote_fractions(body: Any) -> None:
-    """Turn a sizer's fractional `minAllowed` and `maxAllowed` values into strings.
+def sizer_patch(body: Any) -> list[Json]:
+    """Return the patch that turns a sizer's fractional `minAllowed` and `maxAllowed` values into strings.
 
     A pod accepts a bare number such as `cpu: 0.5`, but a CRD whose rules compare quantities cannot.
     """
-    spec = body["spec"]
-    for holder in (spec, *spec.get("containers", ())):
-        for policy in (holder.get(resource.value, {}) for resource in Resource):
-            for key in ("minAllowed", "maxAllowed"):
-                if isinstance(policy.get(key), float):
-                    policy[key] = repr(policy[key])
+    patch: list[Json] = []
+    with suppress(KeyError, TypeError, AttributeError):  # A malformed sizer is left to the CRD's validation.
+        overrides = {f"/spec/containers/{i}": each for i, each in enumerate(body["spec"].get("containers", ()))}
+        for path, holder in {"/spec": body["spec"], **overrides}.items():
+            for resource in Resource:
+                for key in ("minAllowed", "maxAllowed"):
+                    if isinstance(amount := holder.get(resource.value, {}).get(key), float):
+                        patch.append({"op": "replace", "path": f"{path}/{resource}/{key}", "value": repr(amount)})
+    return patch

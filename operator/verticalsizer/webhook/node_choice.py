@@ -4,12 +4,15 @@ This matters for a pod whose growth could not be undone later: one that would pr
 """
 
 from dataclasses import replace
+from itertools import islice
 
 from verticalsizer.kube.node_capacity import node_quotas
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.resource_quota import Ledger, cost
 from verticalsizer.kube.snapshot import Snapshot
+
+_MAX_NODES = 20  # Among more nodes than this, we assume that one has enough free capacity.
 
 
 def nodes_to_check(pod: Pod, qos: QosClass | None, snapshot: Snapshot) -> list[str]:
@@ -18,7 +21,9 @@ def nodes_to_check(pod: Pod, qos: QosClass | None, snapshot: Snapshot) -> list[s
         return [pod.node] if pod.node in snapshot.nodes else []
     if not (pod.preempts and pod.priority > 0) and (qos or qos_class(pod, pod.sizes)) is not QosClass.GUARANTEED:
         return []
-    return [node.name for node in snapshot.nodes.values() if pod.placement.allows_now(node)]
+    allowed = (node.name for node in snapshot.nodes.values() if pod.placement.allows_now(node))
+    nodes = list(islice(allowed, _MAX_NODES + 1))
+    return nodes if len(nodes) <= _MAX_NODES else []
 
 
 def pick_node(pod: Pod, ledger: Ledger, snapshot: Snapshot) -> Pod:

@@ -1,25 +1,24 @@
 """Gathers what the size of a new pod depends on, and decides that size. It never queries Prometheus."""
 
-import threading
+import asyncio
 import time
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from typing import NamedTuple
 
 from verticalsizer.api.sizer import Sizer, sizers_selecting
-from verticalsizer.client.api_resources import POD_CREATORS, REPORTS, SIZERS
-from verticalsizer.client.node_load_cache import NodeLoadCache
-from verticalsizer.client.object_cache import ObjectCache
-from verticalsizer.client.snapshot_reader import SnapshotReader, with_quotas
+from verticalsizer.client.api import Api
+from verticalsizer.client.api_resources import POD_CREATORS, PODS
+from verticalsizer.client.fresh_reads import list_metadata, read_quotas, replica_selector
+from verticalsizer.client.namespace_records import with_quotas
 from verticalsizer.kube.limit_range import with_defaults
 from verticalsizer.kube.node_capacity import node_quotas
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod, QosClass, controller_of
 from verticalsizer.kube.pod_template import original_sizes
 from verticalsizer.kube.qos import qos_class
-from verticalsizer.kube.resource_quota import Ledger
+from verticalsizer.kube.resource_quota import Cost, Ledger
 from verticalsizer.kube.size_origin import REFUSED_ANNOTATION, SIZED_ANNOTATION, TEMPLATE_ANNOTATION
 from verticalsizer.kube.sizes import Json, Sizes
 from verticalsizer.kube.snapshot import Snapshot
@@ -27,31 +26,68 @@ from verticalsizer.kube.times import parse_time
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.new_pod_sizing.quota_fit import admission_cost
 from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
+from verticalsizer.webhook.cluster_view import ClusterView
 from verticalsizer.webhook.creation_attempts import CreationAttempts, Creator
 from verticalsizer.webhook.edits import NewSize, changed_by_others
+from verticalsizer.webhook.messages import PodCreated
 from verticalsizer.webhook.node_choice import nodes_to_check, pick_node
 from verticalsizer.webhook.recent_admissions import RecentAdmissions
+from verticalsizer.webhook.shared_reads import SharedReads
 
-_OWNER_CACHE_SIZE, _MAX_PARALLEL_READS = 1024, 20
 _QUOTA_RETRY_PAUSES = (0.1, 0.2, 0.4)  # Seconds.
+_CONFIRMATION_TIMEOUT = 0.4  # Seconds. After that, what the watches have reported must do.
 _CLOCK_SKEW = 2  # Seconds by which our clock may differ from the API server's.
 
 
+class _Request(NamedTuple):
+    sizers: Sequence[Sizer]
+    pod: Pod  # With its template's sizes.
+    sizes_by_others: Sizes  # Of the containers that another webhook has changed since we sized this pod.
+    containers_of_others: Collection[str]
+    qos: QosClass | None  # The class that its sizer names.
+    refused_at: float | None  # When an earlier attempt at our size failed to produce a pod.
+
+
+class _Known(NamedTuple):
+    snapshot: Snapshot
+    owner: Owner | None
+    read_at: float = float("-inf")  # When the quotas were read, if they were not just taken from the watch.
+
+
+class _Choice(NamedTuple):
+    sizes: Sizes | None  # None leaves the pod unchanged.
+    falls_back: bool  # It gets the template's size, because ours was refused.
+    admitted: Pod
+    cost: Cost
+    shown: Ledger  # The headroom that the status of the quotas shows.
+    is_quota_roomy: bool  # Half of each quota is free even with all of the owner's missing pods.
+    misses_its_class: bool  # And it replaces a pod, whose share of the quota may be released in a moment.
+
+
 class PodAdmission:
-    """Sizes new pods for the webhook, and tracks which of the admitted pods go on to exist."""
+    """Sizes new pods, and tracks which of the admitted pods go on to exist. All of it runs on the event loop."""
 
-    def __init__(self, object_cache: ObjectCache, reader: SnapshotReader, node_load_cache: NodeLoadCache) -> None:
-        self._object_cache, self._reader, self._node_load_cache = object_cache, reader, node_load_cache
-        self._recent, self._attempts, self._lock = RecentAdmissions(), CreationAttempts(), threading.Lock()
-        self._read_pool = ThreadPoolExecutor(_MAX_PARALLEL_READS)
-        self._cached_owner = lru_cache(_OWNER_CACHE_SIZE)(lambda namespace, ref, _uids: reader.owner(namespace, ref))
+    def __init__(self, view: ClusterView, api: Api) -> None:
+        self._view, self._api, self._reads = view, api, SharedReads()
+        self._recent, self._attempts = RecentAdmissions(), CreationAttempts()
 
-    def size(self, namespace: str, body: Json, *, dry_run: bool) -> NewSize | None:
+    def has_sizer(self, namespace: str) -> bool:
+        return namespace in self._view.sizers
+
+    def note_created(self, created: PodCreated) -> None:
+        if not created.has_our_mark:
+            self._attempts.note_unsized(created.creator, time.time())
+        self._attempts.note_created(created.creator, time.time(), blames_our_size=bool(created.pod.refused_at))
+        self._recent.note_created(created.creator.namespace, created.pod, time.monotonic())
+
+    async def size(self, namespace: str, body: Json, *, dry_run: bool) -> NewSize | None:
         """Return the size to create this pod with, or None to leave the pod unchanged."""
-        if not (sizers := self._object_cache.sizers(namespace, SIZERS, REPORTS)):
-            return None
-        snapshot = self._object_cache.snapshot(namespace)
-        arrived, annotations = Pod.parse(body), body["metadata"].get("annotations", {})
+        sizers, snapshot, metadata = (
+            self._view.sizers.get(namespace, ()),
+            self._view.snapshot(namespace),
+            body["metadata"],
+        )
+        arrived, annotations = Pod.parse(body), metadata.get("annotations", {})
         spec = next((sizer.spec for sizer in sizers_selecting(arrived, sizers)), None)
         if not spec or not spec.sizes_new_pods or "kubernetes.io/config.mirror" in annotations:
             return None
@@ -61,122 +97,110 @@ class PodAdmission:
         # The API server may call us twice for one pod. The second call starts from the template's sizes again.
         pod = replace(arrived, sizes=with_defaults(arrived, original_sizes(arrived), snapshot.limit_rules))
         if TEMPLATE_ANNOTATION in annotations and not dry_run:
-            with self._lock:
-                self._recent.forget(namespace, arrived)
-        return self._decide(sizers, snapshot, pod, arrived, body, spec.qos_class, dry_run)
+            self._recent.forget(namespace, arrived)
+        creator, theirs = Creator.of(namespace, metadata), changed_by_others(metadata, arrived.sizes)
+        refused_at = None if arrived.sizes != pod.sizes else await self._last_refusal(creator, pod)
+        by_others = {slot: amount for slot, amount in arrived.sizes.items() if slot.container in theirs}
+        request = _Request(sizers, pod, by_others, theirs, spec.qos_class, refused_at)
 
-    def note_created(self, body: Json) -> None:
-        """Record that the watch has reported a new pod."""
-        metadata = body["metadata"]
-        creator = Creator.of(namespace := metadata["namespace"], metadata)
-        if not {SIZED_ANNOTATION, REFUSED_ANNOTATION} & metadata.get("annotations", {}).keys():
-            self._attempts.note_unsized(creator, time.time())
-        if self._recent or self._attempts:
-            pod = Pod.parse(body)
-            self._attempts.note_created(creator, time.time(), blames_our_size=bool(pod.refused_at))
-            with self._lock:
-                self._recent.note_created(namespace, pod, time.monotonic())
+        known, choice = await self._decide(request, _Known(snapshot, await self._owner(namespace, pod, metadata)))
+        if dry_run:
+            return None if choice.sizes is None else NewSize(pod.sizes, choice.sizes)
+        return self._record(creator, request, known, choice)
 
-    def _decide(
-        self,
-        sizers: Sequence[Sizer],
-        known: Snapshot,
-        pod: Pod,
-        arrived: Pod,
-        body: Json,
-        qos: QosClass | None,
-        dry_run: bool,
-    ) -> NewSize | None:
-        """Choose the pod's size, and record the admission.
+    async def _decide(self, request: _Request, known: _Known) -> tuple[_Known, _Choice]:
+        """Choose a size from what the watches have reported. If a quota is not roomy, read it and choose again.
 
-        `pod` has the template's sizes, and `arrived` has the sizes in the request. A replacement pod can arrive before
-        the quota has released the old pod's share. If it would miss its target QoS class, we wait briefly and read the
-        quota again, because the class cannot be changed later.
+        A replacement can arrive before the quota has released the old pod's share. If it would miss its target QoS
+        class for that, we wait briefly, because the class cannot be changed later.
         """
-        namespace, pauses = known.namespace, iter(_QUOTA_RETRY_PAUSES)
-        creator = Creator.of(namespace, body["metadata"])
-        theirs = changed_by_others(body["metadata"], arrived.sizes)
-        refused_at = None if arrived.sizes != pod.sizes else self._last_refusal(creator, pod)
+        choice = self._choose(request, known)
+        if choice.is_quota_roomy and not choice.misses_its_class:
+            return known, choice
+        for pause in (0, *_QUOTA_RETRY_PAUSES):
+            await asyncio.sleep(pause)
+            with suppress(TimeoutError):
+                known = await asyncio.wait_for(self._confirmed(known), _CONFIRMATION_TIMEOUT)
+            if not (choice := self._choose(request, known)).misses_its_class:
+                break
+        return known, choice
 
-        while True:
-            read_at = time.monotonic()
-            snapshot, owner = self._read_missing_state(known, pod, body, qos)
-            nodes = [line for node in snapshot.node_loads for line in node_quotas(node, snapshot)]
-            shown = Ledger.from_status((*snapshot.quotas, *snapshot.pod_counts, *nodes))
-            with self._lock:
-                ledger, counted = (
-                    self._recent.estimated_headroom(namespace, shown, read_at),
-                    owner.present if owner else 0,
-                )
-                missing_replicas = (
-                    owner.replicas - counted - self._recent.uncounted(namespace, owner.ref, counted) if owner else 0
-                )
-                placed = pick_node(pod, ledger, snapshot)
-                falls_back = refused_at is not None and _fits_quota(pod, pod.sizes, snapshot)
-                workload, siblings = snapshot.workload_of(pod), max(missing_replicas - 1, 0)
-                sizes = pod.sizes if falls_back else size_new_pod(sizers, snapshot, placed, workload, ledger, siblings)
-                is_wrong_class = sizes is not None and not falls_back and qos not in (None, qos_class(pod, sizes))
-                pause = next(pauses, None) if is_wrong_class and owner and missing_replicas <= 1 else None
-                if pause is None:
-                    sizes = sizes if sizes is None else _with_containers(theirs, arrived.sizes, sizes)
-                    admitted = placed if sizes is None else replace(placed, sizes=sizes)
-                    cost = admission_cost(placed, admitted.sizes, snapshot)
-                    if cost and not dry_run and not shown.exceeded_by(cost):
-                        self._recent.record(namespace, admitted, counted, shown, cost, time.monotonic())
-                    break
-            time.sleep(pause)
+    def _choose(self, request: _Request, known: _Known) -> _Choice:
+        pod, (snapshot, owner, read_at) = request.pod, known
+        loads = {node: self._view.node_loads[node] for node in nodes_to_check(pod, request.qos, snapshot)}
+        snapshot = replace(snapshot, owners={owner.ref: owner} if owner else {}, node_loads=loads)
+        namespace, quotas = snapshot.namespace, (*snapshot.quotas, *snapshot.pod_counts)
+        shown = Ledger.from_status((*quotas, *(line for node in loads for line in node_quotas(node, snapshot))))
+        ledger = self._recent.estimated_headroom(namespace, shown, time.monotonic(), read_at)
+        siblings = 0  # The other pods that its owner is about to create.
+        if owner and quotas:
+            siblings = max(owner.replicas - owner.present - self._recent.uncounted(namespace, owner) - 1, 0)
 
+        placed = pick_node(pod, ledger, snapshot)
+        falls_back = request.refused_at is not None and _fits_quota(pod, pod.sizes, snapshot)
+        workload = snapshot.workload_of(pod)
+        sizes = pod.sizes if falls_back else size_new_pod(request.sizers, snapshot, placed, workload, ledger, siblings)
+        is_wrong_class = sizes is not None and not falls_back and request.qos not in (None, qos_class(pod, sizes))
+        if sizes is not None:
+            ours = {slot: n for slot, n in sizes.items() if slot.container not in request.containers_of_others}
+            sizes = {**ours, **request.sizes_by_others}
+
+        admitted = placed if sizes is None else replace(placed, sizes=sizes)
+        cost = admission_cost(placed, admitted.sizes, snapshot)
+        is_roomy = all(2 * (ledger.headroom[q] - (siblings + 1) * cost.get(q, 0)) >= q.hard for q in quotas)
+        misses_its_class = is_wrong_class and bool(owner and quotas) and not siblings
+        return _Choice(sizes, falls_back, admitted, cost, shown, is_roomy, misses_its_class)
+
+    def _record(self, creator: Creator, request: _Request, known: _Known, choice: _Choice) -> NewSize | None:
+        """Count the pod against its quotas, and expect it to appear."""
+        pod, sizes = request.pod, choice.sizes
+        if choice.cost and not choice.shown.exceeded_by(choice.cost):
+            counted = known.owner.present if known.owner else 0
+            self._recent.record(
+                creator.namespace, choice.admitted, counted, choice.shown, choice.cost, time.monotonic()
+            )
         if sizes is None:
             return None
-        if falls_back and not dry_run and self._attempts.note_fallback(creator, time.time()):
-            return NewSize(pod.sizes, sizes, refused_at)
-        if sizes != pod.sizes and not dry_run and _fits_quota(pod, sizes, snapshot):
-            self._attempts.note_sized(creator, pod.name, known.taken_at)
+        if choice.falls_back and self._attempts.note_fallback(creator, time.time()):
+            return NewSize(pod.sizes, sizes, request.refused_at)
+        if sizes != pod.sizes and _fits_quota(pod, sizes, known.snapshot):
+            self._attempts.note_sized(creator, pod.name, known.snapshot.taken_at)
         return NewSize(pod.sizes, sizes)
 
-    def _last_refusal(self, creator: Creator, pod: Pod) -> float | None:
+    async def _last_refusal(self, creator: Creator, pod: Pod) -> float | None:
         """Return when we sized a pod for this creator that then failed to appear, or None if there is no such pod.
 
         The watch may lag, so this asks the API server whether the pod exists after all.
         """
         if (since := self._attempts.overdue_since(creator, pod.name, time.time())) is None:
             return None
-        for metadata in self._reader.pod_metadata(creator.namespace, pod.labels):
-            is_sibling = controller_of(metadata) == pod.controller and SIZED_ANNOTATION in metadata.get(
-                "annotations", ()
-            )
-            if is_sibling and parse_time(metadata["creationTimestamp"]) >= since - _CLOCK_SKEW:
+        selection = (PODS, creator.namespace, replica_selector(pod.labels))
+        listed, _ = await self._reads.read(selection, lambda: list_metadata(self._api, *selection))
+        for metadata in listed:
+            is_ours = controller_of(metadata) == pod.controller and SIZED_ANNOTATION in metadata.get("annotations", ())
+            if is_ours and parse_time(metadata["creationTimestamp"]) >= since - _CLOCK_SKEW:
                 self._attempts.note_created(creator, time.time())
                 return None
         return since
 
-    def _read_missing_state(
-        self, snapshot: Snapshot, pod: Pod, body: Json, qos: QosClass | None
-    ) -> tuple[Snapshot, Owner | None]:
-        """Add the pod's owner, current quotas and node loads to the cached snapshot.
+    async def _owner(self, namespace: str, pod: Pod, metadata: Json) -> Owner | None:
+        """The first pod of a new ReplicaSet can arrive before the watch has reported that ReplicaSet."""
+        if not pod.controller or not _is_built_in(pod.controller, metadata):
+            return None
+        return self._view.owners.get((namespace, pod.controller)) or await self._read_owner(namespace, pod.controller)
 
-        If the namespace has quotas, they and the owner are read from the API server every time. The owner is returned
-        only in that case, because only then does its replica count matter.
-        """
-        namespace, names = snapshot.namespace, sorted({line.name for line in (*snapshot.quotas, *snapshot.pod_counts)})
-        quotas = [self._read_pool.submit(copy_context().run, self._reader.quota, namespace, name) for name in names]
-        has_quota = bool(quotas)
-        owner: Owner | None = None
-        if (ref := pod.controller) and _is_built_in(ref, body):
-            uids = tuple(reference["uid"] for reference in body["metadata"]["ownerReferences"])
-            owner = self._reader.owner(namespace, ref) if has_quota else self._cached_owner(namespace, ref, uids)
-        owners = {owner.ref: owner} if owner else {}
-        snapshot = with_quotas(snapshot, filter(None, (each.result() for each in quotas)))
-        snapshot = replace(snapshot, owners=owners, nodes=self._reader.known_nodes())
+    async def _read_owner(self, namespace: str, ref: Ref) -> Owner:
+        path = POD_CREATORS[ref.kind].path(namespace, ref.name)
+        owner, _ = await self._reads.read(path, lambda: Owner.parse(ref.kind, self._api.call("GET", path)))
+        return owner
 
-        nodes = nodes_to_check(pod, qos, snapshot)
-        # If there are too many nodes to read, assume that one of them has enough free capacity.
-        nodes = nodes if len(nodes) * self._node_load_cache.reads_per_node <= _MAX_PARALLEL_READS else []
-        loads = {
-            node: self._read_pool.submit(copy_context().run, self._node_load_cache.load_of, node) for node in nodes
-        }
-        snapshot = replace(snapshot, node_loads={node: load.result() for node, load in loads.items()})
-        return snapshot, owner if has_quota else None
+    async def _confirmed(self, known: _Known) -> _Known:
+        """Read the quotas, and the owner for its replica count, from the API server."""
+        snapshot, owner, _ = known
+        reading_quotas = self._reads.read(snapshot.namespace, lambda: read_quotas(self._api, snapshot))
+        reading_owner = self._read_owner(snapshot.namespace, owner.ref) if owner else asyncio.sleep(0)
+        (quotas, read_at), owner = await asyncio.gather(reading_quotas, reading_owner)
+        return _Known(with_quotas(snapshot, quotas), owner, read_at)
 
 
 def _fits_quota(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> bool:
@@ -184,13 +208,7 @@ def _fits_quota(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> bool:
     return not shown.exceeded_by(admission_cost(replace(pod, node=None), sizes, snapshot))
 
 
-def _with_containers(names: Collection[str], taken_from: Sizes, sizes: Sizes) -> Sizes:
-    """Return `sizes`, with the values of the named containers replaced by those in `taken_from`."""
-    ours = {slot: amount for slot, amount in sizes.items() if slot.container not in names}
-    return ours | {slot: amount for slot, amount in taken_from.items() if slot.container in names}
-
-
-def _is_built_in(ref: Ref, body: Json) -> bool:
+def _is_built_in(ref: Ref, metadata: Json) -> bool:
     resource = POD_CREATORS.get(ref.kind)
-    versions = {reference["apiVersion"] for reference in body["metadata"]["ownerReferences"]}
+    versions = {reference["apiVersion"] for reference in metadata["ownerReferences"]}
     return resource is not None and f"{resource.group}/{resource.version}" in versions

@@ -12,7 +12,6 @@ from verticalsizer.cli.shared.scope import Scope
 from verticalsizer.client.api import Api, ApiError
 from verticalsizer.client.api_resources import DEFAULT_NAME, NAMESPACES, REPORTS, SIZERS, WEBHOOKS
 from verticalsizer.client.install_scope import Install
-from verticalsizer.client.node_load_cache import NodeLoadCache
 from verticalsizer.client.snapshot_reader import SnapshotReader
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.snapshot import Snapshot
@@ -50,7 +49,6 @@ class DryRunner:
         self.warnings: list[str] = []
         self.has_seen_pods = False
         self._reader = SnapshotReader(api, Install(), HOUR, on_forbidden=self.forbidden.add)
-        self._node_load_cache = NodeLoadCache(api, Install(), HOUR)
         self._has_webhook, self._installed = False, []
         with _if_available():
             served = {each["name"] for each in api.call("GET", f"/apis/{SIZERS.group}/{SIZERS.version}")["resources"]}
@@ -77,9 +75,7 @@ class DryRunner:
             return None
 
         with _if_available():
-            snapshot = self._node_load_cache.with_loads(
-                snapshot, partial(nodes_to_read, selection.workloads), fresh=False
-            )
+            snapshot = self._reader.with_node_loads(snapshot, partial(nodes_to_read, selection.workloads))
         client, usage = (
             ReadOnlyClient(sizers, snapshot),
             self._read_usage(snapshot, selection.usage_query, further_back),

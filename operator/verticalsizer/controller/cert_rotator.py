@@ -2,14 +2,12 @@
 
 import logging
 import socket
-import ssl
 import threading
 import time
+from collections.abc import Callable
 from http import HTTPStatus
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import Api, ApiError
 from verticalsizer.client.expiring_value import ExpiringValue
 from verticalsizer.client.install_scope import Install
@@ -17,6 +15,7 @@ from verticalsizer.client.lease import Leadership
 from verticalsizer.client.webhook_registration import Registration
 from verticalsizer.telemetry.metrics import UNREACHABLE
 from verticalsizer.webhook.certificate import ServingCertificate, merged_bundle
+from verticalsizer.webhook.messages import Identity
 
 log = logging.getLogger(__name__)
 _MAX_PROBE_AGE = 10  # Seconds for which the result of a reachability probe is reused.
@@ -25,7 +24,8 @@ _MAX_PROBE_AGE = 10  # Seconds for which the result of a reachability probe is r
 class CertRotator:
     """Owns this process's serving certificate, and keeps it in the webhook configuration's `caBundle`.
 
-    `url` is where the API server reaches the webhook, or None if it goes through the install's Service.
+    `url` is where the API server reaches the webhook, or None if it goes through the install's Service. `serve`
+    hands the webhook its certificate and its secret, at first and after each change.
     """
 
     def __init__(
@@ -36,10 +36,10 @@ class CertRotator:
         url: str | None,
         lifetime: int,
         interval: int,
-        directory: Path,
+        serve: Callable[[Identity], None],
     ) -> None:
         self._install, self._leadership, self._url = install, leadership, url
-        self._lifetime, self._directory, self._period = lifetime, directory, min(interval, lifetime / 10)
+        self._lifetime, self._serve, self._period = lifetime, serve, min(interval, lifetime / 10)
         self._host = urlsplit(url or "").hostname or f"{install.name}.{install.own_namespace}.svc"
         self._holder = f"{socket.gethostname()} {url}"
         self._registration = Registration(api, install, url)
@@ -52,12 +52,8 @@ class CertRotator:
         self._served = ServingCertificate.issue(self._host, self._holder, lifetime, time.time())
         self._next: ServingCertificate | None = None
         self._trusted_since = float("inf")  # When the next certificate was added to the `caBundle`.
-        # Kopf needs the certificate as a file, and restarts its server if that file changes. So renewed certificates
-        # are written to another file.
-        self.first_pem = directory / "first.pem"
-        self._current = self.context = _context_for(self._served, self.first_pem)
-        # Each TLS handshake picks up the newest certificate, so a renewal does not close any connection.
-        self.context.sni_callback = lambda connection, *_: setattr(connection, "context", self._current)
+        self._identity: Identity | None = None
+        self._announce_identity()
 
     def start(self) -> None:
         self._thread.start()
@@ -81,15 +77,15 @@ class CertRotator:
         """Check the registration and the certificate now, instead of at the end of the current period."""
         self._woken.set()
 
-    def is_serving(self, namespace: str, sizer: Sizer, *, fresh: bool = False) -> bool:
+    def is_serving(self, namespace: str, *, fresh: bool = False) -> bool:
         """Return whether the API server calls our webhook for this namespace.
 
-        The probe is a dry-run update of the sizer's status. A recent result is reused unless `fresh` is set.
+        A recent result is reused unless `fresh` is set.
         """
         if namespace in self._install.ignored_namespaces:
             return False
         try:
-            is_serving = self._probe.get(lambda: self._registration.is_serving(namespace, sizer), fresh=fresh)
+            is_serving = self._probe.get(lambda: self._registration.is_serving(namespace), fresh=fresh)
         except ApiError:
             return False
         UNREACHABLE.set(not is_serving)
@@ -118,20 +114,22 @@ class CertRotator:
         sixth of the lifetime later, so that every API server has had time to trust it.
         """
         if self._next and now - self._trusted_since > self._lifetime / 6:
-            self._current = _context_for(self._next, self._directory / "renewed.pem")
             self._served, self._next, self._trusted_since = self._next, None, float("inf")
             log.info("renewed the webhook's certificate")
         if not self._next and now - self._served.issued > self._lifetime / 2:
             self._next = ServingCertificate.issue(self._host, self._holder, self._lifetime, now)
 
         own = [self._served, *([self._next] if self._next else [])]
-        self._registration.ensure(lambda bundle: merged_bundle(bundle, own, now), is_leader=self._leadership.is_leader)
+        try:
+            self._registration.ensure(
+                lambda known: merged_bundle(known, own, now), is_leader=self._leadership.is_leader
+            )
+        finally:
+            self._announce_identity()
         if self._next:
             self._trusted_since = min(self._trusted_since, now)
 
-
-def _context_for(identity: ServingCertificate, path: Path) -> ssl.SSLContext:
-    path.write_bytes(identity.pem)
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(path)
-    return context
+    def _announce_identity(self) -> None:
+        if (identity := Identity(self._served.pem, self._registration.secret)) != self._identity:
+            self._identity = identity
+            self._serve(identity)
