@@ -780,6 +780,8 @@ spec:
                       type: array
                       description: For a DaemonSet, the ten most common targets of its nodes.
                 type: array
+              slices: {type: integer, description: 'How many VerticalSizerSlices hold the workloads that do not fit here,
+                  if any.'}
               formerWorkloads:
                 items:
                   required: [kind, name, goneSince]

@@ -46,7 +46,7 @@ def test_decisions_do_not_change_when_a_large_status_drops_its_displayed_fields(
         return world.uses("web", 900, 100).settle().status().container(), world.sizers()[0].stored[WEB]
 
     whole, before = state()
-    monkeypatch.setattr("verticalsizer.status.truncation._MAX_WORKLOAD_BYTES", 650)
+    monkeypatch.setattr("verticalsizer.status.size_limit._MAX_WORKLOAD_BYTES", 650)
     slim, after = state()
     assert whole.keys() - slim.keys() == {"usage", "current", "cappedBy"}
     assert after == before

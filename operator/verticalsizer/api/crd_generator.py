@@ -1,4 +1,4 @@
-"""Generates the three CustomResourceDefinitions from the pydantic models. `make manifests` writes them to `crds/`."""
+"""Generates the four CustomResourceDefinitions from the pydantic models. `make manifests` writes them to `crds/`."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from verticalsizer.api.sizer import CLUSTER_KIND, GROUP, KIND, REPORT_KIND, VERSION
+from verticalsizer.api.slice import SLICE_KIND
 from verticalsizer.api.spec import ClusterSizerSpec, SizerSpec
 from verticalsizer.api.spec_field_types import SpecModel
-from verticalsizer.api.status import ClusterSizerStatus, SizerStatus
+from verticalsizer.api.status import ClusterSizerStatus, SizerStatus, SliceContent
 from verticalsizer.api.status_stored import GuardState
 from verticalsizer.kube.sizes import Json
 
@@ -16,15 +17,15 @@ from verticalsizer.kube.sizes import Json
 def custom_resource_definitions(guard_states: Iterable[type[GuardState]]) -> list[Json]:
     """`guard_states` are the models that together make up `status.workloads[].guards`."""
     spec = _schema(SizerSpec) | {"description": "Which pods to size, and how."}
-    status = _schema(SizerStatus)
+    status, slice_ = _schema(SizerStatus), _schema(SliceContent)
     guards = {name: schema for state in guard_states for name, schema in _schema(state)["properties"].items()}
-    for entries in ("workloads", "formerWorkloads"):
-        fields = status["properties"][entries]["items"]["properties"]
+    for schema, entries in ((status, "workloads"), (status, "formerWorkloads"), (slice_, "workloads")):
+        fields = schema["properties"][entries]["items"]["properties"]
         fields["guards"] = {"description": fields["guards"]["description"], "type": "object", "properties": guards}
 
     counts = [_column(name.title(), f".status.{name}", "integer") for name in ("namespaces", "workloads", "pods")]
     return [
-        _definition(
+        _sizer_definition(
             KIND,
             "vsz",
             "Sizes the pods that it selects to a percentile of their usage plus padding, inside their QoS class and "
@@ -32,7 +33,7 @@ def custom_resource_definitions(guard_states: Iterable[type[GuardState]]) -> lis
             spec,
             status,
         ),
-        _definition(
+        _sizer_definition(
             CLUSTER_KIND,
             "cvsz",
             "Sizes pods in every namespace that it selects, but for those that a namespace's own sizer selects.",
@@ -41,17 +42,33 @@ def custom_resource_definitions(guard_states: Iterable[type[GuardState]]) -> lis
             scope="Cluster",
             extra_columns=counts,
         ),
-        _definition(
+        _sizer_definition(
             REPORT_KIND,
             "vszr",
             "What a ClusterVerticalSizer of this name does in this namespace. The operator keeps it.",
             spec | {"description": "A copy of the cluster sizer's.", "x-kubernetes-map-type": "atomic"},
             status,
         ),
+        _slice_definition(slice_),
     ]
 
 
-def _definition(
+def _slice_definition(schema: Json) -> Json:
+    description = "Workload entries that do not fit in the status of a sizer or a report. The operator keeps it."
+    columns = [
+        _column("Sizer", ".metadata.ownerReferences[0].name"),
+        _column("Sizer-Kind", ".metadata.ownerReferences[0].kind"),
+        _column("Index", ".index", "integer"),
+        _column("Age", ".metadata.creationTimestamp", "date"),
+    ]
+    version = {
+        "additionalPrinterColumns": columns,
+        "schema": {"openAPIV3Schema": {"description": description, **schema}},
+    }
+    return _definition(SLICE_KIND, "vszs", "Namespaced", version)
+
+
+def _sizer_definition(
     kind: str,
     short_name: str,
     description: str,
@@ -60,7 +77,6 @@ def _definition(
     scope: str = "Namespaced",
     extra_columns: Sequence[Json] = (),
 ) -> Json:
-    plural = f"{kind.lower()}s"
     wide_only = {"priority": 1}
     columns = [
         _column("Mode", ".spec.mode"),
@@ -78,13 +94,16 @@ def _definition(
     properties = {"spec": spec, "status": {"description": "What the operator found and decided.", **status}}
     schema = {"description": description, "type": "object", "required": ["spec"], "properties": properties}
     version = {
-        "name": VERSION,
-        "served": True,
-        "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": columns,
         "schema": {"openAPIV3Schema": schema},
     }
+    return _definition(kind, short_name, scope, version)
+
+
+def _definition(kind: str, short_name: str, scope: str, version: Json) -> Json:
+    plural = f"{kind.lower()}s"
+    version = {"name": VERSION, "served": True, "storage": True, **version}
     names = {"kind": kind, "plural": plural, "singular": kind.lower(), "shortNames": [short_name]}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

@@ -3,8 +3,9 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
+from pydantic.dataclasses import dataclass as record
 
-from verticalsizer.api.status_field_types import PodSizes, Quantity, Resources, StatusModel, Time
+from verticalsizer.api.status_field_types import STATUS_CONFIG, PodSizes, Quantity, Resources, StatusModel, Time
 from verticalsizer.api.status_stored import CONTAINERS, FormerWorkload, StoredContainer, StoredWorkload
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.reasons import CapReason
@@ -24,19 +25,22 @@ class Condition(StatusModel):
     last_transition_time: Time = Field(description="When the status last flipped.")
 
 
-class ResourceUsage(StatusModel):
+@record(frozen=True, slots=True, config=STATUS_CONFIG)
+class ResourceUsage:
     percentile: str | None = Field(default=None, description="The percentile that the spec names.")
     peak: str | None = Field(default=None, description="The highest value.")
     window: str | None = Field(default=None, description="The one that Adaptive chose.")
     padding_percent: int | None = Field(default=None, description="The one that Adaptive chose.")
 
 
-class UsageStatus(StatusModel):
+@record(frozen=True, slots=True, config=STATUS_CONFIG)
+class UsageStatus:
     cpu: ResourceUsage | None = Field(default=None, description="From 5-minute rates.")
     memory: ResourceUsage | None = Field(default=None, description="From hourly working-set peaks.")
 
 
-class CappedBy(StatusModel):
+@record(frozen=True, slots=True, config=STATUS_CONFIG)
+class CappedBy:
     resource: str = Field(description="cpu or memory.")
     reason: str = Field(description="The kind of cap.")
     name: str | None = Field(default=None, description="The object behind it.")
@@ -61,6 +65,9 @@ class ContainerStatus(StoredContainer):
         return stored
 
 
+DISPLAYED_ONLY = ContainerStatus.model_fields.keys() - StoredContainer.model_fields.keys()
+
+
 class NodeGroupStatus(StatusModel):
     count: int | None = Field(default=None, description="How many nodes have it.")
     nodes: list[str] | None = Field(default=None, description="Up to five of them.")
@@ -68,6 +75,9 @@ class NodeGroupStatus(StatusModel):
 
 
 class WorkloadStatus(StoredWorkload):
+    # Its sizes are worked out once. Pydantic neither compares nor copies a slot, as it would a cached property.
+    __slots__ = ("_json_size", "_slim_json_size")
+
     pods: int | None = Field(default=None, description="How many of its pods this sizer owns.")
     qos_class: str | None = Field(default=None, description="The class of its newest pod.")
     raised_until: Time | None = Field(
@@ -77,6 +87,22 @@ class WorkloadStatus(StoredWorkload):
     per_node: list[NodeGroupStatus] | None = Field(
         default=None, description="For a DaemonSet, the ten most common targets of its nodes."
     )
+
+    @property
+    def json_size(self) -> int:
+        return self._size("_json_size", None)
+
+    @property
+    def slim_json_size(self) -> int:
+        """Its size without the fields of its containers that are only displayed."""
+        return self._size("_slim_json_size", {"containers": {"__all__": DISPLAYED_ONLY}})
+
+    def _size(self, slot: str, exclude: dict[str, Any] | None) -> int:
+        size: int | None = getattr(self, slot, None)
+        if size is None:
+            size = len(self.model_dump_json(by_alias=True, exclude_none=True, exclude=exclude))
+            object.__setattr__(self, slot, size)
+        return size
 
 
 class QuotaStatus(StatusModel):
@@ -113,11 +139,24 @@ class SizerStatus(StatusWithConditions):
     workloads: list[WorkloadStatus] = Field(
         default_factory=list, description="The selected pods, grouped by their owner."
     )
+    slices: int | None = Field(
+        default=None, description="How many VerticalSizerSlices hold the workloads that do not fit here, if any."
+    )
     former_workloads: list[FormerWorkload] | None = Field(
         default=None, description="What is remembered of workloads that are gone, in case they come back."
     )
     quotas: list[QuotaStatus] = Field(
         default_factory=list, description="Each line of a ResourceQuota that counts these pods."
+    )
+
+
+class SliceContent(StatusModel):
+    """The fields of a VerticalSizerSlice."""
+
+    index: int | None = Field(default=None, description="Its number among the slices of its sizer, from 1.")
+    observed_generation: _Generation = None
+    workloads: list[WorkloadStatus] = Field(
+        default_factory=list, description="More entries of its sizer's status.workloads."
     )
 
 

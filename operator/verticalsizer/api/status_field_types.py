@@ -10,6 +10,7 @@ from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -22,6 +23,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from verticalsizer.api.shared_values import shared_nested_dict
 from verticalsizer.kube.quantity import QUANTITY_SYNTAX, Resource, format_quantity, parse_quantity
 from verticalsizer.kube.sizes import Json, Side, Sizes, format_resources, parse_resources
 from verticalsizer.kube.times import format_time, parse_time
@@ -31,17 +33,29 @@ def _wire_name(name: str) -> str:
     return to_camel(name).replace("Cpu", "CPU")
 
 
+# The smallest records are pydantic dataclasses with slots, since one of those takes a tenth of a model's memory.
+STATUS_CONFIG = ConfigDict(alias_generator=_wire_name, validate_by_name=True, defer_build=True)
+
+
 class StatusModel(BaseModel):
-    model_config = ConfigDict(alias_generator=_wire_name, validate_by_name=True, frozen=True, defer_build=True)
+    model_config = STATUS_CONFIG | ConfigDict(frozen=True)
 
     @classmethod
     def read(cls, stored: Json) -> Self:
         """Parse what was stored, without the values that this release cannot parse. No field may be required."""
+        return cls.read_record(stored) or cls()
+
+    @classmethod
+    def read_record(cls, stored: Json) -> Self | None:
+        """Do as `read` does, but return None if a required field is missing or cannot be parsed."""
         while True:
             try:
                 return cls.model_validate(stored)
             except ValidationError as error:
-                stored = _without(stored, [_unreadable_part(each["loc"], each["type"]) for each in error.errors()])
+                unreadable = [_unreadable_part(each["loc"], each["type"]) for each in error.errors()]
+            if () in unreadable:
+                return None
+            stored = _without(stored, unreadable)
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -105,7 +119,11 @@ _SIDES_SCHEMA = {side.value: _AMOUNTS_SCHEMA | {"description": f"The {side}."} f
 
 # Quantities by resource, and those under `requests` and `limits`, as a container's `resources` has them.
 ResourceList = Annotated[dict[str, Quantity], WithJsonSchema(_AMOUNTS_SCHEMA)]
-Resources = Annotated[dict[str, ResourceList], WithJsonSchema({"type": "object", "properties": _SIDES_SCHEMA})]
+Resources = Annotated[
+    dict[str, ResourceList],
+    AfterValidator(shared_nested_dict),
+    WithJsonSchema({"type": "object", "properties": _SIDES_SCHEMA}),
+]
 
 ContainerName = Annotated[str, Field(description="The container's name.")]
 PodName = Annotated[str, Field(description="The pod's name.")]

@@ -5,12 +5,15 @@ made from the models here alone.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from pydantic import Field
+from pydantic.dataclasses import dataclass as record
 
+from verticalsizer.api.shared_values import shared, shared_dict, shared_nested_dict
 from verticalsizer.api.status_field_types import (
+    STATUS_CONFIG,
     ContainerName,
     MemoryAmount,
     Quantity,
@@ -24,12 +27,14 @@ from verticalsizer.kube.sizes import Json, Sizes, parse_resources
 from verticalsizer.kube.workload_kinds import Ref
 
 
-class Peak(StatusModel):
+@record(frozen=True, slots=True, config=STATUS_CONFIG)
+class Peak:
     time: Time = Field(description="When.")
     memory: MemoryAmount = Field(description="How much.")
 
 
-class Peaks(StatusModel):
+@record(frozen=True, slots=True, config=STATUS_CONFIG)
+class Peaks:
     """One container's memory peaks, oldest first. Each is higher than all the later ones."""
 
     working_set: list[Peak] | None = Field(default=None, description="Without the page cache that the kernel can drop.")
@@ -140,32 +145,39 @@ class StoredState:
     recreation: DisruptionRecord | None = None
 
     @classmethod
-    def of(cls, entry: StoredWorkload | FormerWorkload, *, is_current: bool) -> Self:
-        """`is_current` says that the entry was written for the present generation of the spec."""
-        baseline = cls(
-            template={c.name: parse_resources(c.name, c.template) for c in entry.containers if c.template is not None},
-            first_limits=_pod_sizes((c.name, {"limits": c.first_limits}) for c in entry.containers if c.first_limits),
-            peaks={c.name: c.peaks for c in entry.containers if c.peaks},
-            guards=entry.guards or {},
-        )
-        if not is_current or isinstance(entry, FormerWorkload):
-            return baseline
-        containers = entry.containers
-        target = _pod_sizes((c.name, c.target) for c in containers)
-        held = {(c.name, resource) for c in containers for resource in c.held_by_quota or ()}
-        return replace(
-            baseline,
-            containers=frozenset(c.name for c in containers if c.target is not None),
+    def of(cls, entry: StoredWorkload | FormerWorkload) -> Self:
+        """Return the state in an entry, if that was written for the present generation of the spec."""
+        known = entry.containers
+        present = entry if isinstance(entry, StoredWorkload) else None
+        sized = present.containers if present else ()
+        target = _pod_sizes((c.name, c.target) for c in sized)
+        held = {(c.name, resource) for c in sized for resource in c.held_by_quota or ()}
+        free = {s: n for s, n in target.items() if (s.container, s.resource) not in held} if held else target
+        templates = {c.name: parse_resources(c.name, c.template) for c in known if c.template is not None}
+        images = {c.name: c.image or "" for c in sized if c.need is not None and not c.estimated_from}
+        return cls(
+            template=shared_nested_dict(templates),
+            first_limits=_pod_sizes((c.name, {"limits": c.first_limits}) for c in known if c.first_limits),
+            peaks={c.name: c.peaks for c in known if c.peaks} or _NOTHING,
+            guards=entry.guards or _NOTHING,
+            containers=shared(frozenset(c.name for c in sized if c.target is not None)),
             target=target,
-            need=_pod_sizes((c.name, c.need) for c in containers),
-            target_free_of_quota={s: n for s, n in target.items() if (s.container, s.resource) not in held},
-            stale=frozenset(c.name for c in containers if c.stale),
-            measured_images={c.name: c.image or "" for c in containers if c.need is not None and not c.estimated_from},
-            startup_cpu={c.name: parse_quantity(c.startup_cpu) for c in containers if c.startup_cpu},
-            advice_only=entry.advice_only is not None,
-            recreation=entry.recreation,
+            need=_pod_sizes((c.name, c.need) for c in sized),
+            target_free_of_quota=free,
+            stale=shared(frozenset(c.name for c in sized if c.stale)),
+            measured_images=shared_dict(images),
+            startup_cpu=shared_dict({c.name: parse_quantity(c.startup_cpu) for c in sized if c.startup_cpu}),
+            advice_only=present is not None and present.advice_only is not None,
+            recreation=present.recreation if present else None,
         )
+
+    def baseline(self) -> "StoredState":
+        """Return the part that still holds after the spec has been edited."""
+        return StoredState(self.template, self.first_limits, self.peaks, self.guards)
+
+
+_NOTHING: Mapping[str, Any] = {}
 
 
 def _pod_sizes(containers: Iterable[tuple[str, Json | None]]) -> Sizes:
-    return {slot: n for name, resources in containers for slot, n in parse_resources(name, resources).items()}
+    return shared_dict({s: n for name, resources in containers for s, n in parse_resources(name, resources).items()})

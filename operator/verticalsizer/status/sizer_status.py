@@ -17,7 +17,7 @@ from verticalsizer.status.condition_types import Verdict
 from verticalsizer.status.conditions import verdicts, verdicts_after_failure
 from verticalsizer.status.former_workloads import former_workloads
 from verticalsizer.status.quotas import quota_entries
-from verticalsizer.status.truncation import within_size_limit
+from verticalsizer.status.size_limit import slimmed_to_fit
 from verticalsizer.status.workloads import earlier_entries, marked_stale, workload_entry
 
 # These drift with every sample, so they alone cause a write only once an hour.
@@ -52,7 +52,7 @@ def planned_status(
         sizer,
         conditions,
         now,
-        workloads=within_size_limit(entries),
+        workloads=slimmed_to_fit(sizer, entries),
         # The status is sent as a merge patch, so a list that has become empty must be sent to clear it.
         former_workloads=former if former or sizer.status.former_workloads is not None else None,
         quotas=sizer.status.quotas if unusable else quota_entries(workloads, plan),
