@@ -24,7 +24,7 @@ from verticalsizer.reasons import Cause
 class GuardContext:
     """What a guard may read, besides the workload."""
 
-    snapshot: Snapshot
+    snapshot: Snapshot  # It holds no object of another workload. See `planner/split_snapshot.py`.
     timing: Timing
     usage: WorkloadUsage
     stats: WorkloadStats

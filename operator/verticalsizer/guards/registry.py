@@ -109,10 +109,9 @@ def collect_holds(
 
 
 def gate(
-    workload: Workload, allocations: Mapping[str, PodAllocation], context: GuardContext
+    workload: Workload, pods: Mapping[str, PodAllocation], context: GuardContext
 ) -> tuple[Workload, Mapping[str, PodAllocation]]:
     """Pass the allocations of this workload's pods through every guard."""
-    pods: Mapping[str, PodAllocation] = {p.name: allocations[p.name] for p in workload.pods if p.name in allocations}
     for guard in GUARDS:
         workload, pods = guard.gate(workload, pods, context)
     return workload, pods

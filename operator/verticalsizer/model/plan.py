@@ -1,5 +1,6 @@
 """The results of all stages for one namespace, as tables that are joined by key."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,12 +11,13 @@ from verticalsizer.model.finding import Finding, Problem, Remark
 from verticalsizer.model.recommendation import Recommendation, RecommendationPair
 from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
+from verticalsizer.model.workload_result import NOTHING_TO_REUSE, Reusable
 from verticalsizer.reasons import Cause, Trait
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    workloads: Sequence[Workload]  # With what the guards have learnt.
+    workloads: Sequence[Workload]  # With what the guards have learnt. They are ordered by their key.
     stats: Mapping[WorkloadKey, WorkloadStats]
     advice_only: Mapping[WorkloadKey, Cause | None]  # Why a workload's pods are left alone, if they are.
     pod_sets: Mapping[WorkloadKey, Sequence[PodSet]]
@@ -25,9 +27,11 @@ class Plan:
     resizes: Sequence[Resize]  # Those that restart no container, in the order in which to send them.
     findings: Mapping[WorkloadKey, Sequence[Finding]]
     failures: Mapping[WorkloadKey, Exception]  # The workloads that could not be planned.
+    reusable: Reusable = NOTHING_TO_REUSE  # What the next plan can start from.
 
     def workloads_of(self, sizer: str) -> list[Workload]:
-        return [workload for workload in self.workloads if workload.key.sizer == sizer]
+        first, end = (find(self.workloads, sizer, key=lambda w: w.key.sizer) for find in (bisect_left, bisect_right))
+        return list(self.workloads[first:end])
 
     def main_set(self, workload: Workload) -> PodSet:
         """Return the pod set whose target goes into status."""
@@ -61,10 +65,13 @@ class Plan:
 
     def is_settled(self, now: float) -> bool:
         """Whether the passing of time alone gives the namespace no work. Only a change in the cluster or usage can."""
-        return not self.resizes and all(
+        return not self.resizes and all(self.is_workload_settled(workload, now) for workload in self.workloads)
+
+    def is_workload_settled(self, workload: Workload, now: float) -> bool:
+        actions = self.updates[workload.key].actions.values()
+        return (
             not workload.spec.fill_node
+            and all(not isinstance(each, Resize) and Trait.PERMANENT in each.cause.reason.traits for each in actions)
             and not any(problem.pod for problem in self.problems(workload))
-            and all(Trait.PERMANENT in each.cause.reason.traits for each in self.updates[workload.key].actions.values())
             and not any(state.is_waiting(now) for state in workload.guard_states.values())
-            for workload in self.workloads
         )

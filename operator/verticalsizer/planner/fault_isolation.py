@@ -11,10 +11,9 @@ _Result = TypeVar("_Result")
 class WorkloadRunner:
     """Holds the latest version of each workload that has not failed, and the errors of those that have."""
 
-    def __init__(self, workloads: Iterable[Workload], pause: Callable[[], None]) -> None:
+    def __init__(self, workloads: Iterable[Workload]) -> None:
         self.workloads = {workload.key: workload for workload in workloads}
         self.failures: dict[WorkloadKey, Exception] = {}
-        self._pause = pause
 
     def each(self, step: Callable[[Workload], _Result]) -> dict[WorkloadKey, _Result]:
         """Run a step on each workload by itself."""
@@ -25,20 +24,7 @@ class WorkloadRunner:
             except Exception as error:
                 self.failures[key] = error
                 del self.workloads[key]
-            self._pause()
         return results
-
-    def update(self, step: Callable[[Workload], Workload]) -> None:
-        """Run a step that returns a new version of each workload."""
-        self.workloads = self.each(step)
-
-    def update_and_collect(
-        self, step: Callable[[Workload], tuple[Workload, Mapping[str, _Result]]]
-    ) -> dict[str, _Result]:
-        """Run a step that also returns something for each pod, and merge those results."""
-        results = self.each(step)
-        self.workloads = {key: workload for key, (workload, _) in results.items()}
-        return {pod: value for _, by_pod in results.values() for pod, value in by_pod.items()}
 
     def together(self, step: Callable[[Mapping[WorkloadKey, Workload]], _Result]) -> _Result:
         """Run a step on all workloads at once. If it fails, run it again without those on which it fails alone."""

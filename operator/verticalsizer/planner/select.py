@@ -1,107 +1,78 @@
 """The select stage: decides which sizer owns which pods, and groups those pods into workloads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from verticalsizer.api.sizer import Sizer, sizers_selecting
-from verticalsizer.api.status_stored import StoredState
-from verticalsizer.guards.registry import read_guard_states
-from verticalsizer.kube.pod import Pod
-from verticalsizer.kube.pod_template import as_new_pod, next_pod, original_sizes
+from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.usage import UsageQuery
-from verticalsizer.model.workload import Workload, WorkloadKey
+from verticalsizer.model.workload import Workload
+from verticalsizer.model.workload_inputs import WorkloadInputs
+from verticalsizer.planner.ownership import Owned, Ownership, just_failed, ownership_of
+from verticalsizer.planner.sizer_index import SizerIndex
+from verticalsizer.planner.split_snapshot import objects_by_workload, shared_part, without_nodes_and_time
 from verticalsizer.reasons import Cause, Reason
-from verticalsizer.usage.borrow_from_same_image import containers_with_same_image
+from verticalsizer.usage.borrow_from_same_image import ImageIndex
 
-# A sizer's status is one object, which must stay below the size limit of etcd.
-MAX_WORKLOADS, MAX_CONTAINERS = 1000, 2000
+# The most that one sizer takes in a namespace. They bound the size of its status, and the history that we hold for it.
+MAX_WORKLOADS, MAX_CONTAINERS = 10_000, 30_000
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
     sizers: Sequence[Sizer]
-    workloads: Sequence[Workload]
+    workloads: Sequence[Workload]  # Ordered by their key.
     usage_query: UsageQuery
     overlaps: Mapping[str, Mapping[Ref, str]]  # By sizer: the workloads whose pods an older sizer owns, and its name.
     unusable: Mapping[str, Cause]  # By sizer: why it sizes none of its pods from their usage.
+    inputs: Sequence[WorkloadInputs] = ()  # For each of the workloads.
+
+    # What the next selection can reuse, and the sizers and namespace that it holds for.
+    ownerships: Mapping[Ref, Ownership] = field(default_factory=dict)
+    basis: object = None
 
 
-def select(sizers: Sequence[Sizer], snapshot: Snapshot) -> Selection:
-    active = sorted((pod for pod in snapshot.pods if pod.is_active), key=lambda pod: (pod.created, pod.name))
-    candidates = [(snapshot.workload_of(pod), pod) for pod in active]
-    running = {ref for ref, _ in candidates}
-    candidates += [*_next_pods_of_idle_owners(running, snapshot), *_just_failed(running, sizers, snapshot)]
+def select(sizers: Sequence[Sizer], snapshot: Snapshot, earlier: Selection | None = None) -> Selection:
+    """What is unchanged since the `earlier` selection is taken from it."""
+    shared, index, by_name = shared_part(snapshot), SizerIndex(sizers), {sizer.name: sizer for sizer in sizers}
+    basis = without_nodes_and_time(shared), [(each.name, each.created, each.selector, each.spec) for each in sizers]
+    known = earlier.ownerships if earlier and earlier.basis == basis else {}
 
-    owned: dict[WorkloadKey, list[Pod]] = defaultdict(list)
+    ownerships, reusable = {}, {}
+    for ref, objects in objects_by_workload(snapshot).items():
+        failed, ownership = just_failed(ref, objects, sizers, snapshot.taken_at), known.get(ref)
+        if failed or not ownership or not ownership.still_holds(objects, by_name):
+            ownership = ownership_of(ref, objects, failed, index, shared)
+        ownerships[ref] = ownership
+        if not failed:  # A failure counts only for a few minutes.
+            reusable[ref] = ownership
+
     overlaps: dict[str, dict[Ref, str]] = defaultdict(dict)
-    for ref, pod in candidates:
-        if selecting := sizers_selecting(pod, sizers):
-            owner, *others = selecting
-            owned[WorkloadKey(owner.name, ref)].append(pod)
-            # A namespace's own sizer is meant to override a cluster sizer, so that is no overlap.
-            for other in (each for each in others if each.is_inherited == owner.is_inherited):
-                overlaps[other.name][ref] = owner.name
-
-    finished: dict[Ref, list[Pod]] = defaultdict(list)
-    for pod in snapshot.pods:
-        if pod.finished:
-            finished[snapshot.workload_of(pod)].append(pod)
-
-    workloads, by_name = [], {sizer.name: sizer for sizer in sizers}
-    for key in sorted(owned):
-        sizer, pods = by_name[key.sizer], owned[key]
-        if sizer.spec:
-            stored = sizer.stored.get(key.ref) or StoredState()
-            controller = snapshot.owners.get(pods[-1].controller or key.ref)
-            workload = Workload(
-                key=key,
-                spec=sizer.spec,
-                pods=tuple(pods) if key.ref in running else (),
-                newest=pods[-1],
-                stored=stored,
-                guard_states=read_guard_states(stored.guards),
-                finished=tuple(finished[key.ref]),
-                declared_containers=tuple(controller.template.images) if controller else (),
-            )
-            workloads.append(workload)
+    for ref, ownership in ownerships.items():
+        for other, owner in ownership.overlaps.items():
+            overlaps[other][ref] = owner
 
     # A sizer that selects too much reads no history. A rescue needs none, so it still makes those.
-    unusable = _unusable_sizers(sizers, workloads)
-    sized = [each for each in workloads if each.key.sizer not in unusable]
-    rescued = [each for each in workloads if each.key.sizer in unusable and _may_need_rescue(each)]
-    return Selection(sizers, (*sized, *rescued), _usage_query(sized, snapshot), overlaps, unusable)
+    owned = sorted((each for one in ownerships.values() for each in one.owned), key=lambda each: each.workload.key)
+    unusable, images = _unusable_sizers(sizers, owned), ImageIndex(snapshot)
+    inputs = []
+    for workload, _, _, images_to_borrow_for in owned:
+        sizer, ref = workload.key
+        if sizer not in unusable or _may_need_rescue(workload):
+            stand_ins = {name: images.others_running(image, ref) for name, image in images_to_borrow_for.items()}
+            inputs.append(WorkloadInputs(workload, ownerships[ref].objects, stand_ins))
+    query = _usage_query([each for each in inputs if each.workload.key.sizer not in unusable])
+    return Selection(sizers, [each.workload for each in inputs], query, overlaps, unusable, inputs, reusable, basis)
 
 
-def _next_pods_of_idle_owners(running: Collection[Ref], snapshot: Snapshot) -> Iterator[tuple[Ref, Pod]]:
-    """A workload with no pod, such as a CronJob between runs, keeps its targets so that its next pod gets them."""
-    # A ReplicaSet stands for an owner whose template we cannot read, such as an Argo Rollout.
-    owners = {snapshot.root_owner(r): o for r, o in snapshot.owners.items() if r.traits.is_revision and o.replicas}
-    for ref, owner in snapshot.owners.items():
-        is_own_workload = not ref.traits.is_intermediate or (owner.replicas and not owner.controller)
-        if is_own_workload:
-            owners[ref] = owner
-    for ref, owner in owners.items():
-        if ref not in running:
-            yield ref, replace(next_pod(owner, snapshot.newest_pods.get(ref), snapshot), labels=owner.template.labels)
-
-
-def _just_failed(running: Collection[Ref], sizers: Sequence[Sizer], snapshot: Snapshot) -> Iterator[tuple[Ref, Pod]]:
-    """A workload with no readable template exists only through its pods. The guards must see how the last one ended."""
-    failed = {snapshot.workload_of(pod): pod for pod in snapshot.pods if pod.phase == "Failed"}
-    for ref, pod in failed.items():
-        stored = next((sizer.stored[ref] for sizer in sizers if ref in sizer.stored), None)
-        is_recent = any(state.has_just_ended(snapshot.taken_at) for state in pod.states.values())
-        if stored and is_recent and ref not in running and not ref.traits.is_controller:
-            yield ref, as_new_pod(pod, original_sizes(pod, stored.template))
-
-
-def _unusable_sizers(sizers: Iterable[Sizer], workloads: Iterable[Workload]) -> dict[str, Cause]:
+def _unusable_sizers(sizers: Iterable[Sizer], owned: Sequence[Owned]) -> dict[str, Cause]:
     unusable = {sizer.name: Cause(Reason.INVALID_SPEC, sizer.spec_error) for sizer in sizers if not sizer.spec}
-    containers = Counter(workload.key.sizer for workload in workloads for _ in workload.managed_containers)
-    for name, number in Counter(workload.key.sizer for workload in workloads).items():
+    containers: dict[str, int] = defaultdict(int)
+    for each in owned:
+        containers[each.workload.key.sizer] += each.containers
+    for name, number in Counter(each.workload.key.sizer for each in owned).items():
         if number > MAX_WORKLOADS or containers[name] > MAX_CONTAINERS:
             unusable[name] = Cause(
                 Reason.TOO_MANY_WORKLOADS,
@@ -119,15 +90,8 @@ def _may_need_rescue(workload: Workload) -> bool:
     return has_failed or is_unready or any(state.needs_rescue for state in workload.guard_states.values())
 
 
-def _usage_query(workloads: Sequence[Workload], snapshot: Snapshot) -> UsageQuery:
+def _usage_query(sized: Sequence[WorkloadInputs]) -> UsageQuery:
     """Ask for the history of each workload, and of those whose usage may stand in for it."""
-    wanted = []
-    for workload in workloads:
-        alike = [
-            ref
-            for name in workload.managed_containers
-            for ref, _ in containers_with_same_image(workload, name, snapshot)
-        ]
-        wanted += [(ref, workload.spec.lookback) for ref in (workload.ref, *alike)]
+    wanted = [(ref, each.workload.spec.lookback) for each in sized for ref in each.usage_refs]
     longest = dict(sorted(wanted, key=lambda entry: entry[1]))
-    return UsageQuery(longest, {workload.ref for workload in workloads if workload.spec.needs_every_sample})
+    return UsageQuery(longest, {each.workload.ref for each in sized if each.workload.spec.needs_every_sample})

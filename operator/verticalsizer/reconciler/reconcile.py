@@ -1,7 +1,7 @@
 """Reconciles one namespace: read it, plan, and write. The namespace is the unit, because its sizers share quota."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from verticalsizer.api.sizer import Sizer
@@ -18,6 +18,7 @@ from verticalsizer.planner.select import Selection, select
 from verticalsizer.reasons import Cause
 from verticalsizer.reconciler.backoff import PodBackoff
 from verticalsizer.reconciler.interfaces import Client, Clock, ResizeResult, StatusWrite, UsageSource
+from verticalsizer.reconciler.plan_cache import PlanCache
 from verticalsizer.status.conditions import internal_error
 from verticalsizer.status.sizer_status import failed_status, planned_status
 
@@ -32,6 +33,7 @@ class Result:
     is_history_loading: bool
     plan: Plan | None = None  # None if the reconcile waits for the history.
     is_settled: bool = False  # Status is up to date, and the passing of time alone brings no work.
+    has_more_to_plan: bool = False  # Some workloads wait for the next reconcile to renew their expired results.
 
 
 def reconcile(
@@ -42,14 +44,15 @@ def reconcile(
     backoff: PodBackoff | None = None,
     *,
     waits_for_history: bool = False,
-    pause: Callable[[], None] = lambda: None,
+    plan_cache: PlanCache | None = None,
 ) -> Result:
     """With `waits_for_history`, make no plan while some history is being read, unless a container has just failed."""
-    backoff, outage = backoff or PodBackoff(), usage_source.failure
+    backoff, plan_cache, outage = backoff or PodBackoff(), plan_cache or PlanCache(), usage_source.failure
 
     # Read.
     snapshot = client.read_snapshot(sizers)
-    selection = select(sizers, snapshot)
+    selection = select(sizers, snapshot, plan_cache.selection)
+    plan_cache.keep_selection(selection)
     usage = usage_source.usage(snapshot, selection.usage_query)
     is_loading = not outage and any(each.loading for each in usage.values())
     if is_loading and waits_for_history and not any(_has_just_failed(pod, snapshot.taken_at) for pod in snapshot.pods):
@@ -58,17 +61,17 @@ def reconcile(
 
     # Plan. We do so in an outage of Prometheus too, since a pod may need a rescue or a missing replica may need quota.
     timing = clock()
-    planned = plan(
-        selection, snapshot, {} if outage else usage, timing, backoff.waiting(snapshot.pods, sizers, timing.now), pause
-    )
+    waiting = backoff.waiting(snapshot.pods, sizers, timing.now)
+    planned = plan(selection, snapshot, {} if outage else usage, timing, waiting, plan_cache.reusable(timing))
+    plan_cache.keep_plan(planned)
     for key, error in planned.failures.items():
         log.error("%s: could not plan %s", snapshot.namespace, key.ref, exc_info=error)
 
+    by_name = {sizer.name: sizer for sizer in sizers}
     writes: dict[str, StatusWrite] = {}
 
     def write_status(sizer: Sizer, updates: Mapping[WorkloadKey, Update]) -> bool:
         """Return whether the cluster now has the status for these updates."""
-        pause()
         try:
             shown = replace(planned, updates=updates)
             status = planned_status(
@@ -84,7 +87,7 @@ def reconcile(
 
     def record(results: Iterable[ResizeResult]) -> dict[str, Cause]:
         """Return why some pods were not resized."""
-        by_name, failures = {sizer.name: sizer for sizer in sizers}, {}
+        failures = {}
         for resize, failure, was_sent in results:
             if was_sent:
                 backoff.record(resize.pod, by_name[resize.workload.sizer], resize.sizes, failure, clock())
@@ -95,7 +98,9 @@ def reconcile(
     # Store what the guards have learnt before acting on it, so that a crash of ours can neither lose nor repeat it.
     with_new_state = _sizers_with_new_guard_state(selection, planned)
     for sizer in (each for each in sizers if each.name in with_new_state):
-        write_status(sizer, {key: update.without_disruption() for key, update in planned.updates.items()})
+        write_status(
+            sizer, {w.key: planned.updates[w.key].without_disruption() for w in planned.workloads_of(sizer.name)}
+        )
 
     # Resize.
     resizes = [each for each in planned.resizes if _may_send(each, writes)]
@@ -112,7 +117,9 @@ def reconcile(
                 record(client.disrupt(disruption))
 
     is_reported = all(write is StatusWrite.DONE for write in writes.values())
-    return Result(snapshot, selection, usage, is_loading, planned, is_reported and planned.is_settled(clock().now))
+    has_more_to_plan = bool(planned.reusable.expired)
+    is_settled = is_reported and not has_more_to_plan and planned.is_settled(clock().now)
+    return Result(snapshot, selection, usage, is_loading, planned, is_settled, has_more_to_plan)
 
 
 def report_failure(sizers: Iterable[Sizer], cause: Cause, client: Client, clock: Clock) -> None:
@@ -133,7 +140,7 @@ def _sizers_with_new_guard_state(selection: Selection, planned: Plan) -> set[str
     return {
         workload.key.sizer
         for workload in planned.workloads
-        if workload.guard_states is not stored[workload.key]
+        if workload.guard_states != stored[workload.key]
         and write_guard_states(workload.guard_states.values()) != write_guard_states(stored[workload.key].values())
     }
 

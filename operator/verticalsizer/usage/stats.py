@@ -1,20 +1,19 @@
 """Computes the usage statistics of each managed container of a workload."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.kube.quantity import BYTE, CORE, Resource
-from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import WEEK
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
 from verticalsizer.model.usage_stats import ResourceStats, UsageStats, WorkloadStats
 from verticalsizer.model.workload import Workload
+from verticalsizer.model.workload_inputs import StandIns
 from verticalsizer.reasons import Trait
-from verticalsizer.usage.borrow_from_same_image import containers_with_same_image
 from verticalsizer.usage.data_quality import check_data, history_length
 from verticalsizer.usage.memory_peaks import updated_peaks
 from verticalsizer.usage.percentile import resource_stats
@@ -23,21 +22,26 @@ _THROTTLED_SHARE = 0.01  # Of CPU periods.
 
 
 def workload_stats(
-    workload: Workload, all_usage: Mapping[Ref, WorkloadUsage], snapshot: Snapshot, now: float
+    workload: Workload,
+    stand_ins: StandIns,
+    all_usage: Mapping[Ref, WorkloadUsage],
+    largest_node_cpu: int | None,
+    now: float,
 ) -> WorkloadStats:
     """Return the statistics over all replicas, and for a DaemonSet also those of each node."""
     usage = all_usage.get(workload.ref, WorkloadUsage())
     containers = {}
     for name in workload.managed_containers:
-        own = _container_stats(workload, name, usage, snapshot, now)
+        own = _container_stats(workload, name, usage, largest_node_cpu, now)
         is_new = not own.resources and own.data_problem and Trait.NEW_WORKLOAD in own.data_problem.reason.traits
-        containers[name] = _borrowed_stats(own, workload, name, all_usage, snapshot, now) if is_new else own
+        others = stand_ins.get(name, ()) if is_new else ()
+        containers[name] = _borrowed_stats(own, workload, name, others, all_usage, largest_node_cpu, now)
 
     by_node = {}
     for pod in workload.pods if workload.is_per_node else ():
         if pod.node and pod.node in usage.by_node:
             one_pod, local = replace(workload, pods=(pod,)), replace(usage, containers=usage.by_node[pod.node])
-            found = {name: _container_stats(one_pod, name, local, snapshot, now) for name in containers}
+            found = {name: _container_stats(one_pod, name, local, largest_node_cpu, now) for name in containers}
             # A node with too little history uses that of the whole DaemonSet. Status remembers peaks only for the
             # whole DaemonSet, so a fitted limit covers the busiest node's peak everywhere.
             by_node[pod.node] = {
@@ -48,11 +52,11 @@ def workload_stats(
 
 
 def _container_stats(
-    workload: Workload, container: str, usage: WorkloadUsage, snapshot: Snapshot, now: float
+    workload: Workload, container: str, usage: WorkloadUsage, largest_node_cpu: int | None, now: float
 ) -> UsageStats:
     spec, policies = workload.spec, workload.spec.policies_for(container)
     measured = usage.containers.get(container, ContainerUsage({}))
-    samples, data_problem, is_usable = check_data(workload, container, usage, snapshot.largest_node_cpu, now)
+    samples, data_problem, is_usable = check_data(workload, container, usage, largest_node_cpu, now)
     if not is_usable:
         return UsageStats(data_problem=data_problem)
 
@@ -67,7 +71,7 @@ def _container_stats(
     # Adaptive follows the last hours, and those say nothing about the next run of a Job.
     is_adaptive = spec.strategy is Strategy.ADAPTIVE and not is_batch
     starts = [round(cores * CORE) for time, cores in measured.starts.items() if time >= spec.ignore_before]
-    plausible_starts = [cpu for cpu in starts if cpu <= (snapshot.largest_node_cpu or cpu)]
+    plausible_starts = [cpu for cpu in starts if cpu <= (largest_node_cpu or cpu)]
     earlier_peaks = workload.stored.peaks.get(container)
     return UsageStats(
         resources={r: resource_stats(samples[r], r, policies[r], is_adaptive=is_adaptive) for r in Resource},
@@ -92,8 +96,9 @@ def _borrowed_stats(
     own: UsageStats,
     workload: Workload,
     container: str,
+    stand_ins: Iterable[tuple[Ref, str]],
     all_usage: Mapping[Ref, WorkloadUsage],
-    snapshot: Snapshot,
+    largest_node_cpu: int | None,
     now: float,
 ) -> UsageStats:
     """Use the highest usage of other containers that run the same image.
@@ -101,10 +106,12 @@ def _borrowed_stats(
     The container keeps its `data_problem`, so no pod is shrunk or evicted because of another workload's usage.
     """
     found = {}
-    for other, name in containers_with_same_image(workload, container, snapshot):
+    for other, name in stand_ins:
         if measured := all_usage.get(other, WorkloadUsage()).containers.get(name):
             usage = WorkloadUsage({container: measured})
-            if resources := _container_stats(replace(workload, pods=()), container, usage, snapshot, now).resources:
+            if resources := _container_stats(
+                replace(workload, pods=()), container, usage, largest_node_cpu, now
+            ).resources:
                 found[other] = resources
     if not found:
         return own

@@ -1,0 +1,50 @@
+"""What the stages of one workload may read from the cluster.
+
+They are given nothing else, so their results hold for as long as these inputs are equal.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from verticalsizer.kube.autoscalers import HorizontalScaler
+from verticalsizer.kube.owner import CreateFailure, Owner
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.workload import Workload
+
+# By container: the containers of other workloads whose usage may stand in for its own.
+StandIns = Mapping[str, Sequence[tuple[Ref, str]]]
+
+
+class WorkloadObjects(NamedTuple):
+    """The objects of a namespace that concern one workload. Each field is a part of the `Snapshot`'s of that name."""
+
+    pods: list[Pod]
+    owners: dict[Ref, Owner]
+    horizontal_scalers: list[HorizontalScaler]
+    vertical_scalers: dict[Ref, str]
+    create_failures: dict[Ref, Sequence[CreateFailure]]
+
+    def added_to(self, shared: Snapshot) -> Snapshot:
+        """Return the namespace as it would be if this were its only workload."""
+        return replace(
+            shared,
+            pods=tuple(self.pods),
+            owners=self.owners,
+            horizontal_scalers=tuple(self.horizontal_scalers),
+            vertical_scalers=self.vertical_scalers,
+            create_failures=self.create_failures,
+        )
+
+
+class WorkloadInputs(NamedTuple):
+    workload: Workload  # As it was selected.
+    objects: WorkloadObjects
+    stand_ins: StandIns
+
+    @property
+    def usage_refs(self) -> list[Ref]:
+        """The workloads whose usage it reads."""
+        return [self.workload.key.ref, *(ref for others in self.stand_ins.values() for ref, _ in others)]
