@@ -4,6 +4,7 @@ An admission policy that we cannot see may forbid a size. The webhook notices th
 next attempt unchanged, and annotates that pod. This guard turns the annotation into stored state.
 """
 
+import math
 from collections.abc import Iterable
 
 from pydantic import Field
@@ -15,6 +16,7 @@ from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Side, Slot
 from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.constraint import Constraint, Effect
 from verticalsizer.model.finding import Finding, Problem
 from verticalsizer.model.recommendation import Recommendation
@@ -43,9 +45,13 @@ class CreationRefusedGuard(Guard):
 
     def observe(self, workload: Workload, context: GuardContext) -> Workload:
         refusal, template = workload.state(RefusalState).refused, workload.newest.template
-        for pod in (*workload.finished, *workload.pods):
-            if pod.follows_a_refusal(context.snapshot.taken_at) and pod.template == template:
-                refusal = _refusal_before(pod, refusal, workload, context.snapshot)
+        pods, snapshot = (*workload.finished, *workload.pods), context.snapshot
+        annotated = [pod for pod in pods if pod.follows_a_refusal(snapshot.taken_at) and pod.template == template]
+        admitted = _last_admitted_at_our_size(pods) if annotated else {}
+        for pod in annotated:
+            # If a pod at our size has appeared since, the attempt was only slow.
+            if admitted.get(pod.controller, -math.inf) < (pod.refused_at or 0):
+                refusal = _refusal_before(pod, refusal, workload, snapshot)
         if not refusal:
             return workload
         is_current = refusal.time >= workload.spec.ignore_before and (refusal.template == template or not workload.pods)
@@ -90,17 +96,13 @@ def _refusal_before(annotated: Pod, earlier: Refusal | None, workload: Workload,
     denials = [failure.message for failure in failures if failure.is_denial]
     # A built-in controller records each refusal as an event. If it has none, the attempt was lost in some other way.
     cannot_tell = not failures and annotated.controller not in snapshot.owners
-    if not annotated.refused_at or not (denials or cannot_tell) or _was_admitted_after_all(annotated, workload):
+    if not annotated.refused_at or not (denials or cannot_tell):
         return earlier
     message = next(iter(denials), earlier.message if earlier else "")[:_MAX_QUOTED_CHARACTERS]
     return Refusal(time=annotated.refused_at, message=message, template=annotated.template)
 
 
-def _was_admitted_after_all(annotated: Pod, workload: Workload) -> bool:
-    """Whether a pod at our size has appeared since. Then the attempt was only slow."""
-    return any(
-        pod.controller == annotated.controller
-        and pod.created >= (annotated.refused_at or 0)
-        and any(pod.is_ours(slot) and slot not in pod.changed for slot in pod.sizes)
-        for pod in (*workload.finished, *workload.pods)
-    )
+def _last_admitted_at_our_size(pods: Iterable[Pod]) -> dict[Ref | None, float]:
+    """Return when each controller last created a pod that the webhook had sized."""
+    sized = (pod for pod in pods if any(pod.is_ours(slot) and slot not in pod.changed for slot in pod.sizes))
+    return {pod.controller: pod.created for pod in sorted(sized, key=lambda pod: pod.created)}

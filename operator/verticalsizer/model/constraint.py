@@ -1,13 +1,13 @@
 """How a guard tells the recommender what a size must respect."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from verticalsizer.kube.sizes import Slot
 from verticalsizer.reasons import CapReason
 
 
-class Effect(Enum):
+class Effect(IntEnum):
     """What a constraint does to the request or limit that it names.
 
     A new pod starts from a target that meets the guards' constraints already. So for `new_pod_constraints` the effects

@@ -28,11 +28,10 @@ class Samples:
 
     def present(self, window: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return the times and values of the steps that have a sample, within the last `window` seconds."""
-        times = self.times
-        keep = ~np.isnan(self.values)
-        if window is not None:
-            keep &= times > self.end - window
-        return times[keep], self.values[keep].astype(np.float64)
+        values = self.values if window is None else self.values[window // -self.step :]
+        positions = np.flatnonzero(~np.isnan(values))
+        first_time = self.end - self.step * (len(values) - 1)
+        return first_time + self.step * positions, values[positions].astype(np.float64)
 
 
 @dataclass(frozen=True, slots=True)

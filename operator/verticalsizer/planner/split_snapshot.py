@@ -7,6 +7,7 @@ The stages of one workload see only these two parts, and both are compared befor
 from collections import defaultdict
 from dataclasses import replace
 
+from verticalsizer.kube.resource_quota import Quota
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.workload_inputs import WorkloadObjects
@@ -16,15 +17,19 @@ def shared_part(snapshot: Snapshot) -> Snapshot:
     """What a quota has used changes with every pod, and is for the allocate stage. It is left out here."""
     return Snapshot(
         snapshot.namespace,
-        quotas=tuple(replace(quota, used=0) for quota in snapshot.quotas),
+        quotas=tuple(_with_used(quota, 0) for quota in snapshot.quotas),
         # Of a count of pods it only matters whether it is full, since no pod can then change into its QoS class.
-        pod_counts=tuple(replace(each, used=each.hard) for each in snapshot.pod_counts if each.used >= each.hard),
+        pod_counts=tuple(_with_used(each, each.hard) for each in snapshot.pod_counts if each.used >= each.hard),
         limit_rules=snapshot.limit_rules,
         nodes=snapshot.nodes,
         taken_at=snapshot.taken_at,
         webhook_serving=snapshot.webhook_serving,
         lowers_memory_limits=snapshot.lowers_memory_limits,
     )
+
+
+def _with_used(quota: Quota, used: int) -> Quota:
+    return Quota(quota.name, quota.key, quota.hard, used, quota.scopes)
 
 
 def without_nodes_and_time(shared: Snapshot) -> Snapshot:

@@ -27,16 +27,15 @@ class RequestAndLimit(NamedTuple):
     limit: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
 class ResourceConstraints:
     """The guards' constraints on one resource of one container, by their effect."""
 
-    def __init__(self, constraints: Iterable[Constraint] = ()) -> None:
-        self._by_effect: dict[Effect, list[Constraint]] = {}
-        for constraint in constraints:
-            self._by_effect.setdefault(constraint.effect, []).append(constraint)
+    _by_effect: Mapping[Effect, Sequence[Constraint]]
 
     def all(self, effect: Effect, side: Side | None = None) -> list[Bound]:
-        return [each.bound for each in self._by_effect.get(effect, ()) if side in (None, each.slot.side)]
+        found = self._by_effect.get(effect)
+        return [each.bound for each in found if side in (None, each.slot.side)] if found else []
 
     def first(self, effect: Effect, side: Side | None = None) -> Bound | None:
         """Return the one from the earliest guard."""
@@ -60,8 +59,13 @@ class ResourceConstraints:
         return has_floor or self.has(Effect.MINIMUM) or self.has(Effect.RESCUE)
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResourceInputs:
+    """They are equal for a new pod and for the running ones, unless something limits what a resize can do.
+
+    They are never changed. The class is not frozen only because that makes it several times slower to create.
+    """
+
     request_slot: Slot
     policy: ResourcePolicy
     stats: UsageStats
@@ -73,7 +77,8 @@ class ResourceInputs:
     lowers_limit: bool  # The sizer asks for a limit that follows usage, even below the template's.
     limit_rules: Sequence[LimitRule]  # The LimitRange rules on this resource of a container.
     limit_required_by: Bound | None  # The ResourceQuota or LimitRange that requires a limit.
-    in_place: bool  # The size is for running pods, not for a new one.
+    has_limit: bool  # The container is to have a limit.
+    adds_limit_in_place: bool  # A resize is to give a running container its first limit.
     is_limit_frozen: bool  # The API server refuses to lower or add this limit in place.
     fills_node: bool
     no_shrink: Bound | None  # Why nothing may be lowered, if that is so.
@@ -94,6 +99,10 @@ class ResourceInputs:
     @property
     def peak(self) -> int:
         return self.stats.resources[self.resource].peak
+
+    @cached_property
+    def padded_peak(self) -> int:
+        return self.padded(self.peak)
 
     def padded(self, amount: int) -> int:
         return padded(amount, self.resource, self.policy.padding_percent)
@@ -150,9 +159,9 @@ def resource_inputs(
     in_place: bool,
 ) -> Iterator[ResourceInputs]:
     """Yield the inputs for each managed resource of each long-running container. The webhook calls this too."""
-    by_resource: dict[Slot, list[Constraint]] = defaultdict(list)
+    by_resource: dict[Slot, dict[Effect, list[Constraint]]] = defaultdict(dict)
     for constraint in constraints:
-        by_resource[constraint.slot.request].append(constraint)
+        by_resource[constraint.slot.request].setdefault(constraint.effect, []).append(constraint)
 
     for container in pod.long_running:
         for resource, policy in spec.managed(container.name).items():
@@ -160,15 +169,19 @@ def resource_inputs(
             # Under Keep, a limit that we never changed does not go back to the template's.
             is_left_alone = policy.limit_policy is LimitPolicy.KEEP and not pod.is_ours(limit)
             own_stats, own_constraints = stats.get(container.name, NO_USAGE), ResourceConstraints(by_resource[request])
+            # A limit of 0 means no limit, and a new pod can do without it.
+            present = RequestAndLimit(
+                current.get(request), current.get(limit) if in_place else current.get(limit) or None
+            )
+            required_by, has_one = _limit_required_by(pod, qos, resource, snapshot), present.limit is not None
+            must_have_limit = qos is QosClass.GUARANTEED or bool(required_by) or (in_place and has_one)
+            has_limit = must_have_limit or _wants_limit(policy, own_constraints, has_one=has_one)
             yield ResourceInputs(
                 request_slot=request,
                 policy=policy,
                 stats=own_stats,
                 constraints=own_constraints,
-                # A limit of 0 means no limit, and a new pod can do without it.
-                current=RequestAndLimit(
-                    current.get(request), current.get(limit) if in_place else current.get(limit) or None
-                ),
+                current=present,
                 template=RequestAndLimit(
                     pod.template.get(request), None if is_left_alone else pod.template.get(limit) or None
                 ),
@@ -176,8 +189,9 @@ def resource_inputs(
                 whole_cores=needs_whole_cores(policy, pod, limit, qos),
                 lowers_limit=spec.lowers_limit(policy, qos),
                 limit_rules=[rule for rule in snapshot.limit_rules if rule.resource is resource and not rule.per_pod],
-                limit_required_by=_limit_required_by(pod, qos, resource, snapshot),
-                in_place=in_place,
+                limit_required_by=required_by,
+                has_limit=has_limit,
+                adds_limit_in_place=in_place and has_limit and not present.limit,
                 is_limit_frozen=in_place and not can_lower_in_place(pod, limit, snapshot),
                 fills_node=spec.fill_node is not None,
                 no_shrink=_why_no_shrink(policy, own_stats, own_constraints),
@@ -189,6 +203,13 @@ def needs_whole_cores(policy: ResourcePolicy, pod: Pod, slot: Slot, qos: QosClas
     has_whole_cores = slot.resource is Resource.CPU and pod.template.get(slot.limit, 0) % CORE == 0
     is_pinned = has_whole_cores and qos is QosClass.GUARANTEED and qos_class(pod, pod.template) is QosClass.GUARANTEED
     return policy.rounds_to_cores or is_pinned
+
+
+def _wants_limit(policy: ResourcePolicy, constraints: ResourceConstraints, *, has_one: bool) -> bool:
+    """Where nothing requires a limit, only `Ratio` adds one."""
+    if constraints.has(Effect.NO_ADDED_LIMIT):
+        return False
+    return policy.limit_policy is LimitPolicy.RATIO or (has_one and policy.limit_policy is not LimitPolicy.REMOVE)
 
 
 def _why_no_shrink(policy: ResourcePolicy, stats: UsageStats, constraints: ResourceConstraints) -> Bound | None:

@@ -1,4 +1,4 @@
-"""The limit policy: whether a container gets a limit, what the limit should be, and how low it may safely go.
+"""The limit policy: what a container's limit should be, and how low it may safely go.
 
 The planner uses it for targets, and the webhook for a pod whose template may be newer than its target.
 """
@@ -18,16 +18,6 @@ from verticalsizer.recommender.inputs import RequestAndLimit, ResourceInputs
 _SMALLEST_CPU_LIMIT = 100  # Millicores.
 
 
-def has_limit(inputs: ResourceInputs) -> bool:
-    """We add a limit only if the QoS class, `Ratio`, a ResourceQuota or a LimitRange calls for one."""
-    policy, has_one = inputs.policy.limit_policy, inputs.current.limit is not None
-    if inputs.is_guaranteed or inputs.limit_required_by or (inputs.in_place and has_one):
-        return True
-    if inputs.constraints.has(Effect.NO_ADDED_LIMIT):
-        return False
-    return policy is LimitPolicy.RATIO or (has_one and policy is not LimitPolicy.REMOVE)
-
-
 def needed_limit(inputs: ResourceInputs, request: int) -> int:
     """Return the limit that usage and the policy call for, before the template's limit is taken into account."""
     if inputs.is_guaranteed and inputs.constraints.has(Effect.FIXED_REQUEST):
@@ -35,7 +25,7 @@ def needed_limit(inputs: ResourceInputs, request: int) -> int:
     if inputs.policy.limit_policy is LimitPolicy.RATIO and not inputs.is_guaranteed:
         return round_up(percent_of(request, inputs.policy.limit_percent or 100), inputs.resource.unit)
     is_fitted = inputs.lowers_limit or not inputs.template.limit
-    needed = max(request, _fitted_limit(inputs) if is_fitted else inputs.padded(inputs.peak))
+    needed = max(request, _fitted_limit(inputs) if is_fitted else inputs.padded_peak)
     return round_up(needed, inputs.unit) if inputs.is_guaranteed and inputs.whole_cores else needed
 
 
@@ -49,7 +39,7 @@ def limit_for_new_pod(
 ) -> int | None:
     """Return the limit of a pod that is being created, from the target and the needed limit in status."""
     own = inputs.current.limit
-    if not has_limit(inputs):
+    if not inputs.has_limit:
         return None
     if not own or inputs.keeps_limit:
         return own or target.limit
@@ -94,11 +84,11 @@ def usage_floor(inputs: ResourceInputs) -> Bound:
             floors.append(Bound(current, CapReason.THROTTLED))
     else:
         template, peak = inputs.template.limit, inputs.padded(_highest_memory_peak(inputs))
-        floors = [Bound(inputs.padded(inputs.peak), CapReason.PEAK), up_to(template, peak, CapReason.PEAK)]
+        floors = [Bound(inputs.padded_peak, CapReason.PEAK), up_to(template, peak, CapReason.PEAK)]
         floors += [up_to(template, peak + each.amount, each.reason) for each in constraints.all(Effect.LIMIT_RESERVES)]
         reserve = constraints.amount(Effect.LIMIT_RESERVES)
         floors += [up_to(template, each.amount + reserve, each.reason) for each in constraints.all(Effect.LIMIT_COVERS)]
-        if current or inputs.in_place:
+        if current or inputs.adds_limit_in_place:
             # The kubelet does not apply a limit below the present usage, and it counts page cache in that.
             live, with_cache = inputs.padded(stats.live_memory), inputs.padded(highest_peak(stats.peaks.with_cache))
             floors.append(up_to(current, max(live, min(with_cache, template or 0)), CapReason.LIVE_MEMORY))
@@ -148,7 +138,7 @@ def _within_max_allowed(inputs: ResourceInputs, limit: int) -> int:
 
 def _fitted_limit(inputs: ResourceInputs) -> int:
     """Return the highest peak plus headroom. It passes the template's limit only if the peak plus padding does."""
-    padded_peak, template = inputs.padded(inputs.peak), inputs.template.limit
+    padded_peak, template = inputs.padded_peak, inputs.template.limit
     if not isinstance(inputs.policy, MemoryPolicy):
         return padded_peak
     fitted = round_up(percent_of(_highest_memory_peak(inputs), 100 + inputs.policy.headroom_percent), MI)

@@ -1,7 +1,7 @@
 """Recommends two sizes for a pod set: one for a new pod, and one that a resize of the running pods can reach."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from verticalsizer.api.spec_enums import Mode
 from verticalsizer.kube.pod import QosClass
@@ -23,10 +23,10 @@ from verticalsizer.model.usage_stats import UsageStats
 from verticalsizer.model.workload import PodSet, Workload
 from verticalsizer.reasons import CapReason, Cause, Reason
 from verticalsizer.recommender.dead_band import apply_dead_band, is_within_dead_band
-from verticalsizer.recommender.inputs import resource_inputs
+from verticalsizer.recommender.inputs import ResourceInputs, resource_inputs
 from verticalsizer.recommender.pod_bounds import within_pod_bounds
 from verticalsizer.recommender.qos_class import preserve_qos, sized_for_creation, why_class_is_unreachable
-from verticalsizer.recommender.resolver import resolve
+from verticalsizer.recommender.resolver import Resolution, resolve
 from verticalsizer.recommender.under_quota import reserving_for_replacement, with_growth_first
 
 _INITIAL_ONLY = Cause(
@@ -44,6 +44,8 @@ class Recommender:
     stats: Mapping[str, UsageStats]
     constraints: Sequence[Constraint]
     snapshot: Snapshot
+    # The latest resolution of each resource. The one for a new pod usually serves for the running pods too.
+    _resolved: dict[Slot, tuple[ResourceInputs, Resolution]] = field(default_factory=dict)
 
     def recommend(self, advice_only: Cause | None) -> RecommendationPair:
         """`advice_only` is why the workload's pods are left alone, if they are."""
@@ -124,7 +126,7 @@ class Recommender:
             spec, pod, self.pod_set.current, self.stats, self.constraints, qos, self.snapshot, in_place=in_place
         )
         for inputs in all_inputs:
-            request, resolution = inputs.request_slot, resolve(inputs)
+            request, resolution = inputs.request_slot, self._resolve(inputs)
             slots = (request, request.limit)
             need |= {slot: amount for slot, amount in zip(slots, resolution.need, strict=True) if amount is not None}
             if inputs.constraints.raises_without_usage:
@@ -143,6 +145,12 @@ class Recommender:
         may_fill = spec.resizes and not any(each.data_problem for each in self.stats.values())
         bounds = SizeBounds(pod, qos, ranges, need, spec.fill_node.step_percent if spec.fill_node and may_fill else 0)
         return Recommendation(bounds, sizes, sizes, caps, frozenset(raised))
+
+    def _resolve(self, inputs: ResourceInputs) -> Resolution:
+        latest = self._resolved.get(inputs.request_slot)
+        if not latest or latest[0] != inputs:
+            latest = self._resolved[inputs.request_slot] = inputs, resolve(inputs)
+        return latest[1]
 
     def _why_never_resized(self) -> Cause | None:
         if self.workload.spec.mode is Mode.INITIAL:

@@ -13,7 +13,6 @@ from verticalsizer.model.usage_stats import padded
 from verticalsizer.reasons import CapReason
 from verticalsizer.recommender.inputs import RequestAndLimit, ResourceInputs
 from verticalsizer.recommender.limit_policy import (
-    has_limit,
     headroom_floor,
     in_whole_units,
     kept_limit,
@@ -75,7 +74,7 @@ def _with_usage(inputs: ResourceInputs, caps: list[tuple[Slot, Bound]]) -> _Resu
     need = padded(stats.unpadded_need, inputs.resource, padding)
     request, lowest_request = _request(inputs, need, caps)
 
-    wanted = needed_limit(inputs, request.amount) if has_limit(inputs) else None
+    wanted = needed_limit(inputs, request.amount) if inputs.has_limit else None
     if wanted is not None and inputs.is_limit_frozen and inputs.current.limit is None:
         caps.append((limit_slot, Bound(wanted, CapReason.KUBERNETES_VERSION)))
         wanted = None
@@ -109,10 +108,10 @@ def _request(inputs: ResourceInputs, need: int, caps: list[tuple[Slot, Bound]]) 
     request = _Value(inputs.request_slot, need, caps)
     if fixed := inputs.constraints.first(Effect.FIXED_REQUEST):
         request.set_by(fixed)
-    if inputs.template.limit and has_limit(inputs):
+    if inputs.template.limit and inputs.has_limit:
         # A request above the limit would take the limit along, and only a peak may raise that.
         held = (inputs.current.request or 0) if fixed else 0
-        request.at_most(Bound(max(inputs.template.limit, inputs.padded(inputs.peak), held), CapReason.TEMPLATE_LIMIT))
+        request.at_most(Bound(max(inputs.template.limit, inputs.padded_peak, held), CapReason.TEMPLATE_LIMIT))
     request.at_least(Bound(round_up(request.amount, CORE if inputs.whole_cores else 1), CapReason.WHOLE_CORES), low)
     request.at_most(*highs)
 

@@ -15,8 +15,16 @@ from verticalsizer.reasons import Cause, Reason
 _MAX_IMPLAUSIBLE_SHARE = 0.05
 
 
+class Coverage(NamedTuple):
+    """How much history one series of samples is."""
+
+    last_time: int
+    length: int  # In seconds.
+
+
 class CheckedData(NamedTuple):
     samples: dict[Resource, Samples]
+    coverage: Mapping[Resource, Coverage]  # Of the resources that have a sample.
     problem: Cause | None
     is_usable: bool  # If it is usable but has a problem, the container may grow but not shrink.
 
@@ -27,7 +35,7 @@ def check_data(
     subject = f"{workload.ref} container {container}"
     if usage.loading:
         still_loading = Cause(Reason.INSUFFICIENT_HISTORY, f"The history of {subject} is still being read.")
-        return CheckedData({}, still_loading, is_usable=False)
+        return CheckedData({}, {}, still_loading, is_usable=False)
 
     samples = counted_samples(usage.containers.get(container, ContainerUsage({})), workload.spec.ignore_before)
     problem = _why_incomplete(subject, workload, usage, samples, now)
@@ -40,11 +48,12 @@ def check_data(
                 f"{subject} has many CPU rates above {cores} cores, the largest node",
                 "Check how its kubelet is scraped.",
             )
-    if too_little := _why_too_little(subject, workload, container, samples, now):
+    coverage = {r: found for r, series in samples.items() if (found := _coverage(series, r, workload.is_batch))}
+    if too_little := _why_too_little(subject, workload, container, samples, coverage, now):
         # Samples that were left out explain a short history. One replica without samples does not.
         explains_it = problem and problem.reason is not Reason.REPLICA_NOT_MEASURED
-        return CheckedData(samples, problem if explains_it else too_little, is_usable=False)
-    return CheckedData(samples, problem, is_usable=True)
+        return CheckedData(samples, coverage, problem if explains_it else too_little, is_usable=False)
+    return CheckedData(samples, coverage, problem, is_usable=True)
 
 
 def counted_samples(measured: ContainerUsage, ignore_before: float) -> dict[Resource, Samples]:
@@ -61,18 +70,18 @@ def counted_samples(measured: ContainerUsage, ignore_before: float) -> dict[Reso
     return counted
 
 
-def history_length(samples: Samples, resource: Resource, is_batch: bool) -> int:
-    """Return how many seconds of history the samples count as.
-
-    That is the time that they span, if they cover at least half of it. A Job's samples need only span the time.
-    """
+def _coverage(samples: Samples, resource: Resource, is_batch: bool) -> Coverage | None:
+    """Samples count as the time that they span, if they cover at least half of it. A Job's need only span the time."""
     times, step = samples.present()[0], samples.step
+    if not len(times):
+        return None
     # Memory counts by the hour, and may have been read that way.
     grain = max(step, HOUR) if resource is Resource.MEMORY else step
     # A rate needs two scrapes and a step must end before it has a sample, so both ends of the history are missing.
     span = int(times[-1] - times[0]) + 2 * step + grain
-    covered_grains = int((np.diff(times // grain) > 0).sum()) + 1
-    return span if is_batch else min(span, 2 * (covered_grains + 2) * grain)
+    grains = times // grain
+    covered_grains = int(np.count_nonzero(grains[1:] != grains[:-1])) + 1
+    return Coverage(int(times[-1]), span if is_batch else min(span, 2 * (covered_grains + 2) * grain))
 
 
 def _stale_after(step: int) -> int:
@@ -83,36 +92,43 @@ def _stale_after(step: int) -> int:
 def _without_impossible_rates(samples: Samples, largest_node_cpu: int) -> tuple[Samples, bool]:
     """Drop CPU rates that no node could deliver, and say whether there were too many of them."""
     impossible = samples.values > largest_node_cpu / CORE
+    if not impossible.any():
+        return samples, False
     kept = Samples(samples.end, samples.step, np.where(impossible, np.float32("nan"), samples.values))
     return kept, bool(impossible.sum() > _MAX_IMPLAUSIBLE_SHARE * np.count_nonzero(~np.isnan(samples.values)))
 
 
 def _why_too_little(
-    subject: str, workload: Workload, container: str, samples: Mapping[Resource, Samples], now: float
+    subject: str,
+    workload: Workload,
+    container: str,
+    samples: Mapping[Resource, Samples],
+    coverage: Mapping[Resource, Coverage],
+    now: float,
 ) -> Cause | None:
     spec = workload.spec
     for resource, policy in spec.policies_for(container).items():
-        times = samples[resource].present()[0] if resource in samples else np.empty(0, np.int64)
-        if not len(times) and resource in samples and spec.ignore_before:
+        if resource not in coverage and resource in samples and spec.ignore_before:
             problem = f"{subject} has no history since ignoreBefore"
             return Cause(Reason.INSUFFICIENT_HISTORY, problem, "Wait, or remove it.")
-        if not len(times):
+        if resource not in coverage:
             return Cause(
                 Reason.NO_METRICS,
                 f"Prometheus has no {resource} series for {subject}",
                 "Unless it is new, check that the kubelets' /metrics/cadvisor is scraped, with the labels namespace, "
                 "pod and container, and passes any --prometheus-matcher.",
             )
+        last_time, length = coverage[resource]
         stale_before = now - _stale_after(samples[resource].step)
         # A batch workload has no samples between its runs, so we expect them only of a pod that has run for a while.
         expects_samples = workload.pods_running_since(stale_before if workload.is_batch else now)
-        if times[-1] <= samples[resource].end - policy.window or (expects_samples and times[-1] < stale_before):
+        if last_time <= samples[resource].end - policy.window or (expects_samples and last_time < stale_before):
             return Cause(
                 Reason.STALE_HISTORY,
-                f"The last {resource} sample of {subject} is {format_duration(now - times[-1])} old",
+                f"The last {resource} sample of {subject} is {format_duration(now - last_time)} old",
                 "Check that its kubelet is scraped.",
             )
-        if (length := history_length(samples[resource], resource, workload.is_batch)) < spec.min_history:
+        if length < spec.min_history:
             return Cause(
                 Reason.INSUFFICIENT_HISTORY,
                 f"{subject} has {format_duration(length)} of history, and minHistory is "

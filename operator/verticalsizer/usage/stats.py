@@ -14,7 +14,7 @@ from verticalsizer.model.usage_stats import ResourceStats, UsageStats, WorkloadS
 from verticalsizer.model.workload import Workload
 from verticalsizer.model.workload_inputs import StandIns
 from verticalsizer.reasons import Trait
-from verticalsizer.usage.data_quality import check_data, history_length
+from verticalsizer.usage.data_quality import check_data
 from verticalsizer.usage.memory_peaks import updated_peaks
 from verticalsizer.usage.percentile import resource_stats
 
@@ -56,12 +56,12 @@ def _container_stats(
 ) -> UsageStats:
     spec, policies = workload.spec, workload.spec.policies_for(container)
     measured = usage.containers.get(container, ContainerUsage({}))
-    samples, data_problem, is_usable = check_data(workload, container, usage, largest_node_cpu, now)
+    samples, coverage, data_problem, is_usable = check_data(workload, container, usage, largest_node_cpu, now)
     if not is_usable:
         return UsageStats(data_problem=data_problem)
 
     is_batch = workload.is_batch
-    long_history = {r for r in Resource if history_length(samples[r], r, is_batch) >= min(WEEK, policies[r].window)}
+    long_history = {r for r in Resource if coverage[r].length >= min(WEEK, policies[r].window)}
     if is_batch and np.isnan(measured.samples[Resource.CPU].values).all():
         # Every run ended within its first minutes. Rates understate such short runs, and throttling is not read.
         long_history.discard(Resource.CPU)
