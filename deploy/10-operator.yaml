@@ -38,6 +38,10 @@ rules:
 - apiGroups: [verticalsizer.io]
   resources: [verticalsizers/status]
   verbs: [patch]
+# The workloads that do not fit in a status. Creating one as a dry run also shows whether the webhook is reached.
+- apiGroups: [verticalsizer.io]
+  resources: [verticalsizerslices]
+  verbs: [list, watch, create, update, delete]
 # The pods, and the rules that a resize must meet. A change to one causes a reconcile of its namespace.
 - apiGroups: [""]
   resources: [pods, limitranges]
@@ -59,7 +63,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [deployments]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch]
@@ -69,7 +73,7 @@ rules:
 # Other autoscalers, so that we fight none.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [autoscaling.k8s.io]
   resources: [verticalpodautoscalers]
   verbs: [list]
@@ -87,7 +91,7 @@ rules:
 # The largest size that a pod can have.
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list]
+  verbs: [list, watch]
 # Our own webhook's rules and certificate, and no other's.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
@@ -114,7 +118,7 @@ rules:
   resources: [clusterverticalsizers/status, verticalsizerreports/status]
   verbs: [patch]
 ---
-# Whoever may view a namespace may read its sizers and reports.
+# Whoever may view a namespace may read its sizers, reports and slices.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -122,7 +126,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - apiGroups: [verticalsizer.io]
-  resources: [verticalsizers, verticalsizerreports]
+  resources: [verticalsizers, verticalsizerreports, verticalsizerslices]
   verbs: [get, list, watch]
 ---
 # Whoever may edit a namespace's workloads, as its admins may, manages its sizers. Status stays the operator's.

@@ -42,12 +42,13 @@ def test_an_absurd_pod_and_a_damaged_status_stop_no_rescue_and_fail_no_probe(sta
 
 
 @pytest.fixture
-def listing_refused(stage):
-    """Make the API server's flow control answer 429 when the operator lists this namespace's pods."""
+def quota_reads_refused(stage):
+    """Make the API server's flow control answer 429 when the operator reads a quota of this namespace."""
     head = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": "no-seats"}}
     no_seats = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
     account = {"kind": "ServiceAccount", "serviceAccount": {"namespace": "verticalsizer", "name": "verticalsizer"}}
-    rule = {"verbs": ["list", "create"], "apiGroups": [""], "resources": ["pods"], "namespaces": [stage.namespace]}
+    rule = {"verbs": ["get", "list", "create"], "apiGroups": [""], "resources": ["resourcequotas"]}
+    rule["namespaces"] = [stage.namespace]
     subjects = [account, {"kind": "User", "user": {"name": "slow-client"}}]
     schema = {"priorityLevelConfiguration": {"name": "no-seats"}, "matchingPrecedence": 2}
     stage.apply(
@@ -55,7 +56,7 @@ def listing_refused(stage):
         head | {"kind": "FlowSchema", "spec": schema | {"rules": [{"subjects": subjects, "resourceRules": [rule]}]}},
     )
     api, lifted = stage.box.api, threading.Event()
-    pods, as_slow_client = f"{api.url}{stage.core}/pods", {"Impersonate-User": "slow-client"}
+    quotas, as_slow_client = f"{api.url}{stage.core}/resourcequotas", {"Impersonate-User": "slow-client"}
     stage.kubectl("create", "rolebinding", "slow-client", "--clusterrole=cluster-admin", "--user=slow-client")
 
     def slow_body():
@@ -66,7 +67,7 @@ def listing_refused(stage):
         # A priority level with no seats still serves one request at a time, so we keep it occupied.
         while not lifted.is_set():
             with contextlib.suppress(OSError):
-                api.session.post(pods, slow_body(), headers=as_slow_client | {"Content-Type": "application/json"})
+                api.session.post(quotas, slow_body(), headers=as_slow_client | {"Content-Type": "application/json"})
 
     def lift():
         stage.kubectl("delete", "flowschema,prioritylevelconfiguration", "no-seats", "--ignore-not-found")
@@ -74,15 +75,17 @@ def listing_refused(stage):
 
     wait_until("the flow schema", lambda: stage.kubectl("get", "flowschema/no-seats", "-o=jsonpath={.status.*}").stdout)
     threading.Thread(target=keep_the_seat, daemon=True).start()
-    wait_until("flow control", lambda: api.session.get(pods, headers=as_slow_client).status_code == 429)
+    wait_until("flow control", lambda: api.session.get(quotas, headers=as_slow_client).status_code == 429)
     yield lift
     lift()
 
 
-def test_a_reconcile_that_met_a_429_is_queued_again(stage, listing_refused):
+def test_no_quota_is_taken_until_it_is_confirmed_and_a_429_is_tried_again(stage, quota_reads_refused):
+    stage.apply(m.quota("cpu", {"requests.cpu": "10"}))
     stage.start(m.deployment("web", SMALL, **ON_LARGE_NODE), 200, 87)
     stage.operate(m.sizer(), flags=["--interval=1h"])
     stage.await_status(Ready="False ClusterError")
-    stage.assert_quiet(seconds=6)  # By now, the reconcile that this status write triggered has failed too.
-    listing_refused()
+    stage.assert_quiet(seconds=3)
+    assert stage.cpu() == ["58m"]
+    quota_reads_refused()
     stage.await_sized()

@@ -78,3 +78,16 @@ def test_the_replica_on_standby_sizes_new_pods(stage, replica):
     wait_until("a sized pod", lambda: new_size() == ("230m", "115Mi"))
     assert stage.box.api.get(WEBHOOKS.path(None, "verticalsizer"))["webhooks"][0]["clientConfig"]["url"].startswith(url)
     assert "leading" not in standby.log.read_text()
+
+
+def test_a_new_replica_takes_over_the_registered_secret(stage, replica):
+    def address():
+        url = stage.box.api.get(WEBHOOKS.path(None, "verticalsizer"))["webhooks"][0]["clientConfig"]["url"]
+        return url.rsplit("/", 2)[:2]
+
+    first = stage.operate(webhook=True)
+    _, secret = address()
+    first.stop(signal.SIGKILL)
+    replica(f"--webhook-url={(url := f'https://127.0.0.1:{free_port()}')}")
+    wait_until("the new leader's address", lambda: address()[0] == url)
+    assert address()[1] == secret

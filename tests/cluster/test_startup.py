@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sandbox import free_port
+from sandbox import free_port, wait_until
 from tests.support import manifests as m
 from tests.support.stage import COMMAND, ROOT
 from verticalsizer.client import permissions
@@ -43,14 +43,22 @@ def test_a_missing_permission_is_one_line(box):
     assert "patch pods/resize" in failure_with(box.kubeconfig_for("default", "default"))
 
 
-def test_a_missing_crd_is_one_line(box, operators):
-    operators.stop()
-    box.kubectl("delete", "-f", ROOT / "crds")
+def test_a_missing_crd_is_one_line_at_the_start_and_while_running(stage):
+    stage.start(m.deployment("web", m.container("app", "50m", "115Mi")), 200, 100)
+    stage.operate(m.sizer())
+    stage.await_sized()
+    logged = len(stage.operators.log())
+    stage.kubectl("delete", "-f", ROOT / "crds/verticalsizers.yaml")
     try:
-        assert "CRD is not installed" in failure_with(operators.kubeconfig)
+        wait_until("the operator to notice", lambda: "CRD" in stage.operators.log()[logged:])
+        assert "CRD is not installed" in failure_with(stage.operators.kubeconfig)
     finally:
-        box.kubectl("apply", "-f", ROOT / "crds")
-        box.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
+        stage.kubectl("apply", "-f", ROOT / "crds")
+        stage.kubectl("wait", "--for=condition=Established", "-f", ROOT / "crds")
+    (line,) = stage.operators.log()[logged:].splitlines()
+    assert line.endswith("the verticalsizers CRD is not installed. Run: kubectl apply -f crds/")
+    stage.apply(m.sizer(cpu={"paddingPercent": 100}))
+    wait_until("the same process to go on", lambda: stage.cpu() == ["400m"])
 
 
 ROLES = {

@@ -1,13 +1,16 @@
 """Tests sizing pods at creation, through the real API server."""
 
+import base64
 import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from sandbox import wait_until
+from sandbox.network import direct_session
 from tests.support import manifests as m
 from tests.support.meddler import injecting, meddling
 from tests.support.stage import ON_LARGE_NODE
@@ -105,14 +108,44 @@ def test_it_fails_open_and_sees_neither_kube_system_nor_its_own_namespace(stage,
     assert "webhooks" not in stage.box.api.get(WEBHOOKS.path(None, "verticalsizer"))
 
 
-@pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL], ids=lambda fault: fault.name)
-def test_with_the_operator_hung_or_dead_pods_are_created_as_their_template_says(stage, next_pod, fault):
-    process = await_sizing(stage, next_pod)
-    os.kill(process.pid, fault)
+def webhook_pid(operator):
+    children = Path(f"/proc/{operator.pid}/task").glob("*/children")
+    return next((int(pid) for each in children for pid in each.read_text().split()), None)
+
+
+def test_with_the_webhook_hung_pods_are_created_as_their_template_says(stage, next_pod):
+    os.kill(pid := webhook_pid(await_sizing(stage, next_pod)), signal.SIGSTOP)
     try:
         assert size_in(stage.create_pod(next_pod, timeout="5s")) == TEMPLATE
     finally:
-        process.stop(signal.SIGKILL)
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_a_stalled_planner_delays_no_admission_and_a_dead_one_takes_the_webhook_along(stage, next_pod):
+    process = await_sizing(stage, next_pod)
+    os.kill(process.pid, signal.SIGSTOP)
+    try:
+        assert size_in(stage.create_pod(next_pod, dryRun="All")) == SIZED
+    finally:
+        os.kill(process.pid, signal.SIGKILL)
+    wait_until("pods at their template's size", lambda: size_in(stage.create_pod(next_pod, dryRun="All")) == TEMPLATE)
+
+
+def test_only_a_caller_who_has_read_the_registration_gets_an_answer(stage, next_pod, tmp_path):
+    await_sizing(stage, next_pod)
+    registered = stage.box.api.get(WEBHOOKS.path(None, "verticalsizer"))["webhooks"][0]["clientConfig"]
+    (authority := tmp_path / "ca.pem").write_bytes(base64.b64decode(registered["caBundle"]))
+    base, secret, _ = registered["url"].rsplit("/", 2)
+    review = {"request": {"uid": "1", "namespace": stage.namespace, "object": next_pod, "dryRun": True}}
+
+    with direct_session() as session:
+        paths = ("pods", f"{'0' * len(secret)}/pods", f"{secret[:-1]}/pods", "%C3%A9/pods", f"{secret}/pods")
+        *others, own = (session.post(f"{base}/{path}", json=review, verify=authority, timeout=10) for path in paths)
+        malformed = session.post(registered["url"], data="[", verify=authority, timeout=10)
+
+    assert [each.status_code for each in (*others, malformed)] == [404, 404, 404, 404, 400]
+    assert b"230m" in base64.b64decode(own.json()["response"]["patch"])
+    assert secret not in stage.operators.log()
 
 
 def test_a_renewal_under_a_stream_of_pods_fails_none(stage, next_pod):

@@ -6,7 +6,8 @@ from tests.support import manifests
 from tests.support.status import Status
 from tests.support.usage import STEP, flat_usage
 from verticalsizer.api.sizer import Sizer
-from verticalsizer.client.snapshot_reader import with_quotas
+from verticalsizer.client.namespace_records import with_quotas
+from verticalsizer.client.records import QuotaRecord
 from verticalsizer.guards.canary import CanaryState
 from verticalsizer.kube.autoscalers import HorizontalScaler, active_vertical_scaler
 from verticalsizer.kube.container_state import ContainerState, Run
@@ -167,7 +168,7 @@ class World:
             taken_at=self.now,
             **self.fields,
         )
-        return with_quotas(snapshot, self.of_kind("ResourceQuota"))
+        return with_quotas(snapshot, map(QuotaRecord.parse, self.of_kind("ResourceQuota")))
 
     # What `reconcile` calls.
 

@@ -236,7 +236,7 @@ def test_pods_admitted_a_moment_ago_count_once(shown, seconds, room):
         recent.record("shop", pod, 0, Ledger.from_status([empty]), cost([empty], pod, pod.sizes), 0)
     assert list(
         recent.estimated_headroom(
-            "shop", Ledger.from_status([Quota("q", "cpu", 1000, shown)]), seconds
+            "shop", Ledger.from_status([Quota("q", "cpu", 1000, shown)]), seconds, seconds
         ).headroom.values()
     ) == [room]
 
@@ -250,7 +250,8 @@ def test_a_pod_seen_to_exist_is_left_to_the_quotas_own_count():
     recent.record("shop", pod, 0, Ledger.from_status([quota]), cost([quota], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
     assert [
-        recent.estimated_headroom("shop", Ledger.from_status([quota]), read_at).headroom[quota] for read_at in (0.5, 2)
+        recent.estimated_headroom("shop", Ledger.from_status([quota]), 2, read_at).headroom[quota]
+        for read_at in (0.5, 2)
     ] == [
         700,
         1000,
@@ -263,4 +264,4 @@ def test_of_two_pods_that_saw_the_same_room_both_count_when_only_one_exists():
     for _ in range(2):
         recent.record("shop", pod, 0, Ledger.from_status([empty]), cost([empty], pod, pod.sizes), 0)
     recent.note_created("shop", pod, 1)
-    assert recent.estimated_headroom("shop", Ledger.from_status([with_one]), 2).headroom[with_one] == 400
+    assert recent.estimated_headroom("shop", Ledger.from_status([with_one]), 2, 2).headroom[with_one] == 400

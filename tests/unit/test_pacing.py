@@ -1,6 +1,5 @@
-"""Tests back-off, the work queue and the rolling usage window."""
+"""Tests back-off and the rolling usage window."""
 
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 from tests.support import manifests as m
 from verticalsizer.api.sizer import Sizer
-from verticalsizer.controller.work_queue import WorkQueue
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.model.timing import Timing
@@ -44,31 +42,6 @@ def test_an_edit_of_the_sizer_ends_the_wait():
     assert not attempts(REFUSED, 100)[0].waiting([POD], [replace(SIZER, generation=2)], 100)
 
 
-def test_a_slow_or_failing_namespace_delays_no_other_and_its_requests_merge():
-    seen, started, release, finished = [], threading.Event(), threading.Event(), threading.Semaphore(0)
-
-    def work(namespace):
-        seen.append(namespace)
-        if namespace == "slow":
-            started.set()
-            release.wait()
-        finished.release()
-        if namespace == "broken":
-            raise RuntimeError
-
-    queue = WorkQueue(work, workers=2, rest=0)
-    queue.start()
-    queue.request("slow")
-    assert started.wait(10)
-    for namespace in ("slow", "slow", "broken", "fine"):
-        queue.request(namespace)
-    assert all(finished.acquire(timeout=10) for _ in range(2))
-    release.set()
-    assert all(finished.acquire(timeout=10) for _ in range(2))
-    queue.stop(10)
-    assert seen == ["slow", "broken", "fine", "slow"]
-
-
 def test_the_window_keeps_the_busiest_replica_and_rolls_forward():
     track = UsageWindow(lookback=40, step=10, end=100, start_span=0)
     track.add(Resource.CPU, Source("a", "app"), Series({}, np.array([60, 70, 80, 90]), np.array([9, 1, 2, 3])), 0)
@@ -89,14 +62,3 @@ def test_a_run_is_forgotten_once_its_pod_is_gone_and_it_has_left_the_tail(is_pre
     track.forget_past_pods(lambda _: is_present, tail_from)
     track.add(Resource.CPU, source, Series({}, np.array([100]), np.array([5])), tail_from)
     assert track.usage(0).containers["app"].first_minutes == ({} if is_known else {100: 5})
-
-
-def test_urgent_requests_go_first_and_in_the_order_asked():
-    seen, finished = [], threading.Semaphore(0)
-    queue = WorkQueue(lambda namespace: (seen.append(namespace), finished.release()), workers=1, rest=0)
-    for namespace, urgent in (("calm", False), ("first", True), ("second", True), ("second", True), ("first", False)):
-        queue.request(namespace, urgent=urgent)
-    queue.start()
-    assert all(finished.acquire(timeout=10) for _ in range(3))
-    queue.stop(10)
-    assert seen == ["first", "second", "calm"]

@@ -20,6 +20,13 @@ def test_an_attempt_that_left_no_pod_is_overdue_but_not_within_a_burst():
     assert attempts.overdue_since(OWNER, "", 102) is None
 
 
+def test_a_large_burst_is_given_longer_for_its_first_pod():
+    attempts = CreationAttempts()
+    for _ in range(500):
+        attempts.note_sized(OWNER, "", 100)
+    assert [attempts.overdue_since(OWNER, "", now) for now in (105, 115)] == [None, 100]
+
+
 def test_the_same_name_again_is_a_retry_at_once():
     attempts = CreationAttempts()
     attempts.note_sized(OWNER, "web-0", 100)
