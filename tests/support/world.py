@@ -12,6 +12,7 @@ from verticalsizer.kube.autoscalers import HorizontalScaler, active_vertical_sca
 from verticalsizer.kube.container_state import ContainerState, Run
 from verticalsizer.kube.limit_range import LimitRule, with_defaults
 from verticalsizer.kube.node import Node, NodeLoad
+from verticalsizer.kube.node_clock import on_our_clock
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.qos import qos_class
@@ -55,7 +56,8 @@ class World:
         self.objects = {(body["kind"], body["metadata"]["name"]): body for body in (node(), *objects)}
         self.pods, self.samples, self.usage_fields, self.now = {}, {}, {}, NOW
         self.fields = {"webhook_serving": webhook}
-        self.node_loads, self.outage = {}, False
+        self.node_loads, self.outage, self.plan_cache = {}, False, None
+        self.clock_skew = 0  # How many seconds the nodes' clocks are ahead of ours.
         self.backoff, self.refusal, self.is_kubelet_prompt = PodBackoff(), None, True
         self.status_writes, self.sent, self.disruptions = 0, [], []  # Of the last reconcile.
         for (kind, name), body in self.objects.items():
@@ -212,10 +214,13 @@ class World:
             for ref in query.lookbacks
         }
 
+    def timing(self):
+        return Timing(self.now)
+
     def reconcile(self, kubelet=True, **options):
         """With `kubelet`, each resize is applied at once."""
         self.status_writes, self.sent, self.disruptions, self.is_kubelet_prompt = 0, [], [], kubelet
-        return reconcile(self.sizers(), self, self, lambda: Timing(self.now), self.backoff, **options)
+        return reconcile(self.sizers(), self, self, self.timing, self.backoff, plan_cache=self.plan_cache, **options)
 
     def reconcile_once(self, kubelet=True):
         """Reconciles, and returns the plan."""
@@ -256,9 +261,18 @@ class World:
 
     def crash(self, pod="web-0", container="app", *, exit_code=1, is_oom=False, ran_for=3600, is_down=False):
         restarts = self.wait(10).pods[pod].states.get(container, ContainerState()).restarts
-        run = Run(self.now - ran_for, self.now, exit_code)
-        state = ContainerState(restarts + 1, 0 if is_down else self.now, self.now if is_oom else None, run, not is_down)
-        return self.change(pod, states={container: state})
+        now = self.now + self.clock_skew
+        run = Run(now - ran_for, now, exit_code)
+        return self.report(
+            pod,
+            ContainerState(restarts + 1, 0 if is_down else now, now if is_oom else None, run, not is_down),
+            container,
+        )
+
+    def report(self, name, state, container="app"):
+        """The kubelet reports a container's state, and our watch delivers it."""
+        self.pods[name] = on_our_clock(replace(self.pods[name], states={container: state}), self.pods[name], self.now)
+        return self
 
     def status(self, name="sizer"):
         return Status(self.objects["VerticalSizer", name]["status"])

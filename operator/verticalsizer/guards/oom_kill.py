@@ -21,7 +21,7 @@ from verticalsizer.guards.limit_raise_record import (
     unexpired_raise,
     with_raises,
 )
-from verticalsizer.kube.container_state import SIGKILL_EXIT, Run
+from verticalsizer.kube.container_state import MAX_CLOCK_SKEW, SIGKILL_EXIT, Run
 from verticalsizer.kube.pod import Pod, Role
 from verticalsizer.kube.quantity import BYTE, MI, Resource, format_quantity, percent_of, round_up
 from verticalsizer.kube.sizes import Side, Slot
@@ -65,7 +65,8 @@ class OomKillGuard(Guard):
             if not (policy := workload.spec.managed(name).get(Resource.MEMORY)):
                 continue
             since = context.now - raise_lifetime(policy)
-            rescue = unexpired_raise(workload, name, CapReason.OOM_KILL, since) or _lost_rescue(workload, name, since)
+            rescue = unexpired_raise(workload, name, CapReason.OOM_KILL, since)
+            rescue = rescue or _lost_rescue(workload, name, since, context.now)
             rescue = _after_new_kills(workload, name, rescue, context.now)
             rescues.append(rescue and _unless_template_answers(rescue, workload, context))
             if name not in inits:
@@ -130,7 +131,9 @@ def _was_near_its_limit(pod: Pod, container: str, run: Run, usage: WorkloadUsage
     memory = usage.containers[container].samples.get(Resource.MEMORY) if container in usage.containers else None
     if not limit or not memory:
         return False
-    around = (memory.times > run.ended - _BEFORE_THE_KILL - memory.step) & (memory.times < run.ended + memory.step)
+    # Samples may carry the node's time or Prometheus's.
+    earliest = run.ended - pod.states[container].end_delay - _BEFORE_THE_KILL
+    around = (memory.times > earliest - memory.step) & (memory.times < run.ended + memory.step)
     return bool((memory.values[around] >= _NEAR_THE_LIMIT * limit / BYTE).any())
 
 
@@ -162,8 +165,7 @@ def _after_new_kills(workload: Workload, container: str, last: LimitRaise | None
         if (before := max(before_shrink, template)) > killed_at:
             limit = before  # We had lowered it, so it goes back in one step.
         else:
-            step = round_up(max(percent_of(killed_at, _RAISE_PERCENT), killed_at + _SMALLEST_RAISE), MI)
-            limit = min(step, highest_allowed_limit(policy, base))
+            limit = min(_one_step_above(killed_at), highest_allowed_limit(policy, base))
         limit = max(limit, last.limit if last else 0)
         # The container is known to use as much as the limit that killed it.
         request = min(killed_at, limit) if slot.side is Side.LIMIT else limit
@@ -180,12 +182,16 @@ def _after_new_kills(workload: Workload, container: str, last: LimitRaise | None
     return last
 
 
-def _lost_rescue(workload: Workload, container: str, since: float) -> LimitRaise | None:
+def _one_step_above(amount: int) -> int:
+    return round_up(max(percent_of(amount, _RAISE_PERCENT), amount + _SMALLEST_RAISE), MI)
+
+
+def _lost_rescue(workload: Workload, container: str, since: float, now: float) -> LimitRaise | None:
     """Read a rescue back from the pods if status has lost it, so that it is neither repeated nor undone."""
     last = None
     for kill in _kills_since(since, workload, container):
         time, pod, slot = kill
-        if kill.was_resized_since and pod.is_ours(slot):
+        if pod.is_ours(slot) and (kill.was_resized_since or _is_answered_despite_its_time(kill, workload, now)):
             size = max(pod.sizes[slot], last.limit if last else 0)
             last = LimitRaise(
                 container=container,
@@ -197,6 +203,23 @@ def _lost_rescue(workload: Workload, container: str, since: float) -> LimitRaise
                 nodes=nodes_affected(last, workload, pod),
             )
     return last
+
+
+def _is_answered_despite_its_time(kill: _Kill, workload: Workload, now: float) -> bool:
+    """On a node whose clock is ahead, a kill seems to come after the resize that answered it."""
+    time, pod, slot = kill
+    size, template, state = pod.sizes.get(slot, 0), pod.template.get(slot, 0), pod.states[slot.container]
+    is_in_status = size <= workload.stored.target.get(slot, 0)
+    if is_in_status or slot not in pod.changed or time - pod.changed[slot].time > MAX_CLOCK_SKEW:
+        return False
+    if time > now and not workload.stored.template:
+        return size >= template  # The kill's time is certainly wrong, and no status shows that the kill is new.
+
+    # Otherwise count instead: the size is the answer if it is one step up for each run that has ended.
+    steps, reached = 0, template
+    while reached < size:
+        steps, reached = steps + 1, _one_step_above(reached)
+    return reached == size and steps >= max(state.restarts + (0 if state.started else 1), 1)
 
 
 def _inherited_raise(workload: Workload, container: str, now: float) -> LimitRaise | None:

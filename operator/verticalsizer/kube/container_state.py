@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from verticalsizer.kube.sizes import Json
-from verticalsizer.kube.times import MINUTE, parse_time
+from verticalsizer.kube.times import HOUR, MINUTE, parse_time
 
 SIGKILL_EXIT = 137
 MAX_STARTUP_TIME = 15 * MINUTE  # A container that is not ready after this long no longer counts as starting.
+MAX_CLOCK_SKEW = HOUR  # How wrong a node's clock may be without costing or repeating a rescue.
 _RECENT = 5 * MINUTE
 _SHORT_RUN = 10 * MINUTE  # After a longer run than this, the kubelet resets its restart back-off.
 _NODE_RESTARTED = ("Unknown", "ContainerStatusUnknown")
@@ -32,6 +33,28 @@ class ContainerState(NamedTuple):
     oom_killed: float | None = None  # When it was OOM-killed, if that is how its last run ended.
     last_run: Run | None = None  # The last run that has ended, unless a restart of the node ended it.
     ready: bool = True
+    # The seconds that `node_clock.py` has added to `started`, and to the times of the last run.
+    start_delay: float = 0
+    end_delay: float = 0
+
+    @property
+    def ended(self) -> float:
+        """When its last run ended, or 0."""
+        return self.last_run.ended if self.last_run else self.oom_killed or 0
+
+    def delayed(self, start_delay: float, end_delay: float) -> "ContainerState":
+        """Return the state with its times this many seconds later than the kubelet reported them."""
+        run, shift = self.last_run, end_delay - self.end_delay
+        return self._replace(
+            started=self.started + start_delay - self.start_delay,
+            oom_killed=self.oom_killed and self.oom_killed + shift,
+            last_run=run and Run(run.began + shift, run.ended + shift, run.exit_code),
+            start_delay=start_delay,
+            end_delay=end_delay,
+        )
+
+    def as_reported(self) -> "ContainerState":
+        return self.delayed(0, 0)
 
     def was_just_killed(self, now: float) -> bool:
         """Whether the container was OOM-killed in the last few minutes."""
