@@ -59,7 +59,7 @@ STAGES = {
     "recommend": "recommender.recommend.within_pod_bounds",
     "allocate": "allocator.allocate.Demand.for_pod_set",
     "act": "updater.act.next_resizes",
-    "report": "planner.plan.collect_findings",
+    "report": "planner.workload_stages.collect_findings",
 }
 
 

@@ -48,7 +48,7 @@ def ownership_of(
     active = sorted((pod for pod in objects.pods if pod.is_active), key=lambda pod: (pod.created, pod.name))
     sizers: dict[str, Sizer] = {}
     pods_by_sizer: dict[str, list[Pod]] = defaultdict(list)
-    overlaps = {}
+    overlaps: dict[str, str] = {}
     for pod in active or filter(None, (_next_pod_of_idle_owner(ref, objects, shared), failed)):
         if selecting := index.selecting(pod):
             owner, *others = selecting
