@@ -53,6 +53,8 @@ def quota(cpu):
 CHANGES = {
     "time and samples": (lambda world: world.wait(HOUR).uses("a", 500, 87), ""),
     "one more replica, which changes what the quota has used": (lambda world: world.scale("b", 2).create("b-1"), "b"),
+    "a stored need that has drifted": (lambda world: world.status().container("a").update(need={}), ""),
+    "a stored target": (lambda world: world.status().container("a").update(target={}), "a"),
     "a kill": (lambda world: world.oom_kill("c-0"), "c"),
     "an autoscaler": (lambda world: world.put(m.hpa("a", "cpu")), "a"),
     "history that is loaded again": (lambda world: world.usage_fields.update(b={"loading": True}), "b"),

@@ -34,7 +34,7 @@ class Workload:
     spec: SizerSpec
     pods: tuple[Pod, ...]  # The active pods, oldest first.
     newest: Pod  # The newest pod. While the workload has none, it is the pod that its template would create.
-    stored: StoredState = field(default_factory=StoredState)
+    stored: StoredState = field(default_factory=StoredState)  # It has its `need` only at admission.
     guard_states: Mapping[type[GuardState], GuardState] = field(default_factory=dict)
     finished: tuple[Pod, ...] = ()  # The pods that have succeeded or failed.
     declared_containers: Collection[str] = ()  # The containers in the owner's template, if we can read that.

@@ -40,6 +40,11 @@ class Ownership(NamedTuple):
                 return False
         return objects == self.objects
 
+    def sharing_with(self, earlier: "Ownership") -> "Ownership":
+        """Take over the earlier workloads that are equal. The very same object compares at no cost from then on."""
+        same = (next((e.workload for e in earlier.owned if e.workload == n.workload), n.workload) for n in self.owned)
+        return self._replace(owned=[new._replace(workload=each) for new, each in zip(self.owned, same, strict=True)])
+
 
 def ownership_of(
     ref: Ref, objects: WorkloadObjects, failed: Pod | None, index: SizerIndex, shared: Snapshot
@@ -61,7 +66,9 @@ def ownership_of(
     for name, pods in pods_by_sizer.items():
         if spec := sizers[name].spec:
             entry = sizers[name].stored.get(ref)
-            stored, controller = entry or StoredState(), objects.owners.get(pods[-1].controller or ref)
+            # Only the webhook reads the stored need. It drifts with the samples, and must not cause a new plan.
+            stored = replace(entry, need={}) if entry else StoredState()
+            controller = objects.owners.get(pods[-1].controller or ref)
             workload = Workload(
                 key=WorkloadKey(name, ref),
                 spec=spec,

@@ -38,13 +38,16 @@ def select(sizers: Sequence[Sizer], snapshot: Snapshot, earlier: Selection | Non
     """What is unchanged since the `earlier` selection is taken from it."""
     shared, index, by_name = shared_part(snapshot), SizerIndex(sizers), {sizer.name: sizer for sizer in sizers}
     basis = without_nodes_and_time(shared), [(each.name, each.created, each.selector, each.spec) for each in sizers]
-    known = earlier.ownerships if earlier and earlier.basis == basis else {}
+    known, has_same_basis = earlier.ownerships if earlier else {}, bool(earlier and earlier.basis == basis)
 
     ownerships, reusable = {}, {}
     for ref, objects in objects_by_workload(snapshot).items():
-        failed, ownership = just_failed(ref, objects, sizers, snapshot.taken_at), known.get(ref)
-        if failed or not ownership or not ownership.still_holds(objects, by_name):
+        failed, last = just_failed(ref, objects, sizers, snapshot.taken_at), known.get(ref)
+        if last and has_same_basis and not failed and last.still_holds(objects, by_name):
+            ownership = last
+        else:
             ownership = ownership_of(ref, objects, failed, index, shared)
+            ownership = ownership.sharing_with(last) if last else ownership
         ownerships[ref] = ownership
         if not failed:  # A failure counts only for a few minutes.
             reusable[ref] = ownership
