@@ -11,6 +11,7 @@ from verticalsizer.api.status import WorkloadStatus
 from verticalsizer.api.status_stored import FormerWorkload, StoredState
 
 _Entry = TypeVar("_Entry", WorkloadStatus, FormerWorkload)
+_NO_FIELDS: set[str] = set()
 
 
 class ParsedEntry(Generic[_Entry]):
@@ -56,5 +57,5 @@ def _read(model: type[_Entry], text: bytes) -> _Entry | None:
         return model.read_record(orjson.loads(text))
     # Pydantic notes which fields were given. We never ask, and the notes take a quarter of an entry's memory.
     for each in (entry, *entry.containers):
-        each.model_fields_set.clear()
+        object.__setattr__(each, "__pydantic_fields_set__", _NO_FIELDS)
     return entry

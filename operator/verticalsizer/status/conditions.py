@@ -1,6 +1,7 @@
 """Decides the five conditions of a sizer from the plan."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.workload_kinds import Ref
@@ -27,6 +28,31 @@ _NONE_RUNNING = Cause(Reason.NO_PODS, "The workloads that this sizer selects hav
 _WITHIN_QUOTA = "No ResourceQuota holds a target back."
 
 
+class WorkloadCauses(NamedTuple):
+    """What one workload adds to the conditions. Quota shortfalls are not here, since they change with the others."""
+
+    workload: Workload
+    data_problems: tuple[Cause, ...]
+    pods_not_sized: tuple[Cause, ...]
+    problems: tuple[Cause, ...]  # Those that are not about one pod.
+    remarks: tuple[str, ...]
+    wrong_class: Cause | None
+    throttling: tuple[Cause, ...]
+
+
+def workload_causes(workload: Workload, plan: Plan, *, has_webhook: bool, new_pods: Collection[str]) -> WorkloadCauses:
+    """`new_pods` are not reported for merely being pending or starting."""
+    return WorkloadCauses(
+        workload=workload,
+        data_problems=tuple(_data_problems(workload, plan)),
+        pods_not_sized=tuple(why_pods_are_not_sized(workload, plan, new_pods)),
+        problems=tuple(problem.cause for problem in plan.problems(workload) if not problem.pod),
+        remarks=tuple(remarks(workload, plan)),
+        wrong_class=why_in_wrong_class(workload, plan, has_webhook=has_webhook),
+        throttling=tuple(throttling_warnings(workload, plan)),
+    )
+
+
 def verdicts_after_failure(cause: Cause) -> list[Verdict]:
     """Return the conditions for a sizer whose targets could not be worked out."""
     return [
@@ -34,9 +60,9 @@ def verdicts_after_failure(cause: Cause) -> list[Verdict]:
     ]
 
 
-def verdicts(sizer: Sizer, plan: Plan, overlaps: Mapping[Ref, str], *, has_webhook: bool) -> list[Verdict]:
+def verdicts(sizer: Sizer, plan: Plan, causes: Sequence[WorkloadCauses], overlaps: Mapping[Ref, str]) -> list[Verdict]:
     """`overlaps` has the workloads that this sizer selects but an older one owns, with that sizer's name."""
-    workloads = plan.workloads_of(sizer.name)
+    workloads = [each.workload for each in causes]
     failures = [internal_error(key.ref, error) for key, error in plan.failures.items() if key.sizer == sizer.name]
     lost = [
         Cause(Reason.SELECTOR_OVERLAP, f"Pods of {ref} belong to the older VerticalSizer {owner}", "Narrow a selector.")
@@ -46,20 +72,20 @@ def verdicts(sizer: Sizer, plan: Plan, overlaps: Mapping[Ref, str], *, has_webho
         return [judge(each, [] if each is QUOTA_LIMITED else lost, _WITHIN_QUOTA) for each in CONDITION_TYPES]
 
     # A workload with no pod, such as one that is scaled to zero, does not hold back the conditions of the others.
-    running = [workload for workload in workloads if workload.pods]
+    running = [each for each in causes if each.workload.pods]
     no_pods = [] if running else _why_no_pods(workloads, plan)
     pods = count(sum(len(workload.pods) for workload in workloads), "pod")
-    data_problems = [*failures, *(cause for each in running or workloads for cause in _data_problems(each, plan))]
+    data_problems = [*failures, *(cause for each in running or causes for cause in each.data_problems)]
 
-    not_sized = [cause for each in running for cause in why_pods_are_not_sized(each, plan)]
-    not_sized += [problem.cause for each in workloads for problem in plan.problems(each) if not problem.pod]
+    not_sized = [cause for each in running for cause in each.pods_not_sized]
+    not_sized += [cause for each in causes for cause in each.problems]
     not_sized.sort(key=lambda cause: cause.reason.severity)
     sized = judge(SIZED, [*failures, *not_sized] or no_pods, f"{pods} at the target size.")
-    message = f"{sized.cause.message} {first_few(text for each in workloads for text in remarks(each, plan))}"
+    message = f"{sized.cause.message} {first_few(text for each in causes for text in each.remarks)}"
 
-    wrong_class = [cause for each in running if (cause := why_in_wrong_class(each, plan, has_webhook=has_webhook))]
+    wrong_class = [each.wrong_class for each in running if each.wrong_class]
     qos = judge(QOS_SATISFIED, wrong_class or no_pods, f"{pods} in the target class.")
-    if not wrong_class and (warnings := [cause for each in running for cause in throttling_warnings(each, plan)]):
+    if not wrong_class and (warnings := [cause for each in running for cause in each.throttling]):
         qos = Verdict(QOS_SATISFIED, True, summarize(warnings))
 
     return [

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from verticalsizer.api.status import QuotaStatus
 from verticalsizer.kube.quantity import format_quantity, round_up
-from verticalsizer.kube.resource_quota import matching_quotas
+from verticalsizer.kube.resource_quota import Quota, matching_quotas
 from verticalsizer.model.plan import Plan
 from verticalsizer.model.workload import Workload
 from verticalsizer.reasons import Cause, Reason
@@ -14,9 +14,15 @@ NO_CLASS = "(none)"  # Stands for pods with no priority class.
 
 def quota_entries(workloads: Sequence[Workload], plan: Plan) -> list[QuotaStatus]:
     """Return an entry for each quota line that counts the pods of these workloads."""
-    lines = [use.quota for use in plan.allocations.quotas]
-    all_bounds = (plan.recommendations[plan.main_set(workload).key].new_pods.bounds for workload in workloads if lines)
-    own = {line for bounds in all_bounds for line in matching_quotas(lines, bounds.pod, bounds.qos)}
+    unmatched = [use.quota for use in plan.allocations.quotas]
+    own: set[Quota] = set()
+    for workload in workloads:
+        if not unmatched:
+            break
+        bounds = plan.recommendations[plan.main_set(workload).key].new_pods.bounds
+        if matched := matching_quotas(unmatched, bounds.pod, bounds.qos):
+            own.update(matched)
+            unmatched = [line for line in unmatched if line not in own]
     entries = []
     for quota, priority_classes, used, wanted in plan.allocations.quotas:
         if quota in own:
@@ -36,10 +42,12 @@ def quota_entries(workloads: Sequence[Workload], plan: Plan) -> list[QuotaStatus
 
 def quota_shortfalls(workload: Workload, plan: Plan) -> Iterator[Cause]:
     """Yield a cause for each quota line that holds the target back. A DaemonSet shows the first node that is short."""
-    main, *others = plan.pod_sets[workload.key]
-    short_nodes = (each for each in others if each.node and plan.allocations.new_pods[each.key].shortfalls)
-    key = next(short_nodes, main).key
-    allocation, recommendation = plan.allocations.new_pods[key], plan.recommendations[key].new_pods
+    pod_sets, allocations = plan.pod_sets[workload.key], plan.allocations.new_pods
+    short = [each.key for each in pod_sets if allocations[each.key].shortfalls and (each.node or each is pod_sets[0])]
+    if not short:
+        return
+    key = next((each for each in short if each != pod_sets[0].key), short[0])
+    allocation, recommendation = allocations[key], plan.recommendations[key].new_pods
     for quota, missing in allocation.shortfalls:
         resource = quota.dimension.resource
         slots = [slot for slot in recommendation.bounds.ranges if slot.dimension == quota.dimension]

@@ -54,13 +54,16 @@ def workload_entry(workload: Workload, plan: Plan, earlier: WorkloadStatus | Non
 
 def earlier_entries(sizer: Sizer, now: float) -> Sequence[WorkloadStatus]:
     """Return the entries in status, without advice that rests on usage which `ignoreBefore` has excluded since."""
-    spec, is_edited = sizer.spec, sizer.status.observed_generation != sizer.generation
+    generations = {sizer.status.observed_generation, *(each.observed_generation for each in sizer.slices)}
+    spec, is_edited = sizer.spec, generations != {sizer.generation}
     if spec and spec.ignore_before and (is_edited or now - spec.ignore_before < spec.min_history):
         return [without_fields(entry, _ADVICE) for entry in sizer.status.workloads]
     return sizer.status.workloads
 
 
 def marked_stale(entry: WorkloadStatus) -> WorkloadStatus:
+    if all(each.stale or each.target is None for each in entry.containers):
+        return entry
     containers = (each if each.target is None else each.changed(stale=True) for each in entry.containers)
     return entry.changed(containers=tuple(containers))
 
