@@ -52,7 +52,8 @@ def parse_entries(
 
 def _read(model: type[_Entry], text: bytes) -> _Entry | None:
     try:
-        entry = model.model_validate_json(text)  # From JSON text, pydantic makes equal strings share one object.
+        # From JSON text, pydantic makes equal strings share one object.
+        entry: _Entry = model.model_validate_json(text)
     except ValidationError:
         return model.read_record(orjson.loads(text))
     # Pydantic notes which fields were given. We never ask, and the notes take a quarter of an entry's memory.
