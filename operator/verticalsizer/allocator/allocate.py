@@ -1,7 +1,6 @@
 """Allocates what is scarce in a namespace: first quota, then node capacity, then whatever is spare."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 
 from verticalsizer.allocator.apply_guard_holds import quota_kept_by_holds, with_hold
 from verticalsizer.allocator.demand import Demand
@@ -14,7 +13,8 @@ from verticalsizer.allocator.reclaim import without_larger_replicas_growth
 from verticalsizer.allocator.replacement_reserve import replacement_cost
 from verticalsizer.allocator.startup_boost import boost_starting_pods
 from verticalsizer.api.sizer import Sizer
-from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, charge, cost, weighted_sum
+from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, charge, weighted_sum
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import Allocation, Hold, NamespaceAllocation, PodAllocation, QuotaUse
 from verticalsizer.model.recommendation import RecommendationPair
@@ -38,23 +38,28 @@ def allocate(
     running: dict[PodSetKey, Demand] = {}
     new_only: dict[PodSetKey, Demand] = {}  # The targets that no resize reaches.
     for pod_set in pod_sets:
-        demand_for = partial(Demand.for_pod_set, workloads[pod_set.key.workload], pod_set, quotas=snapshot.quotas)
-        for_new_pods, for_running_pods, *_ = recommendations[pod_set.key]
-        if for_running_pods:
-            running[pod_set.key] = demand_for(for_running_pods, in_place=True, stuck=stuck)
-        if for_new_pods is not for_running_pods:
-            new_only[pod_set.key] = demand_for(for_new_pods, in_place=False)
+        key, quotas = pod_set.key, snapshot.quotas
+        workload, (for_new, for_running, *_) = workloads[key.workload], recommendations[key]
+        if for_running:
+            running[key] = Demand.for_pod_set(workload, pod_set, for_running, quotas, in_place=True, stuck=stuck)
+        if for_new is not for_running:
+            new_only[key] = Demand.for_pod_set(workload, pod_set, for_new, quotas, in_place=False)
 
     # 1. Quota for the running pods. A pod that is being deleted still holds its quota, but that only delays a resize.
-    ledger = Ledger.from_pods(snapshot.quotas, (pod for pod in snapshot.pods if pod.is_active), timing.now)
+    active = [pod for pod in snapshot.pods if pod.is_active] if snapshot.quotas else []
+    charges = {pod.name: charge(snapshot.quotas, pod, pod.sizes) for pod in active}
+    ledger = Ledger.from_charges(snapshot.quotas, charges.values())
     future = _with_unresized_pods(future_pods(sizers, snapshot), pod_sets, running, snapshot)
     # Growth can wait until a held pod has shrunk, but a missing replica cannot.
     available = ledger.minus(quota_kept_by_holds(running.values(), holds, snapshot)) if future.missing else ledger
-    running, resized = _share_among_running_pods(running, available, future, snapshot)
+    running, resized = _share_among_running_pods(running, charges, available, future, snapshot)
     running_pods = {key: resized.allocations[demand] for key, demand in running.items()}
 
     # 2. Quota for targets that only a new pod gets. They come second, so that advice takes nothing from a running pod.
-    charged = {d: _charged_after_resize(d, running.get(key), running_pods.get(key)) for key, d in new_only.items()}
+    charged = {
+        demand: _charged_after_resize(demand, charges, running.get(key), running_pods.get(key))
+        for key, demand in new_only.items()
+    }
     advised = share_quota(charged, resized.ledger, FuturePods(), resized.reserve, snapshot)
     new_pods = {
         s.key: advised.allocations[new_only[s.key]] if s.key in new_only else running_pods[s.key] for s in pod_sets
@@ -85,7 +90,7 @@ def allocate(
     quotas = [
         QuotaUse(
             quota,
-            _priority_classes(quota, snapshot),
+            _priority_classes(quota, active, charges),
             used=quota.hard - ledger.headroom[quota],
             wanted=quota.hard - advised.ledger.headroom[quota] + unmet.get(quota, 0),
         )
@@ -95,12 +100,18 @@ def allocate(
 
 
 def _share_among_running_pods(
-    demands: dict[PodSetKey, Demand], ledger: Ledger, future: FuturePods, snapshot: Snapshot
+    demands: dict[PodSetKey, Demand],
+    charges: Mapping[str, Cost],
+    ledger: Ledger,
+    future: FuturePods,
+    snapshot: Snapshot,
 ) -> tuple[dict[PodSetKey, Demand], QuotaShares]:
     """If a missing replica gets no quota, try again with the growth that only some replicas of a set have."""
 
     def share(among: Mapping[PodSetKey, Demand]) -> QuotaShares:
-        return share_quota({demand: _charged(demand) for demand in among.values()}, ledger, future, {}, snapshot)
+        return share_quota(
+            {demand: _charged(demand, charges) for demand in among.values()}, ledger, future, {}, snapshot
+        )
 
     shares = share(demands)
     if full := shares.ledger.exceeded_by(shares.refused):
@@ -119,21 +130,27 @@ def _with_unresized_pods(
     return FuturePods(future.missing, [*future.surges, *replacements])
 
 
-def _charged(demand: Demand) -> Cost:
-    """Return what quota counts for the demand's pods now.
+def _charged(demand: Demand, charges: Mapping[str, Cost]) -> Cost:
+    """Return what quota counts for the demand's pods now. `charges` has that for each pod, by name.
 
     A workload with no pods is treated as if it had one, so that only its growth has to fit.
     """
-    return weighted_sum(*((1, charge(demand.quotas, pod, pod.sizes)) for pod in demand.pods or (demand.pod,)))
+    if not demand.quotas or not demand.pods:
+        return charge(demand.quotas, demand.pod, demand.pod.sizes)
+    return weighted_sum(*[(1, charges[pod.name]) for pod in demand.pods])
 
 
-def _charged_after_resize(demand: Demand, running: Demand | None, allocation: Allocation | None) -> Cost:
-    return running.cost_at(allocation.sizes) if running and allocation and allocation.fits else _charged(demand)
+def _charged_after_resize(
+    demand: Demand, charges: Mapping[str, Cost], running: Demand | None, allocation: Allocation | None
+) -> Cost:
+    if demand.quotas and running and allocation and allocation.fits:
+        return running.cost_at(allocation.sizes)
+    return _charged(demand, charges)
 
 
-def _priority_classes(quota: Quota, snapshot: Snapshot) -> list[str | None]:
+def _priority_classes(quota: Quota, active: Sequence[Pod], charges: Mapping[str, Cost]) -> list[str | None]:
     """Return the classes that the quota's scope names, and those of the pods that it counts."""
     scopes = (scope for scope in quota.scopes if (scope.key, scope.operator) == ("PriorityClass", "In"))
     named = [name for scope in scopes for name in scope.values]
-    counted = [pod.priority_class for pod in snapshot.pods if pod.is_active and cost([quota], pod, pod.sizes)]
+    counted = [pod.priority_class for pod in active if quota in charges[pod.name]]
     return sorted({*named, *counted}, key=lambda name: name or "")

@@ -1,8 +1,8 @@
 """What a pod set, or a single pod, asks of a quota or a node."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from verticalsizer.kube.pod import Pod
@@ -14,9 +14,9 @@ from verticalsizer.model.recommendation import Recommendation, SizeBounds
 from verticalsizer.model.workload import PodSet, Workload
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Demand:
-    """Demands are compared by identity, so that they can be the keys of the allocator's tables."""
+    """Demands are compared by identity, so that they can be the keys of the allocator's tables. None is changed."""
 
     bounds: SizeBounds
     target: Sizes
@@ -24,9 +24,14 @@ class Demand:
     pods: Sequence[Pod]  # It is empty for a workload that has no pod.
     present: Sequence[Sizes]  # What each pod has now, without a start-up boost or what `fillNode` added.
     last_target: Sizes
-    quotas: Sequence[Quota]  # The quota lines, or the lines of a node, that it may draw on.
+    quotas: Sequence[Quota]  # The lines that it may draw on: those of ResourceQuotas, of its node, or both.
     in_place: bool = True  # False if it is for new pods, which all get exactly the same size.
     stuck: Collection[str] = ()  # The uids of pods whose shrink may never be applied, and so frees nothing.
+    node_lines: tuple[Quota, ...] = ()  # Those of its lines that are its node's.
+    # These are worked out when they are first needed. Most demands never need them.
+    _points: tuple[Sizes, Sizes, Sizes] | None = field(default=None, init=False, repr=False)
+    _distinct: Sequence[tuple[Pod, int]] = field(default=(), init=False, repr=False)
+    _costs: dict[Hashable, Cost] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def for_pod_set(
@@ -44,12 +49,17 @@ class Demand:
         return cls(bounds, target, exact, pod_set.pods, present, workload.stored.target, quotas, in_place, stuck)
 
     @classmethod
-    def for_pod(cls, workload: Workload, allocation: PodAllocation, quotas: Sequence[Quota]) -> Self:
+    def for_pod(
+        cls, workload: Workload, allocation: PodAllocation, quotas: Sequence[Quota], node_lines: tuple[Quota, ...]
+    ) -> Self:
         """A single pod has no replicas to match, so only safety keeps it from being lowered."""
         pod, sizes = allocation.pod, allocation.sizes
-        ranges = {slot: allowed._replace(equalize_floor=0) for slot, allowed in allocation.bounds.ranges.items()}
+        ranges = {
+            s: r._replace(equalize_floor=0) if r.equalize_floor else r for s, r in allocation.bounds.ranges.items()
+        }
         bounds = replace(allocation.bounds, pod=pod, ranges=ranges)
-        return cls(bounds, sizes, sizes, (pod,), [workload.base_sizes(pod)], workload.stored.target, quotas)
+        present, lines = [workload.base_sizes(pod)], (*quotas, *node_lines)
+        return cls(bounds, sizes, sizes, (pod,), present, workload.stored.target, lines, node_lines=node_lines)
 
     @property
     def pod(self) -> Pod:
@@ -57,27 +67,27 @@ class Demand:
 
     # The next three are the points from which the demand grows. None of them is above the target.
 
-    @cached_property
+    @property
     def smallest(self) -> Sizes:
         """The size of the smallest replica."""
-        return self._starting_point(lambda amounts, _: min(amounts))
+        return (self._points or self._starting_points())[0]
 
-    @cached_property
+    @property
     def average(self) -> Sizes:
         """What the replicas have now, shared evenly among them."""
-        return self._starting_point(
-            lambda amounts, unit: max(min(amounts), round_down(sum(amounts) // len(amounts), unit))
-        )
+        return (self._points or self._starting_points())[1]
 
-    @cached_property
+    @property
     def largest(self) -> Sizes:
         """The size of the largest replica."""
-        return self._starting_point(lambda amounts, _: max(amounts))
+        return (self._points or self._starting_points())[2]
 
     def sizes_of(self, pod: Pod, shared: Sizes) -> Sizes:
         """Return the sizes of one replica when the demand as a whole has been given the `shared` size."""
         if not self.in_place:
             return shared
+        if shared == pod.sizes:
+            return pod.sizes
         # A replica keeps what is above the target only as long as the set is not giving up what it already has.
         equalized = [
             slot
@@ -92,41 +102,52 @@ class Demand:
         A larger replica normally shrinks so that a smaller one can grow. Under an exceeded quota that growth would be
         refused, and each reconcile would lower the larger one again. So there it keeps what it has, up to the target.
         """
-        resources = {quota.dimension.resource for quota in matching_quotas(exceeded, self.pod, self.bounds.qos)}
-        kept = [
-            slot for slot in self.bounds.ranges if slot.resource in resources and shared[slot] >= self.average[slot]
-        ]
+        kept = []
+        if exceeded:
+            resources = {quota.dimension.resource for quota in matching_quotas(exceeded, self.pod, self.bounds.qos)}
+            kept = [s for s in self.bounds.ranges if s.resource in resources and shared[s] >= self.average[s]]
         for pod, present in zip(self.pods, self.present, strict=False):
-            floors = {slot: min(present.get(slot, 0), self.target[slot]) for slot in kept}
-            yield pod, max_sizes([self.sizes_of(pod, shared), floors])
+            sizes = self.sizes_of(pod, shared)
+            if kept:
+                sizes = max_sizes([sizes, {slot: min(present.get(slot, 0), self.target[slot]) for slot in kept}])
+            yield pod, sizes
 
     def cost_at(self, shared: Sizes) -> Cost:
         """Return the quota that all of its pods use once they run at the `shared` size."""
-        costs = []
-        for pod, count in self._distinct_pods:
-            price = charge if pod.uid in self.stuck else cost
-            costs.append((count, price(self.quotas, pod, self.sizes_of(pod, shared))))
-        return weighted_sum(*costs)
+        if (known := self._costs.get(key := tuple(shared.items()))) is None:
+            costs = []
+            for pod, count in self._distinct or self._distinct_pods():
+                price = charge if pod.uid in self.stuck else cost
+                costs.append((count, price(self.quotas, pod, self.sizes_of(pod, shared))))
+            known = self._costs[key] = weighted_sum(*costs)
+        return known
 
-    def _starting_point(self, pick: Callable[[list[int], int], int]) -> Sizes:
-        present = {}
+    def _starting_points(self) -> tuple[Sizes, Sizes, Sizes]:
+        start_at = partial(self.bounds.starting_point, self.target)
+        if self.present.count(self.present[0]) == len(self.present):
+            alike = start_at(self.present[0])
+            self._points = alike, alike, alike
+            return self._points
+        smallest, average, largest = {}, {}, {}
         for slot, allowed in self.bounds.ranges.items():
             if amounts := [sizes[slot] for sizes in self.present if slot in sizes]:
-                present[slot] = pick(amounts, allowed.unit)
-        return self.bounds.starting_point(self.target, present)
+                smallest[slot], largest[slot] = min(amounts), max(amounts)
+                average[slot] = max(smallest[slot], round_down(sum(amounts) // len(amounts), allowed.unit))
+        self._points = start_at(smallest), start_at(average), start_at(largest)
+        return self._points
 
-    @cached_property
-    def _distinct_pods(self) -> list[tuple[Pod, int]]:
-        """One pod for each size among the replicas, with how many have that size."""
+    def _distinct_pods(self) -> Sequence[tuple[Pod, int]]:
+        """Return one pod for each size among the replicas, with how many have that size."""
         alike: dict[Hashable, list[Pod]] = {}
         for pod in self.pods or (self.pod,):
             alike.setdefault(pod.uid if pod.uid in self.stuck else frozenset(pod.sizes.items()), []).append(pod)
-        return [(pods[0], len(pods)) for pods in alike.values()]
+        self._distinct = [(pods[0], len(pods)) for pods in alike.values()]
+        return self._distinct
 
 
 def by_priority(demands: Iterable[Demand]) -> list[list[Demand]]:
     """Group demands by the priority of their pods, highest first."""
     classes: dict[int, list[Demand]] = {}
-    for demand in sorted(demands, key=lambda demand: -demand.pod.priority):
+    for demand in demands:
         classes.setdefault(demand.pod.priority, []).append(demand)
-    return list(classes.values())
+    return [classes[priority] for priority in sorted(classes, reverse=True)]

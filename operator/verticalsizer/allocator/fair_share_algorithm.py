@@ -1,6 +1,6 @@
 """Divides headroom fairly among demands. It works the same for ResourceQuotas and for nodes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -9,12 +9,20 @@ from verticalsizer.allocator.demand import Demand, by_priority
 from verticalsizer.allocator.reclaim import without_growth, without_padding
 from verticalsizer.kube.limit_range import within_ratios
 from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, weighted_sum
-from verticalsizer.kube.sizes import DIMENSIONS, Dimension, Side, Sizes
+from verticalsizer.kube.sizes import DIMENSIONS, Dimension, Side, Sizes, Slot
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Caps, SizeBounds, caps_between
+from verticalsizer.model.recommendation import Caps, Range, SizeBounds, caps_between
 from verticalsizer.reasons import CapReason
 from verticalsizer.recommender.dead_band import apply_dead_band
-from verticalsizer.recommender.partial_growth import FULL_PROGRESS, grown, grown_while, growth_order, max_progress
+from verticalsizer.recommender.partial_growth import (
+    FULL_PROGRESS,
+    first_step,
+    growing_slots,
+    grown,
+    grown_while,
+    growth_order,
+    max_progress,
+)
 from verticalsizer.recommender.qos_class import preserve_qos
 
 
@@ -26,32 +34,56 @@ class PendingPods(NamedTuple):
     reclaims_growth: bool = True  # Running pods give back their growth for it.
 
 
+class _Way(NamedTuple):
+    """One demand's growth in one dimension."""
+
+    start: Sizes
+    end: Sizes
+    growing: Mapping[Slot, Range]
+
+    def at(self, progress: int) -> Sizes:
+        return grown(self.start, self.end, progress, self.growing)
+
+
+class _Stop(NamedTuple):
+    progress: int  # The highest that fits.
+    full: Sequence[Quota]  # The lines that any more would exceed.
+
+
+def _sizes_at(ways: Mapping[Demand, _Way], progress: int) -> dict[Demand, Sizes]:
+    return {demand: way.at(progress) for demand, way in ways.items()}
+
+
 class FairShare:
     """Tracks the size that each demand has been given so far, and the headroom that is left."""
 
     def __init__(self, ledger: Ledger, charged: Mapping[Demand, Cost], snapshot: Snapshot) -> None:
         """`charged` is what the ledger already counts for each demand."""
-        self.ledger, self.snapshot = ledger, snapshot
+        self._headroom = dict(ledger.headroom)  # It changes in place, since it may have thousands of nodes' lines.
+        self.ledger, self.snapshot = Ledger(self._headroom), snapshot
+        self._has_ratios = any(rule.ratio is not None for rule in snapshot.limit_rules)
         self.costs = dict(charged)
         self.sizes: dict[Demand, Sizes] = {}  # A demand is missing here if even its smallest size does not fit.
 
     def extra_cost(self, sizes: Mapping[Demand, Sizes]) -> Cost:
         """Return how much more headroom these sizes would take."""
-        return weighted_sum(
-            *(term for demand, each in sizes.items() for term in ((1, demand.cost_at(each)), (-1, self.costs[demand])))
-        )
+        extra: dict[Quota, int] = {}
+        for demand, each in sizes.items():
+            for quota, amount in demand.cost_at(each).items():
+                extra[quota] = extra.get(quota, 0) + amount
+            for quota, amount in self.costs[demand].items():
+                extra[quota] = extra.get(quota, 0) - amount
+        return extra
 
     def assign(self, sizes: Mapping[Demand, Sizes]) -> None:
-        self._reserve(self.extra_cost(sizes))
-        self.sizes |= sizes
-        self.costs |= {demand: demand.cost_at(each) for demand, each in sizes.items()}
+        if changed := {demand: each for demand, each in sizes.items() if each != self.sizes.get(demand)}:
+            self._move_to(changed)
 
     def start(self) -> None:
         """Give each demand what it has now and still wants. That takes headroom if a limit has to be added."""
         demands = [demand for peers in by_priority(self.costs) for demand in peers]
         with self._ignoring_overdraft(self.ledger.headroom):
-            free = [each for each in demands if all(n <= 0 for n in self.extra_cost({each: each.smallest}).values())]
-            self.assign({demand: demand.smallest for demand in free})
+            self.assign({demand: demand.smallest for demand in demands if self._is_free(demand, demand.smallest)})
             for demand in demands:
                 if demand not in self.sizes and not self.ledger.exceeded_by(self.extra_cost({demand: demand.smallest})):
                     self.assign({demand: demand.smallest})
@@ -73,9 +105,9 @@ class FairShare:
 
         Measured usage is given back before padding, and higher priorities before lower ones.
         """
-        before, headroom_before = {demand: self.sizes[demand] for demand in demands}, self.ledger.headroom
+        before, headroom_before = {demand: self.sizes[demand] for demand in demands}, dict(self._headroom)
         self.assign({demand: lower(demand.bounds, sizes, self.snapshot) for demand, sizes in before.items()})
-        freed = self.ledger.headroom
+        freed = dict(self._headroom)
         yield
         untouched = {quota: n for quota, n in headroom_before.items() if self.ledger.headroom[quota] >= freed[quota]}
         with self._ignoring_overdraft(untouched):
@@ -89,14 +121,17 @@ class FairShare:
     def grow(self, ends: Mapping[Demand, Sizes]) -> None:
         """Raise these demands towards their ends, each by the same share of the way, as far as there is headroom."""
         for dimension in DIMENSIONS:
+            ends = {demand: end for demand, end in ends.items() if end != self.sizes[demand]}
             reachable = {
                 demand: self._within_ratios(demand, end, dimension)
                 for demand, end in ends.items()
-                if end != self.sizes[demand] and dimension in growth_order(demand.bounds.qos)
+                if dimension in growth_order(demand.bounds.qos)
+                and growing_slots(self.sizes[demand], end, dimension, demand.bounds.ranges)
             }
             self._grow_together(reachable, dimension)
             for demand, end in reachable.items():
-                self._grow_each_container(demand, end, dimension)
+                if end != self.sizes[demand]:
+                    self._grow_each_container(demand, end, dimension)
 
     def grow_to_targets(self, demands: Sequence[Demand]) -> None:
         self.grow({demand: demand.target for demand in demands})
@@ -117,12 +152,22 @@ class FairShare:
         return final, caps_between(sizes, final, CapReason.QOS_CLASS)
 
     def _reserve(self, amounts: Cost) -> None:
-        self.ledger = self.ledger.minus(amounts)
+        for quota, amount in amounts.items():
+            self._headroom[quota] -= amount
+
+    def _move_to(self, sizes: Mapping[Demand, Sizes]) -> None:
+        self._reserve(self.extra_cost(sizes))
+        self.sizes |= sizes
+        self.costs |= {demand: demand.cost_at(each) for demand, each in sizes.items()}
+
+    def _is_free(self, demand: Demand, sizes: Sizes) -> bool:
+        is_charged = demand.cost_at(sizes) == self.costs[demand]
+        return is_charged or all(amount <= 0 for amount in self.extra_cost({demand: sizes}).values())
 
     @contextmanager
     def _ignoring_overdraft(self, headroom: Cost) -> Iterator[None]:
         """A quota that is already exceeded stops growth, but takes nothing away from the pods."""
-        overdraft = {quota: min(amount, 0) for quota, amount in headroom.items()}
+        overdraft = {quota: amount for quota, amount in headroom.items() if amount < 0}
         self._reserve(overdraft)
         yield
         self._reserve(weighted_sum((-1, overdraft)))
@@ -138,18 +183,52 @@ class FairShare:
         return left
 
     def _grow_together(self, ends: Mapping[Demand, Sizes], dimension: Dimension) -> None:
-        def at(progress: int) -> dict[Demand, Sizes]:
-            return {d: grown(self.sizes[d], end, dimension, progress, d.bounds.ranges) for d, end in ends.items()}
-
-        def exceeded_at(progress: int) -> list[Quota]:
-            return self.ledger.exceeded_by(self.extra_cost(at(progress)))
-
         while ends := {demand: end for demand, end in ends.items() if end != self.sizes[demand]}:
-            progress = max_progress(lambda progress: not exceeded_at(progress))
-            full = exceeded_at(progress + 1) if progress < FULL_PROGRESS else []
-            self.assign(at(progress))
-            # The demands that do not draw on a quota that is now full go on growing.
-            ends = {d: end for d, end in ends.items() if full and not any(map(self.extra_cost({d: end}).get, full))}
+            ways = {}
+            for demand, end in ends.items():
+                start = self.sizes[demand]
+                ways[demand] = _Way(start, end, growing_slots(start, end, dimension, demand.bounds.ranges))
+            full = self._grow_until_full(ways)
+            # The demands that do not draw on a line that is now full go on growing.
+            ends = {d: end for d, end in ends.items() if full and self._spares(full, d, end)}
+
+    def _grow_until_full(self, ways: Mapping[Demand, _Way]) -> set[Quota]:
+        """Move all demands by the same progress, as far as that fits. Return the lines that stop them.
+
+        A node stops only its own pods, so each node is searched by itself. That keeps the work linear in the pods.
+        """
+        by_node: dict[tuple[Quota, ...], dict[Demand, _Way]] = {}
+        for demand, way in ways.items():
+            by_node.setdefault(demand.node_lines, {})[demand] = way
+        stops = {
+            lines: self._stop(partial(_sizes_at, own), own, lines) if lines else _Stop(FULL_PROGRESS, [])
+            for lines, own in by_node.items()
+        }
+
+        def at(progress: int) -> dict[Demand, Sizes]:
+            return {
+                demand: way.at(min(progress, stops[lines].progress))
+                for lines, own in by_node.items()
+                for demand, way in own.items()
+            }
+
+        has_quota = any(len(demand.quotas) > len(demand.node_lines) for demand in ways)
+        progress, full = self._stop(at, ways, self._headroom) if has_quota else _Stop(FULL_PROGRESS, [])
+        self.assign(at(progress))
+        return {*full, *(line for stop in stops.values() if stop.progress <= progress for line in stop.full)}
+
+    def _stop(
+        self, at: Callable[[int], Mapping[Demand, Sizes]], ways: Mapping[Demand, _Way], lines: Container[Quota]
+    ) -> _Stop:
+        def exceeded_at(progress: int) -> list[Quota]:
+            return [line for line in self.ledger.exceeded_by(self.extra_cost(at(progress))) if line in lines]
+
+        first = min(first_step(*way) for way in ways.values())
+        progress = max_progress(lambda progress: not exceeded_at(progress), first)
+        return _Stop(progress, exceeded_at(progress + 1) if progress < FULL_PROGRESS else [])
+
+    def _spares(self, full: Set[Quota], demand: Demand, sizes: Sizes) -> bool:
+        return not any(amount and quota in full for quota, amount in self.extra_cost({demand: sizes}).items())
 
     def _grow_each_container(self, demand: Demand, end: Sizes, dimension: Dimension) -> None:
         """Let a container grow alone if that is free, as it is while a larger init container sets the pod's total."""
@@ -158,15 +237,18 @@ class FairShare:
             has_headroom = not self.ledger.exceeded_by(self.extra_cost({demand: sizes}))
             return has_headroom and self._meets_ratios(demand, dimension, sizes)
 
-        for slot, allowed in demand.bounds.ranges.items():
-            if slot.dimension == dimension and self.sizes[demand][slot] < end[slot]:
-                self.assign({demand: grown_while(fits, self.sizes[demand], end, dimension, {slot: allowed})})
+        for slot, allowed in growing_slots(self.sizes[demand], end, dimension, demand.bounds.ranges).items():
+            self.assign({demand: grown_while(fits, self.sizes[demand], end, dimension, {slot: allowed})})
 
     def _within_ratios(self, demand: Demand, end: Sizes, dimension: Dimension) -> Sizes:
+        if not self._has_ratios:
+            start = self.sizes[demand]
+            return grown(start, end, FULL_PROGRESS, growing_slots(start, end, dimension, demand.bounds.ranges))
         meets_ratios = partial(self._meets_ratios, demand, dimension)
         return grown_while(meets_ratios, self.sizes[demand], end, dimension, demand.bounds.ranges)
 
     def _meets_ratios(self, demand: Demand, dimension: Dimension, sizes: Sizes) -> bool:
         """Only a growing limit can break a LimitRange's `maxLimitRequestRatio`."""
-        rules = self.snapshot.limit_rules
-        return dimension.side is Side.REQUEST or within_ratios(demand.pod, sizes, dimension.resource, rules)
+        if not self._has_ratios or dimension.side is Side.REQUEST:
+            return True
+        return within_ratios(demand.pod, sizes, dimension.resource, self.snapshot.limit_rules)

@@ -13,7 +13,7 @@ from verticalsizer.kube.pod_totals import pod_total
 from verticalsizer.kube.quantity import Resource, percent_of, round_down, round_up
 from verticalsizer.kube.resize_status import why_not_applied
 from verticalsizer.kube.resource_quota import Ledger
-from verticalsizer.kube.sizes import UNBOUNDED, Dimension, Side, Sizes, capped_at
+from verticalsizer.kube.sizes import REQUESTS, UNBOUNDED, Side, Sizes, capped_at
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import PodAllocation
 from verticalsizer.model.timing import Timing
@@ -71,8 +71,8 @@ def surplus_by_node(
     """Return the requests that filling has added on each node. Other namespaces may count on getting those back."""
     surplus: dict[str, Counter[Resource]] = defaultdict(Counter)
     for name, allocation in filled.items():
-        for resource in Resource:
-            pod, requests = allocation.pod, Dimension(Side.REQUEST, resource)
+        for resource, requests in REQUESTS.items():
+            pod = allocation.pod
             added = pod_total(pod, allocation.sizes, requests) - pod_total(pod, ordinary[name].sizes, requests)
             surplus[pod.node or ""][resource] += added
     return surplus
@@ -97,7 +97,7 @@ def _one_step_behind(demands: Collection[Demand], resource: Resource) -> set[Dem
 
     They take an extra step. Steps are proportional, so the gap would otherwise only widen.
     """
-    requests = Dimension(Side.REQUEST, resource)
+    requests = REQUESTS[resource]
     multiples = {
         demand: Fraction(pod_total(demand.pod, demand.pod.sizes, requests), ordinary)
         for demand in demands

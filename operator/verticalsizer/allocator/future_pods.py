@@ -8,12 +8,12 @@ from typing import NamedTuple
 from verticalsizer.allocator.fair_share_algorithm import PendingPods
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.pod import Pod
-from verticalsizer.kube.pod_template import next_pod
+from verticalsizer.kube.pod_template import pod_from_template
 from verticalsizer.kube.resize_rules import check_sizes
-from verticalsizer.kube.resource_quota import Cost, Ledger, cost
+from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, cost
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
+from verticalsizer.new_pod_sizing.namespace_sizers import NamespaceSizers
+from verticalsizer.new_pod_sizing.size_new_pod import NewPod, choose_sizes, consult_sizer
 
 
 class FuturePods(NamedTuple):
@@ -22,35 +22,53 @@ class FuturePods(NamedTuple):
 
 
 def future_pods(sizers: Sequence[Sizer], snapshot: Snapshot) -> FuturePods:
+    """Nearly every Deployment has a surge, so each owner remembers what its next pod costs while nothing changes."""
     if not snapshot.quotas:
         return FuturePods()
+    index, rules = NamespaceSizers(sizers), _without_headroom(snapshot)
+    real_lines = dict(zip(rules.quotas, snapshot.quotas, strict=True))
     active = Counter(pod.controller for pod in snapshot.pods if pod.is_active)
-    lacking = {
-        ref: max(owner.replicas - active[ref], 0) if owner.creates_pods else 0 for ref, owner in snapshot.owners.items()
-    }
-    next_pods = {
-        ref: next_pod(owner, snapshot.newest_pods.get(snapshot.root_owner(ref)), snapshot)
-        for ref, owner in snapshot.owners.items()
-        if lacking[ref] or owner.surge
-    }
-    missing, surges = [], []
-    for ref in sorted(next_pods, key=lambda ref: (-next_pods[ref].priority, ref)):
-        if each := _smallest_cost(next_pods[ref], snapshot.root_owner(ref), sizers, snapshot):
-            missing += [PendingPods([each], lacking[ref])] if lacking[ref] else []
-            surges += [PendingPods([each], surge)] if (surge := snapshot.owners[ref].surge) else []
-    return FuturePods(missing, surges)
+    found = []
+    for ref, owner in snapshot.owners.items():
+        lacking = max(owner.replicas - active[ref], 0) if owner.creates_pods else 0
+        if lacking or owner.surge:
+            workload, memo = snapshot.root_owner(ref), owner.memo
+            pod = memo.call(_next_pod, owner.template, snapshot.newest_pods.get(workload), rules)
+            new = consult_sizer(index, snapshot, pod, workload, memo) if snapshot.webhook_serving else None
+            if each := memo.call(_smallest_cost, pod, new, rules):
+                found.append((-pod.priority, ref, [{real_lines[line]: n for line, n in each.items()}], lacking))
+    found.sort(key=lambda entry: entry[:2])
+    return FuturePods(
+        missing=[PendingPods(costs, lacking) for _, _, costs, lacking in found if lacking],
+        surges=[PendingPods(costs, surge) for _, ref, costs, _ in found if (surge := snapshot.owners[ref].surge)],
+    )
 
 
-def _smallest_cost(pod: Pod, workload: Ref, sizers: Sequence[Sizer], snapshot: Snapshot) -> Cost | None:
+def _without_headroom(snapshot: Snapshot) -> Snapshot:
+    """Return only the namespace's rules for new pods, with every quota full. That does not change as pods come."""
+
+    def full(lines: Sequence[Quota]) -> tuple[Quota, ...]:
+        return tuple(line._replace(hard=0, used=0) for line in lines)
+
+    return Snapshot(
+        snapshot.namespace,
+        quotas=full(snapshot.quotas),
+        pod_counts=full(snapshot.pod_counts),
+        limit_rules=snapshot.limit_rules,
+    )
+
+
+def _next_pod(template: Pod, sibling: Pod | None, rules: Snapshot) -> Pod:
+    return replace(pod_from_template(template, sibling, rules.limit_rules), node=None)
+
+
+def _smallest_cost(pod: Pod, new: NewPod | None, rules: Snapshot) -> Cost | None:
     """Return what the pod costs at its template's size, or less if the webhook shrinks it.
 
     Return None for a pod that would be rejected however much quota there is.
     """
-    pod, sizes = replace(pod, node=None), None
-    if snapshot.webhook_serving:
-        no_headroom = Ledger(dict.fromkeys((*snapshot.quotas, *snapshot.pod_counts), 0))
-        sizes = size_new_pod(sizers, snapshot, pod, workload, no_headroom)
+    sizes = choose_sizes(new, rules, Ledger.from_status((*rules.quotas, *rules.pod_counts))) if new else None
     sizes = pod.sizes if sizes is None else sizes
-    if check_sizes(pod, sizes, snapshot.limit_rules, snapshot.quotas):
+    if check_sizes(pod, sizes, rules.limit_rules, rules.quotas):
         return None
-    return cost(snapshot.quotas, pod, sizes)
+    return cost(rules.quotas, pod, sizes)

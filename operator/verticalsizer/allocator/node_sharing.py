@@ -1,5 +1,6 @@
 """Shares the free capacity of nodes. A pod grows as far as its node allows, and gives growth back for a pending pod."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from verticalsizer.allocator.reclaim import without_growth
 from verticalsizer.kube.node_capacity import check_node_size, node_ledger, node_quotas, placement_costs
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.resize_status import is_resize_stuck
-from verticalsizer.kube.resource_quota import Ledger, charge
+from verticalsizer.kube.resource_quota import Cost, Ledger, charge, cost, weighted_sum
 from verticalsizer.kube.sizes import UNBOUNDED, Sizes, capped_at, changed_values
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.allocation import PodAllocation
@@ -32,16 +33,26 @@ def share_nodes(
         each.pod.name: _shrunk_if_unschedulable(each, workloads[each.workload], snapshot, timing)
         for each in allocations
     }
-    demands = {}
+    ledger = node_ledger((_without_stuck_growth(pod, timing) for pod in snapshot.pods), snapshot)
+    pending = _pending_pods(result, snapshot, timing)
+    by_node: dict[str, list[PodAllocation]] = defaultdict(list)
     for each in allocations:
         if each.pod.node in snapshot.node_loads:
-            as_running = each._replace(pod=_without_stuck_growth(each.pod, timing))
-            demands[Demand.for_pod(workloads[each.workload], as_running, node_quotas(each.pod.node, snapshot))] = each
+            by_node[each.pod.node].append(each)
+    uncontested = {} if pending else _uncontested_nodes(by_node, ledger, snapshot)
 
-    ledger = node_ledger((_without_stuck_growth(pod, timing) for pod in snapshot.pods), snapshot)
+    demands = {}
+    for each in allocations:
+        if each.pod.node in by_node and each.pod.node not in uncontested:
+            as_running = each._replace(pod=_without_stuck_growth(each.pod, timing))
+            demands[Demand.for_pod(workloads[each.workload], as_running, (), node_quotas(each.pod.node, snapshot))] = (
+                each
+            )
+
+    ledger = ledger.minus(weighted_sum(*((1, extra) for extra in uncontested.values())))
     share = FairShare(ledger, {d: charge(d.quotas, d.pod, d.pod.sizes) for d in demands}, snapshot)
     share.start()
-    share.make_room_for(_pending_pods(result, snapshot, timing))
+    share.make_room_for(pending)
     for peers in by_priority(share.sizes):
         share.grow_to_targets(peers)
         share.settle(peers)
@@ -51,6 +62,28 @@ def share_nodes(
         if sizes != allocation.sizes:
             result[allocation.pod.name] = allocation.held_at(sizes, _why_node_limits(allocation, sizes, snapshot))
     return result, share.ledger
+
+
+def _uncontested_nodes(
+    by_node: Mapping[str, Sequence[PodAllocation]], ledger: Ledger, snapshot: Snapshot
+) -> dict[str, Cost]:
+    """Return the nodes that have room for all growth, so that there is nothing to share, with what their resizes take.
+
+    Room is not the only question where a pod is held or its resize has failed, or where a LimitRange sets a ratio.
+    """
+    if any(rule.ratio is not None for rule in snapshot.limit_rules):
+        return {}
+    found: dict[str, Cost] = {}
+    for node, allocations in by_node.items():
+        if not any(each.cause or (each.pod.resize and each.pod.resize.reason) for each in allocations):
+            lines = node_quotas(node, snapshot)
+            extras = [
+                weighted_sum((1, cost(lines, each.pod, each.sizes)), (-1, charge(lines, each.pod, each.pod.sizes)))
+                for each in allocations
+            ]
+            if not ledger.exceeded_by({line: sum(max(extra[line], 0) for extra in extras) for line in lines}):
+                found[node] = {line: sum(extra[line] for extra in extras) for line in lines}
+    return found
 
 
 def _shrunk_if_unschedulable(
@@ -64,7 +97,7 @@ def _shrunk_if_unschedulable(
         or timing.now - pod.unschedulable.since < timing.interval
     ):
         return allocation
-    demand = Demand.for_pod(workload, allocation, ())
+    demand = Demand.for_pod(workload, allocation, (), ())
     # Nothing runs yet, so the template's own limit is as safe as it ever was.
     ranges = {
         slot: allowed._replace(safety_floor=min(allowed.safety_floor, pod.template.get(slot.limit, UNBOUNDED)))

@@ -1,6 +1,7 @@
 """Shares the headroom of a namespace's ResourceQuotas among the demands on them, by priority."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from verticalsizer.allocator.demand import Demand, by_priority
@@ -12,7 +13,7 @@ from verticalsizer.kube.quantity import round_up
 from verticalsizer.kube.resource_quota import Cost, Ledger, max_cost, weighted_sum
 from verticalsizer.kube.sizes import Sizes, max_sizes
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.allocation import Allocation, Shortfall
+from verticalsizer.model.allocation import Allocation, Shortfall, has_rescue
 from verticalsizer.model.constraint import Bound
 from verticalsizer.reasons import CapReason
 
@@ -41,11 +42,17 @@ def share_quota(
 
     # 3. Rescues. An outage now counts for more than a rollout later.
     for peers in by_priority(share.sizes):
-        share.grow({demand: _with_rescue(demand, share.sizes[demand]) for demand in peers})
+        share.grow({demand: _with_rescue(demand, share.sizes[demand]) for demand in peers if has_rescue(demand.bounds)})
 
     # 4. Reserve quota for the largest single maxSurge, rounded down to whole pods, or for the largest replacement.
     # Concurrent rollouts share it, since each frees what it has borrowed.
-    fitting = [weighted_sum((share.ledger.pods_that_fit(s.costs[0], s.number), s.costs[0])) for s in future.surges]
+    surges = [weighted_sum(_total_cost(each)) for each in future.surges]
+    fitting = [
+        weighted_sum((share.ledger.pods_that_fit(each.costs[0], each.number), each.costs[0]))
+        if share.ledger.exceeded_by(total)
+        else total
+        for each, total in zip(future.surges, surges, strict=True)
+    ]
     too_large = share.keep_reserve(max_cost([*fitting, reserved_already]), reserved_already)
 
     # 5. Smaller replicas catch up with their largest sibling.
@@ -55,10 +62,10 @@ def share_quota(
     classes = by_priority(share.sizes)
     for rank, peers in enumerate(classes):
         share.grow_to_targets(peers)
-        _take_padding(share, peers, [demand for lower in classes[rank + 1 :] for demand in lower])
+        _take_padding(share, peers, classes[rank + 1 :])
         share.settle(peers)
 
-    full_reserve = max_cost([share.reserve, *too_large, *(weighted_sum(_total_cost(each)) for each in future.surges)])
+    full_reserve = max_cost([share.reserve, *too_large, *surges])
     return _result(share, refused, weighted_sum((1, full_reserve), (-1, share.reserve)))
 
 
@@ -72,11 +79,15 @@ def _with_rescue(demand: Demand, sizes: Sizes) -> Sizes:
     return max_sizes([sizes, floors])
 
 
-def _take_padding(share: FairShare, peers: Sequence[Demand], lower: Sequence[Demand]) -> None:
+def _at_least(sizes: Sizes, floors: Sizes) -> Sizes:
+    return sizes if sizes == floors else max_sizes([sizes, floors])
+
+
+def _take_padding(share: FairShare, peers: Sequence[Demand], lower: Sequence[Sequence[Demand]]) -> None:
     """A class with `preemptionPolicy: Never` takes nothing from the others."""
     short = [demand for demand in peers if demand.pod.preempts and share.sizes[demand] != demand.target]
     if short and lower:
-        with share.reclaiming(without_padding, lower):
+        with share.reclaiming(without_padding, chain.from_iterable(lower)):
             share.grow_to_targets(short)
             share.settle(short)
 
@@ -84,7 +95,7 @@ def _take_padding(share: FairShare, peers: Sequence[Demand], lower: Sequence[Dem
 def _result(share: FairShareWithReserve, refused: Cost, missing_reserve: Cost) -> QuotaShares:
     """Work out which quotas hold each demand back, and by how much each would have to be raised."""
     final = {demand: share.final_sizes(demand) for demand in share.costs}
-    unmet = {d: share.extra_cost({d: max_sizes([sizes, d.exact_target])}) for d, (sizes, _) in final.items()}
+    unmet = {d: share.extra_cost({d: _at_least(sizes, d.exact_target)}) for d, (sizes, _) in final.items()}
     all_unmet = weighted_sum((1, refused), *((1, each) for each in unmet.values()))
     exhausted = share.ledger.exceeded_by(all_unmet)
     # If a quota is raised, the reserve is filled before any growth, so the shortfall includes it.
@@ -93,13 +104,13 @@ def _result(share: FairShareWithReserve, refused: Cost, missing_reserve: Cost) -
 
     allocations = {}
     for demand, (sizes, caps) in final.items():
-        shortfalls = tuple(each for each in all_shortfalls if unmet[demand].get(each.quota, 0) > 0)
-        caps += tuple(
-            (slot, Bound(sizes[slot], CapReason.RESOURCE_QUOTA, quota.name))
-            for quota, _ in shortfalls
-            for slot in demand.bounds.ranges
-            if slot.dimension == quota.dimension and sizes[slot] < demand.exact_target[slot]
-        )
+        shortfalls = tuple([each for each in all_shortfalls if unmet[demand].get(each.quota, 0) > 0])
+        for quota, _ in shortfalls:
+            caps += tuple(
+                (slot, Bound(sizes[slot], CapReason.RESOURCE_QUOTA, quota.name))
+                for slot in demand.bounds.ranges
+                if slot.dimension == quota.dimension and sizes[slot] < demand.exact_target[slot]
+            )
         allocations[demand] = Allocation(sizes, caps, shortfalls, unmet[demand], fits=demand in share.sizes)
     unreserved = weighted_sum((1, refused), (1, {quota: missing_reserve.get(quota, 0) for quota in exhausted}))
     return QuotaShares(allocations, share.ledger, share.reserve, refused, unreserved)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from verticalsizer.allocator.demand import Demand
 from verticalsizer.kube.pod import QosClass
-from verticalsizer.kube.quantity import Resource, round_up
+from verticalsizer.kube.quantity import RESOURCES, Resource, round_up
 from verticalsizer.kube.resource_quota import Quota, matching_quotas
 from verticalsizer.kube.sizes import Dimension, Side, Sizes, Slot
 from verticalsizer.kube.snapshot import Snapshot
@@ -57,7 +57,7 @@ def _template_value(bounds: SizeBounds, slot: Slot) -> int:
 
 def _lowered(bounds: SizeBounds, sizes: Sizes, lows: Sizes, snapshot: Snapshot) -> Sizes:
     """Lower the sizes towards `lows`, as far as is safe and as the LimitRanges allow."""
-    for resource in Resource:
+    for resource in RESOURCES:
         lowered = dict(sizes)
         for slot, allowed in bounds.ranges.items():
             if slot.resource is resource:
@@ -65,7 +65,9 @@ def _lowered(bounds: SizeBounds, sizes: Sizes, lows: Sizes, snapshot: Snapshot) 
                 lowered[slot] = min(sizes[slot], max(low, allowed.safety_floor))
         lowered |= {slot: max(lowered[slot], lowered[slot.request]) for slot in bounds.ranges}
 
-        if bounds.rejection(lowered, snapshot):  # A LimitRange's minimum or ratio keeps the requests up.
+        if lowered != sizes and bounds.rejection(
+            lowered, snapshot
+        ):  # A LimitRange's minimum or ratio keeps the requests up.
             requests = Dimension(Side.REQUEST, resource)
             valid = grown_until(
                 lambda each: not bounds.rejection(each, snapshot), lowered, sizes, requests, bounds.ranges

@@ -23,7 +23,7 @@ def share_of_spare(demands: Collection[Demand], ledger: Ledger, snapshot: Snapsh
 
 def demand_on_spare(workload: Workload, allocation: PodAllocation, snapshot: Snapshot) -> Demand:
     """Spare capacity must be free both in the quotas and on the pod's node."""
-    return Demand.for_pod(workload, allocation, [*snapshot.quotas, *node_quotas(allocation.pod.node, snapshot)])
+    return Demand.for_pod(workload, allocation, snapshot.quotas, node_quotas(allocation.pod.node, snapshot))
 
 
 def within_limit_ranges(bounds: SizeBounds, start: Sizes, end: Sizes, snapshot: Snapshot) -> Sizes:

@@ -43,10 +43,12 @@ def boost_starting_pods(
 ) -> tuple[dict[str, PodAllocation], Cost]:
     """Return the new allocations of the pods that get a boost, and the capacity that those boosts take."""
     starting: dict[Demand, tuple[PodAllocation, Sizes]] = {}
-    for allocation in allocations.values():
+    for allocation in (each for each in allocations.values() if _is_starting(each.pod, timing, has_heavy_start=True)):
         workload = workloads[allocation.workload]
         if (wanted := _sizes_while_starting(allocation, workload, timing)) != allocation.sizes:
             starting[demand_on_spare(workload, allocation, snapshot)] = allocation, wanted
+    if not starting:
+        return {}, {}
 
     share = share_of_spare(starting, ledger, snapshot)
     share.grow({d: within_limit_ranges(d.bounds, d.target, wanted, snapshot) for d, (_, wanted) in starting.items()})

@@ -1,12 +1,13 @@
 """Nodes, and the scheduling constraints that decide which of them a pod may run on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import ge
 from typing import NamedTuple, Self
 
-from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.quantity import RESOURCES, Resource
 from verticalsizer.kube.selector import Requirement, Selector
-from verticalsizer.kube.sizes import Json, parse_amounts
+from verticalsizer.kube.sizes import UNBOUNDED, Json, parse_amounts
 
 _NAME_FIELD = "metadata.name"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -24,6 +25,10 @@ class Toleration(NamedTuple):
     operator: str
     value: str
     effect: str
+
+    @classmethod
+    def parse(cls, body: Json) -> Self:
+        return cls(body.get("key", ""), body.get("operator", ""), body.get("value", ""), body.get("effect", ""))
 
     def covers(self, taint: Taint) -> bool:
         return (
@@ -69,6 +74,20 @@ class Node:
         )
 
 
+def roomiest(nodes: Iterable[Node], room_on: Callable[[Node], Mapping[Resource, int]]) -> list[Node]:
+    """Leave out each node that has no more of any resource than an earlier one. Whatever fits on it fits on that one.
+
+    Few nodes are left of even a large cluster.
+    """
+    kept: dict[tuple[int, ...], Node] = {}
+    for node in nodes:
+        room = room_on(node)
+        amounts = tuple(room.get(resource, UNBOUNDED) for resource in RESOURCES)
+        if not any(all(map(ge, earlier, amounts)) for earlier in reversed(kept)):
+            kept[amounts] = node
+    return list(kept.values())
+
+
 class NodeLoad(NamedTuple):
     """The total that the pods of other namespaces request on a node."""
 
@@ -97,9 +116,18 @@ class Placement:
                 Selector(tuple(map(Requirement.parse, [*t.get("matchExpressions", ()), *t.get("matchFields", ())])))
                 for t in terms
             ),
-            tuple(Toleration(*(t.get(key, "") for key in Toleration._fields)) for t in pod_spec.get("tolerations", ())),
+            tuple(map(Toleration.parse, pod_spec.get("tolerations", ()))),
             _has_other_constraints(pod_spec),
         )
+
+    @property
+    def named_node(self) -> str | None:
+        """The only node that the affinity allows, if it names one. That of a DaemonSet's pod does."""
+        if len(self.affinity_terms) == 1:
+            for key, operator, values in self.affinity_terms[0].requirements:
+                if (key, operator, len(values)) == (_NAME_FIELD, "In", 1):
+                    return values[0]
+        return None
 
     def allows(self, node: Node) -> bool:
         """Whether the pod may run on this node, ignoring temporary taints such as a cordon."""
@@ -111,9 +139,11 @@ class Placement:
 
     def allows_now(self, node: Node) -> bool:
         """Whether the pod may be scheduled to this node now, taking temporary taints into account too."""
-        return self.allows(node) and all(
-            any(each.covers(t) for each in self.tolerations) for t in node.transient_taints
-        )
+        return self.allows(node) and self.tolerates_now(node)
+
+    def tolerates_now(self, node: Node) -> bool:
+        """Whether the pod tolerates the node's temporary taints."""
+        return all(any(each.covers(taint) for each in self.tolerations) for taint in node.transient_taints)
 
 
 def _has_other_constraints(pod_spec: Json) -> bool:

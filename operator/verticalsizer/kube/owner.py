@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from verticalsizer.kube.memo import Memo
 from verticalsizer.kube.pod import Pod, controller_of
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.times import parse_time
@@ -49,6 +50,8 @@ class Owner:
     min_ready: int = 0  # minReadySeconds
     created: float = 0.0
     failure: str = ""  # The message of its ReplicaFailure condition, if it has one.
+    # What its next pod would cost. It is not part of the owner's value, and a copy starts without it.
+    memo: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
 
     @classmethod
     def parse(cls, kind_name: str, body: Json) -> Self:

@@ -1,9 +1,10 @@
 """Works out the size that a pod has without us, and what the next pod of its owner will look like."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from verticalsizer.kube.limit_range import with_defaults
+from verticalsizer.kube.limit_range import LimitRule, with_defaults
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Sizes, Slot, max_sizes, of_container
@@ -51,27 +52,28 @@ def _known_originals(pod: Pod) -> dict[Slot, int]:
 def next_pod(
     owner: Owner, sibling: Pod | None, snapshot: Snapshot, remembered: Mapping[str, Sizes] | None = None
 ) -> Pod:
-    """Predict the next pod that this owner will create, before our webhook sizes it.
+    """Predict the next pod that this owner will create, before our webhook sizes it."""
+    return pod_from_template(owner.template, sibling, snapshot.limit_rules, remembered)
 
-    A sibling pod, if there is one, shows what admission adds to the template: priority, overhead and injected sidecars.
-    """
-    pod, declared = sibling or owner.template, {container.name for container in owner.template.containers}
-    if not declared <= {container.name for container in pod.containers}:
-        pod = replace(pod, containers=owner.template.containers)
+
+def pod_from_template(
+    template: Pod, sibling: Pod | None, rules: Sequence[LimitRule], remembered: Mapping[str, Sizes] | None = None
+) -> Pod:
+    """A sibling pod, if there is one, shows what admission adds: priority, overhead and injected sidecars."""
+    pod, declared = sibling or template, {container.name: container for container in template.containers}
+    if not declared.keys() <= {container.name for container in pod.containers}:
+        pod = replace(pod, containers=template.containers)
     injected = {slot: n for slot, n in original_sizes(pod, remembered).items() if slot.container not in declared}
-    sizes = with_defaults(pod, {**injected, **owner.template.sizes}, snapshot.limit_rules)
-    newer = {container.name: container for container in owner.template.containers}
-    return replace(
-        as_new_pod(pod, sizes),
-        containers=tuple(
-            each._replace(heap=new.heap, memory_volumes=new.memory_volumes) if (new := newer.get(each.name)) else each
-            for each in pod.containers
-        ),
-        node=owner.template.node,
-        annotations=owner.template.annotations,
+    sizes = with_defaults(pod, {**injected, **template.sizes}, rules)
+    containers = tuple(
+        each._replace(heap=new.heap, memory_volumes=new.memory_volumes) if (new := declared.get(each.name)) else each
+        for each in pod.containers
     )
+    return as_new_pod(pod, sizes, containers=containers, node=template.node, annotations=template.annotations)
 
 
-def as_new_pod(pod: Pod, sizes: Sizes) -> Pod:
+def as_new_pod(pod: Pod, sizes: Sizes, **changes: Any) -> Pod:
     """Return a copy of the pod as if it had just been created at these sizes, with no resizes or container states."""
-    return replace(pod, sizes=sizes, original={}, changed={}, reported={}, allocated={}, resize=None, states={})
+    return replace(
+        pod, sizes=sizes, original={}, changed={}, reported={}, allocated={}, resize=None, states={}, **changes
+    )

@@ -1,7 +1,9 @@
 """Adds up one request or limit over the containers of a pod, as Kubernetes does."""
 
 from verticalsizer.kube.pod import Pod, Role
-from verticalsizer.kube.sizes import Dimension, Side, Sizes, Slot
+from verticalsizer.kube.sizes import Dimension, Side, Sizes, slots_of
+
+_INIT = Role.INIT  # Reading an enum's member is slow, and a plan adds up many thousands of pods.
 
 
 def container_total(pod: Pod, sizes: Sizes, dimension: Dimension) -> int | None:
@@ -10,17 +12,22 @@ def container_total(pod: Pod, sizes: Sizes, dimension: Dimension) -> int | None:
     A pod-level value wins. Otherwise it is the largest sum over containers that run at the same time. An init container
     runs alongside the sidecars that started before it.
     """
-    if dimension in pod.pod_level:
+    if pod.pod_level and dimension in pod.pod_level:
         return pod.pod_level[dimension]
     running, busiest_init, is_set = 0, 0, False
     for container in pod.containers:
-        amount = sizes.get(Slot(container.name, *dimension))
-        is_set |= amount is not None
-        if container.role is Role.INIT:
-            busiest_init = max(busiest_init, running + (amount or 0))
+        amount = sizes.get(slots_of(container.name)[dimension])
+        if amount is None:
+            amount = 0
         else:
-            running += amount or 0
-    return max(running, busiest_init) if is_set else None
+            is_set = True
+        if container.role is _INIT:
+            busiest_init = max(busiest_init, running + amount)
+        else:
+            running += amount
+    if not is_set:
+        return None
+    return running if running > busiest_init else busiest_init
 
 
 def pod_total(pod: Pod, sizes: Sizes, dimension: Dimension) -> int:
@@ -29,5 +36,6 @@ def pod_total(pod: Pod, sizes: Sizes, dimension: Dimension) -> int:
     ResourceQuotas and nodes count the overhead. LimitRanges do not.
     """
     total = container_total(pod, sizes, dimension) or 0
-    unlimited = dimension.side is Side.LIMIT and not total
-    return total if unlimited else total + pod.overhead.get(dimension.resource, 0)
+    if not pod.overhead or (dimension.side is Side.LIMIT and not total):  # A pod with no limit stays unlimited.
+        return total
+    return total + pod.overhead.get(dimension.resource, 0)

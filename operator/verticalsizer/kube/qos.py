@@ -1,19 +1,22 @@
 """Computes the QoS class that the API server gives a pod."""
 
 from verticalsizer.kube.pod import Pod, QosClass
-from verticalsizer.kube.quantity import Resource
-from verticalsizer.kube.sizes import Dimension, Side, Sizes, request_and_limit
+from verticalsizer.kube.quantity import RESOURCES
+from verticalsizer.kube.sizes import Sizes, request_and_limit, slots_of
 
 
 def qos_class(pod: Pod, sizes: Sizes) -> QosClass:
-    if pod.pod_level:
-        pairs = [tuple(pod.pod_level.get(Dimension(side, r), 0) for side in Side) for r in Resource]
-    else:
-        pairs = [
-            tuple(sizes.get(slot, 0) for slot in request_and_limit(container.name, resource))
-            for container in pod.containers
-            for resource in Resource
-        ]
-    if not any(request or limit for request, limit in pairs):
-        return QosClass.BEST_EFFORT
-    return QosClass.GUARANTEED if all(0 < request == limit for request, limit in pairs) else QosClass.BURSTABLE
+    containers = pod.containers
+    if pod.pod_level:  # These decide the class alone, as if they were those of the only container.
+        containers = containers[:1]
+        sizes = {slots_of(containers[0].name)[dimension]: amount for dimension, amount in pod.pod_level.items()}
+    has_any, has_all = False, True
+    for container in containers:
+        for resource in RESOURCES:
+            request_slot, limit_slot = request_and_limit(container.name, resource)
+            request, limit = sizes.get(request_slot, 0), sizes.get(limit_slot, 0)
+            has_any = has_any or bool(request or limit)
+            has_all = has_all and 0 < request == limit
+            if has_any and not has_all:
+                return QosClass.BURSTABLE
+    return QosClass.GUARANTEED if has_any else QosClass.BEST_EFFORT

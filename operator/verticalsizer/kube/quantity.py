@@ -32,7 +32,11 @@ class Resource(StrEnum):
     @property
     def unit(self) -> int:
         """The amount that sizes are rounded to."""
-        return 1 if self is Resource.CPU else MI
+        return _UNITS[self]
+
+
+RESOURCES = tuple(Resource)  # A loop over a tuple is many times faster than one over an enum.
+_UNITS = {Resource.CPU: 1, Resource.MEMORY: MI}
 
 
 def parse_quantity(written: str | float) -> int:

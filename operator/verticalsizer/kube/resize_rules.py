@@ -6,8 +6,8 @@ from verticalsizer.kube.limit_range import LimitRule, violations, with_defaults
 from verticalsizer.kube.pod import Pod, Role
 from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.quantity import Resource, format_quantity, round_up
-from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, cost, resize_cost
-from verticalsizer.kube.sizes import Side, Sizes, Slot, changed_values, of_container
+from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, quotas_counting, resize_cost
+from verticalsizer.kube.sizes import Side, Sizes, Slot, changed_values, of_container, slots_of
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.reasons import Cause, Reason
 
@@ -42,6 +42,8 @@ def can_lower_in_place(pod: Pod, limit: Slot, snapshot: Snapshot) -> bool:
 
 def forbidden_limit_changes(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[Slot]:
     """Return the limits that these sizes would lower or add, although a resize may not do so."""
+    if snapshot.lowers_memory_limits:
+        return []
     return [
         slot
         for slot, amount in sizes.items()
@@ -53,20 +55,20 @@ def forbidden_limit_changes(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[
 def check_sizes(pod: Pod, sizes: Sizes, rules: Sequence[LimitRule], quotas: Sequence[Quota]) -> Cause | None:
     """Return why the API server would refuse these sizes however much quota is free, or None if they are valid."""
     for slot, limit in sizes.items():
-        if slot.side is Side.LIMIT and sizes.get(slot.request, 0) > limit:
+        if sizes.get(slot.request, 0) > limit and slot.side is Side.LIMIT:
             return Cause(
                 Reason.LIMIT_RANGE_CONFLICT,
                 f"container {slot.container} would request more than its {slot.resource} limit of "
                 f"{format_quantity(slot.resource, limit)}",
             )
-    if violation := next(violations(pod, sizes, rules), None):
+    if rules and (violation := next(violations(pod, sizes, rules), None)):
         return Cause(Reason.LIMIT_RANGE_CONFLICT, str(violation))
     for container in pod.containers:
         if container.has_huge_pages and not of_container(container.name, sizes) and not pod.pod_level:
             return Cause(Reason.NEW_POD_REQUIRED, f"container {container.name} has huge pages, so it needs a size")
-    for quota in () if pod.pod_level else cost(quotas, pod, sizes):
+    for quota in () if pod.pod_level else quotas_counting(quotas, pod, sizes):
         for container in pod.containers:
-            if Slot(container.name, *quota.dimension) not in sizes:
+            if slots_of(container.name)[quota.dimension] not in sizes:
                 return Cause(
                     Reason.QUOTA_CONFLICT,
                     f"ResourceQuota {quota.name} requires {quota.dimension}, and container {container.name} has none",

@@ -19,6 +19,8 @@ def why_not_applied(pod: Pod) -> Cause | None:
         return Cause(_KUBELET_REASONS[pod.resize.reason], f"the kubelet says: {pod.resize.message}")
     if pod.phase == "Pending":
         return Cause(Reason.POD_PENDING, "it has not started yet")
+    if pod.resize or pod.reported == pod.sizes:
+        return RESIZING if pod.resize else None
     long_running = {container.name for container in pod.long_running}
     # The kubelet rounds a fraction of a byte up, and does not report a value of zero.
     is_behind = any(
@@ -26,7 +28,7 @@ def why_not_applied(pod: Pod) -> Cause | None:
         and pod.reported.get(slot, 0) not in (amount, round_up(amount, BYTE if slot.resource is Resource.MEMORY else 1))
         for slot, amount in pod.sizes.items()
     )
-    return RESIZING if pod.resize or is_behind else None
+    return RESIZING if is_behind else None
 
 
 def unapplied_values(pod: Pod) -> dict[Slot, int]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from operator import attrgetter
+from typing import NamedTuple, Self
 
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.pod_totals import pod_total
@@ -17,8 +18,7 @@ _QUOTA_KEYS = {str(dimension): dimension for dimension in DIMENSIONS} | {
 POD_COUNT_KEYS = ("pods", "count/pods")
 
 
-@dataclass(frozen=True, slots=True)
-class Quota:
+class Quota(NamedTuple):
     """One line of a ResourceQuota: a single entry of its `hard` limits, such as `limits.memory`."""
 
     name: str  # The name of the ResourceQuota.
@@ -56,6 +56,7 @@ class Quota:
 
 
 Cost = Mapping[Quota, int]  # An amount for each quota line.
+_SCOPES = attrgetter("scopes")
 _ONE_POD = 1000  # Pod counts are in thousandths, like every other quantity.
 
 
@@ -71,20 +72,26 @@ def matching_quotas(quotas: Sequence[Quota], pod: Pod, qos: QosClass) -> list[Qu
     return [
         quota
         for quota in quotas
-        if all(
+        if not quota.scopes
+        or all(
             scope.accepts(pod.priority_class) if scope.key == "PriorityClass" else in_scope.get(scope.key, False)
             for scope in quota.scopes
         )
     ]
 
 
+def quotas_counting(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> Sequence[Quota]:
+    """Return the quota lines that count this pod at these sizes."""
+    return matching_quotas(quotas, pod, qos_class(pod, sizes)) if any(map(_SCOPES, quotas)) else quotas
+
+
 def cost(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
     """Return what each matching quota line charges for the pod once it runs at these sizes."""
-    if not quotas:
-        return {}
-    return {
-        quota: pod_total(pod, sizes, quota.dimension) for quota in matching_quotas(quotas, pod, qos_class(pod, sizes))
-    }
+    return _totals(quotas_counting(quotas, pod, sizes), pod, sizes) if quotas else {}
+
+
+def _totals(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
+    return {quota: pod_total(pod, sizes, _QUOTA_KEYS[quota.key]) for quota in quotas}
 
 
 def pod_counts_entered(pod_counts: Sequence[Quota], pod: Pod, qos: QosClass) -> dict[Quota, int]:
@@ -92,6 +99,8 @@ def pod_counts_entered(pod_counts: Sequence[Quota], pod: Pod, qos: QosClass) -> 
 
     For example, a quota of `pods: 0` with the BestEffort scope counts a pod only once it becomes BestEffort.
     """
+    if not pod_counts:
+        return {}
     before = matching_quotas(pod_counts, pod, qos_class(pod, pod.sizes))
     return {quota: _ONE_POD for quota in matching_quotas(pod_counts, pod, qos) if quota not in before}
 
@@ -101,14 +110,20 @@ def charge(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
 
     Unlike `cost`, this allows for a resize in progress: a shrink frees no quota until the kubelet reports it.
     """
-    counted = max_sizes([sizes, pod.reported, pod.allocated]) if quotas else sizes
-    return {quota: pod_total(pod, counted, quota.dimension) for quota in cost(quotas, pod, sizes)}
+    if not quotas:
+        return {}
+    is_applied = pod.reported == sizes and pod.allocated.items() <= sizes.items()
+    counted = sizes if is_applied else max_sizes([sizes, pod.reported, pod.allocated])
+    return _totals(quotas_counting(quotas, pod, sizes), pod, counted)
 
 
 def weighted_sum(*terms: tuple[int, Cost]) -> dict[Quota, int]:
     """Add up these costs, each multiplied by its factor."""
     result: dict[Quota, int] = {}
     for factor, term in terms:
+        if factor == 1 and not result:
+            result.update(term)
+            continue
         for quota, amount in term.items():
             result[quota] = result.get(quota, 0) + factor * amount
     return result
@@ -116,7 +131,7 @@ def weighted_sum(*terms: tuple[int, Cost]) -> dict[Quota, int]:
 
 def resize_cost(quotas: Sequence[Quota], pod: Pod, sizes: Sizes) -> dict[Quota, int]:
     """Return how much more each quota line charges as soon as a resize to these sizes is accepted."""
-    if sizes == pod.sizes:  # This is true of nearly every pod in a namespace that needs no changes.
+    if not quotas or sizes == pod.sizes:  # This is true of nearly every pod in a namespace that needs no changes.
         return {}
     return weighted_sum((1, charge(quotas, pod, sizes)), (-1, charge(quotas, pod, pod.sizes)))
 
@@ -130,8 +145,14 @@ class Ledger:
     @classmethod
     def from_pods(cls, quotas: Sequence[Quota], pods: Iterable[Pod], now: float) -> Self:
         """Compute the headroom from the pods themselves. `status.used` converges on the same figures."""
+        if not quotas:
+            return cls({})
         charged = [pod for pod in pods if not pod.finished and (pod.deletion_time is None or pod.deletion_time >= now)]
-        used = weighted_sum(*((1, charge(quotas, pod, pod.sizes)) for pod in charged))
+        return cls.from_charges(quotas, (charge(quotas, pod, pod.sizes) for pod in charged))
+
+    @classmethod
+    def from_charges(cls, quotas: Iterable[Quota], charges: Iterable[Cost]) -> Self:
+        used = weighted_sum(*[(1, each) for each in charges])
         return cls({quota: quota.hard - used.get(quota, 0) for quota in quotas})
 
     @classmethod
@@ -152,14 +173,14 @@ class Ledger:
 
     def exceeded_by(self, extra: Cost) -> list[Quota]:
         """Return the quota lines that have too little headroom for this extra cost. A decrease always fits."""
-        return [quota for quota, amount in extra.items() if amount > max(self.headroom[quota], 0)]
+        return [quota for quota, amount in extra.items() if amount > self.headroom[quota] and amount > 0]
 
     def pods_that_fit(self, each: Cost, at_most: int) -> int:
         """Return how many pods fit in the headroom if each has this cost, up to `at_most`."""
         return min([at_most, *(max(self.headroom[quota], 0) // amount for quota, amount in each.items() if amount > 0)])
 
     def minus(self, extra: Cost) -> "Ledger":
-        return Ledger(weighted_sum((1, self.headroom), (-1, extra)))
+        return Ledger(weighted_sum((1, self.headroom), (-1, extra))) if extra else self
 
 
 def max_cost(costs: Iterable[Cost]) -> dict[Quota, int]:
@@ -167,5 +188,6 @@ def max_cost(costs: Iterable[Cost]) -> dict[Quota, int]:
     result: dict[Quota, int] = {}
     for each in costs:
         for quota, amount in each.items():
-            result[quota] = max(amount, result.get(quota, 0))
+            if amount > result.setdefault(quota, 0):
+                result[quota] = amount
     return result

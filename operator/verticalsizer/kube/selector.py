@@ -1,20 +1,21 @@
 """Kubernetes' set-based matching, which label selectors, quota scopes and node affinity all use."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from verticalsizer.kube.sizes import Json
 
 _TERM = re.compile(
     r"(?P<not>!)?\s*(?P<key>[\w./-]+)(?:(?P<operator>\s*(?:==?|!=)|\s+(?:not)?in(?=\s*\())\s*(?P<values>[\w.-]*|\([\w.,\s-]*\)))?"
 )
+_Item = TypeVar("_Item")
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
 
 
-@dataclass(frozen=True, slots=True)
-class Requirement:
+class Requirement(NamedTuple):
     """One entry of a selector's `matchExpressions`."""
 
     key: str
@@ -69,3 +70,23 @@ class Selector:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.accepts(labels.get(requirement.key)) for requirement in self.requirements)
+
+
+class SelectorIndex(Generic[_Item]):
+    """Files items under a label that their selector requires, so that a pod is matched against only a few of them."""
+
+    def __init__(self, entries: Iterable[tuple[Selector, _Item]]) -> None:
+        required = [([r for r in each.requirements if r.operator == "In"], item) for each, item in entries]
+        uses = Counter(requirement for requirements, _ in required for requirement in requirements)
+        self._by_label: dict[tuple[str, str], list[_Item]] = {}
+        self._others = [item for requirements, item in required if not requirements]
+        for requirements, item in required:
+            if rarest := min(requirements, key=uses.__getitem__, default=None):
+                for value in set(rarest.values):
+                    self._by_label.setdefault((rarest.key, value), []).append(item)
+
+    def candidates(self, labels: Mapping[str, str]) -> list[_Item]:
+        """Return the items whose selector may match these labels, in no particular order."""
+        if not self._by_label:
+            return self._others
+        return [*self._others, *(item for label in labels.items() for item in self._by_label.get(label, ()))]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from verticalsizer.kube.quantity import Resource, format_quantity, parse_quantity
+from verticalsizer.kube.quantity import RESOURCES, Resource, format_quantity, parse_quantity
 
 Json = Mapping[str, Any]
 
@@ -33,45 +34,58 @@ class Slot(NamedTuple):
 
     @property
     def dimension(self) -> Dimension:
-        return Dimension(self.side, self.resource)
+        return _DIMENSION_OF[self.side][self.resource]
 
     @property
     def request(self) -> "Slot":
-        return Slot(self.container, Side.REQUEST, self.resource)
+        return request_and_limit(self.container, self.resource)[0]
 
     @property
     def limit(self) -> "Slot":
-        return Slot(self.container, Side.LIMIT, self.resource)
+        return request_and_limit(self.container, self.resource)[1]
 
 
 DIMENSIONS = tuple(Dimension(side, resource) for side in Side for resource in Resource)
+_DIMENSION_OF = {side: {each.resource: each for each in DIMENSIONS if each.side is side} for side in Side}
+REQUESTS = _DIMENSION_OF[Side.REQUEST]  # By resource.
 Sizes = Mapping[Slot, int]  # A request or limit that is not set has no entry.
 UNBOUNDED = 10**30  # Larger than any real request or limit.
 
 
+# Looking a slot up is faster than making one, and replicas then share theirs.
+@lru_cache(maxsize=32768)
 def request_and_limit(container: str, resource: Resource) -> tuple[Slot, Slot]:
     return Slot(container, Side.REQUEST, resource), Slot(container, Side.LIMIT, resource)
 
 
+@lru_cache(maxsize=16384)
+def slots_of(container: str) -> Mapping[Dimension, Slot]:
+    """Return a container's four slots, in the order of `DIMENSIONS`."""
+    return {dimension: Slot(container, *dimension) for dimension in DIMENSIONS}
+
+
 def parse_amounts(written: Json | None) -> dict[Resource, int]:
     """Parse the CPU and memory entries of a ResourceList, and ignore any other resources."""
-    return {resource: parse_quantity(written[resource]) for resource in Resource if written and resource in written}
+    if not written:
+        return {}
+    return {resource: parse_quantity(written[resource]) for resource in RESOURCES if resource in written}
 
 
 def parse_resources(container: str, resources: Json | None) -> dict[Slot, int]:
     """Parse a container's `resources` field."""
-    return {
-        Slot(container, side, resource): amount
-        for side in Side
-        for resource, amount in parse_amounts((resources or {}).get(side)).items()
-    }
+    sizes = {}
+    if resources:
+        for (side, resource), slot in slots_of(container).items():
+            if (written := resources.get(side)) and resource in written:
+                sizes[slot] = parse_quantity(written[resource])
+    return sizes
 
 
 def format_resources(container: str, sizes: Sizes) -> dict[str, dict[str, str]]:
     """Return the `resources` field that gives this container these sizes."""
     written: dict[str, dict[str, str]] = {}
-    for side, resource in DIMENSIONS:
-        if (slot := Slot(container, side, resource)) in sizes:
+    for (side, resource), slot in slots_of(container).items():
+        if slot in sizes:
             written.setdefault(side.value, {})[resource.value] = format_quantity(resource, sizes[slot])
     return written
 
@@ -94,7 +108,8 @@ def max_sizes(all_sizes: Iterable[Sizes]) -> dict[Slot, int]:
     result: dict[Slot, int] = {}
     for sizes in all_sizes:
         for slot, amount in sizes.items():
-            result[slot] = max(amount, result.get(slot, 0))
+            highest = result.get(slot, 0)
+            result[slot] = amount if amount > highest else highest
     return result
 
 

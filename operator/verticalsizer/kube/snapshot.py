@@ -3,17 +3,36 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 
 from verticalsizer.kube.autoscalers import HorizontalScaler
 from verticalsizer.kube.limit_range import LimitRule
-from verticalsizer.kube.node import Node, NodeLoad
+from verticalsizer.kube.node import Node, NodeLoad, Placement, roomiest
 from verticalsizer.kube.owner import CreateFailure, Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.resource_quota import Quota
+from verticalsizer.kube.sizes import REQUESTS
 from verticalsizer.kube.workload_kinds import BARE_POD, Ref
 
 _MAX_REPLACEMENT_NODES = 50
+
+
+@dataclass(frozen=True)
+class AllowedNodes:
+    """The nodes that one placement allows, in the order of the snapshot."""
+
+    nodes: Sequence[Node]
+
+    @cached_property
+    def largest(self) -> Sequence[Node]:
+        """Enough of them to tell whether a pod would fit on any, if that were empty."""
+        return roomiest(self.nodes, lambda node: node.allocatable)
+
+    @cached_property
+    def for_replacement(self) -> Sequence[str]:
+        by_memory = sorted(self.nodes, key=lambda node: (-node.allocatable.get(Resource.MEMORY, 0), node.name))
+        return [node.name for node in by_memory[:_MAX_REPLACEMENT_NODES]]
 
 
 @dataclass(frozen=True)
@@ -57,9 +76,48 @@ class Snapshot:
 
     def nodes_for_replacement(self, pod: Pod) -> list[str]:
         """Return the pod's own node, and the largest nodes that its replacement may be scheduled to."""
-        allowed = [node for node in self.nodes.values() if pod.placement.allows(node)]
-        allowed.sort(key=lambda node: (-node.allocatable.get(Resource.MEMORY, 0), node.name))
-        return [*filter(None, [pod.node]), *(node.name for node in allowed[:_MAX_REPLACEMENT_NODES])]
+        return [*filter(None, [pod.node]), *self.allowed_by(pod.placement).for_replacement]
+
+    def allowed_by(self, placement: Placement) -> AllowedNodes:
+        """Return the nodes that a pod may run on. Most pods share their placement, so each is worked out once."""
+        if (allowed := self._allowed_nodes.get(placement)) is None:
+            name = placement.named_node
+            nodes = self.nodes.values() if name is None else filter(None, [self.nodes.get(name)])
+            allowed = self._allowed_nodes[placement] = AllowedNodes(list(filter(placement.allows, nodes)))
+        return allowed
+
+    @cached_property
+    def _allowed_nodes(self) -> dict[Placement, AllowedNodes]:
+        return {}
+
+    @cached_property
+    def node_order(self) -> Mapping[str, int]:
+        """The position of each node in `nodes`."""
+        return {name: position for position, name in enumerate(self.nodes)}
+
+    @cached_property
+    def node_lines(self) -> Mapping[str, tuple[Quota, ...]]:
+        """A quota line for each resource of each node whose load is known.
+
+        The line's hard limit is the node's allocatable amount, less what other namespaces request there. Their
+        `fillNode` surplus is not subtracted, because they give it up when it is needed.
+        """
+        return {
+            name: tuple(
+                Quota(f"node {name}", str(REQUESTS[each]), allocatable - requests.get(each, 0) + surplus.get(each, 0))
+                for each, allocatable in self.nodes[name].allocatable.items()
+            )
+            for name, (requests, surplus) in self.node_loads.items()
+        }
+
+    @cached_property
+    def unfinished_pods(self) -> Mapping[Ref, Sequence[Pod]]:
+        """The pods of each workload that have not finished, whichever sizer selects them."""
+        found: dict[Ref, list[Pod]] = {}
+        for pod in self.pods:
+            if not pod.finished:
+                found.setdefault(self.workload_of(pod), []).append(pod)
+        return found
 
     @cached_property
     def largest_node_cpu(self) -> int | None:
@@ -68,7 +126,7 @@ class Snapshot:
     @cached_property
     def newest_pods(self) -> Mapping[Ref, Pod]:
         """The newest pod of each workload, even if it has finished."""
-        return {self.workload_of(pod): pod for pod in sorted(self.pods, key=lambda pod: (pod.created, pod.name))}
+        return {self.workload_of(pod): pod for pod in sorted(self.pods, key=attrgetter("created", "name"))}
 
     @cached_property
     def replica_sets(self) -> Mapping[Ref, Sequence[Owner]]:

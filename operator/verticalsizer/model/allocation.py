@@ -1,7 +1,8 @@
 """What the allocate stage produces: each pod set's share of quota, and the size that each pod is to go to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,6 +15,12 @@ from verticalsizer.model.workload import PodSetKey, WorkloadKey
 from verticalsizer.reasons import Cause
 
 Surplus = Mapping[str, Mapping[Resource, int]]  # By node: the requests that `fillNode` has added there.
+_RESCUE = attrgetter("rescue")
+
+
+def has_rescue(bounds: SizeBounds) -> bool:
+    """Whether any value is being raised to end an outage. That is rare, and this is the quick way to tell."""
+    return any(map(_RESCUE, bounds.ranges.values()))
 
 
 class Shortfall(NamedTuple):
@@ -21,14 +28,13 @@ class Shortfall(NamedTuple):
     missing: int  # How much the quota would have to be raised by to meet every demand on it.
 
 
-@dataclass(frozen=True, slots=True)
-class Allocation:
+class Allocation(NamedTuple):
     """How much of a recommendation fits in quota."""
 
     sizes: Sizes
     capped_by: Caps = ()
     shortfalls: tuple[Shortfall, ...] = ()
-    unmet: Cost = field(default_factory=dict)  # The quota that the rest of the recommendation would take.
+    unmet: Cost = MappingProxyType({})  # The quota that the rest of the recommendation would take.
     fits: bool = True  # False if even its smallest size does not fit.
 
 

@@ -23,17 +23,19 @@ def candidate_sizes(
     def floors(*effects: Effect) -> Sizes:
         return max_sizes({each.slot: each.amount} for each in constraints if each.effect in effects)
 
-    def optional_floors(effect: Effect) -> Sizes:
+    def with_optional_floors(sizes: Sizes, effect: Effect) -> Sizes:
+        if not (wanted := floors(effect)):
+            return sizes
         # These floors come from earlier pods, whose template may have been larger, so the growth cap still applies.
         ceilings = {
             each.slot: each.amount for each in constraints if each.effect is Effect.CEILING and each.slot in plain
         }
-        return {slot: min(amount, ceilings.get(slot.limit, amount)) for slot, amount in floors(effect).items()}
+        return _with_floors(sizes, {slot: min(n, ceilings.get(slot.limit, n)) for slot, n in wanted.items()}, spec)
 
     spec = workload.spec
     plain = _with_floors(_stored_target(workload, qos, constraints, snapshot), floors(*_FLOORS), spec)
-    preferred = _with_floors(plain, optional_floors(Effect.PREFERRED_FLOOR), spec)
-    if (boosted := _with_floors(preferred, optional_floors(Effect.STARTUP_BOOST), spec)) != preferred:
+    preferred = with_optional_floors(plain, Effect.PREFERRED_FLOOR)
+    if (boosted := with_optional_floors(preferred, Effect.STARTUP_BOOST)) != preferred:
         yield boosted
     yield preferred
     if plain != preferred:

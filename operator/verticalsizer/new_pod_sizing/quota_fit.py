@@ -1,15 +1,13 @@
 """Cuts a new pod's growth to what its quotas and its node have room for."""
 
-from collections.abc import Iterator, Sequence
-
-from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.node_capacity import node_quotas
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.qos import qos_class
 from verticalsizer.kube.resource_quota import Cost, Ledger, cost, pod_counts_entered, weighted_sum
-from verticalsizer.kube.sizes import Dimension, Side, Sizes, Slot
+from verticalsizer.kube.sizes import Side, Sizes, Slot
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.recommendation import SizeBounds
+from verticalsizer.new_pod_sizing.namespace_sizers import NamespaceSizers
 from verticalsizer.recommender.partial_growth import grown_while, growth_order
 
 
@@ -24,7 +22,7 @@ def within_quota(
     bounds: SizeBounds,
     ledger: Ledger,
     siblings_to_come: int,
-    sizers: Sequence[Sizer],
+    sizers: NamespaceSizers,
     snapshot: Snapshot,
 ) -> Sizes | None:
     """Go from the template's size towards the target as far as there is headroom. Return None if nothing fits.
@@ -52,8 +50,7 @@ def within_quota(
         if amount > without_growth:
             # As in the planner, room is kept only for a pod that it is enough for. The next reconcile corrects this.
             available = spare.headroom[quota] - (without_growth - unavoidable[quota])
-            fitting = (shrink for shrink in _shrinks(quota.dimension, sizers) if shrink <= available)
-            spare = spare.minus({quota: max(fitting, default=0)})
+            spare = spare.minus({quota: sizers.largest_shrink(quota.dimension, at_most=available)})
     if fits(target):
         return target
     for dimension in growth_order(bounds.qos):
@@ -67,12 +64,3 @@ def _without_growth(slot: Slot, target: Sizes, bounds: SizeBounds) -> int:
     if slot.side is Side.LIMIT or bounds.qos is QosClass.GUARANTEED:
         return min(target[slot], template.get(slot.limit) or target[slot])
     return min(target[slot], template.get(slot) or slot.resource.unit)
-
-
-def _shrinks(dimension: Dimension, sizers: Sequence[Sizer]) -> Iterator[int]:
-    """Yield how far each workload's target is below its template. The webhook reads no pods, only status."""
-    for sizer in sizers:
-        for ref, stored in sizer.stored.items() if sizer.spec and sizer.spec.sizes_new_pods else ():
-            if ref.traits.replaces_pods and not stored.advice_only:
-                slots = (slot for slot in stored.target if slot.dimension == dimension)
-                yield max(sum(stored.template.get(s.container, {}).get(s, 0) - stored.target[s] for s in slots), 0)

@@ -8,7 +8,7 @@ from verticalsizer.kube.node import Node
 from verticalsizer.kube.node_capacity import share_that_fits
 from verticalsizer.kube.pod import Pod, QosClass
 from verticalsizer.kube.pod_totals import container_total
-from verticalsizer.kube.quantity import Resource, round_up
+from verticalsizer.kube.quantity import RESOURCES, Resource, round_up
 from verticalsizer.kube.sizes import Dimension, Side, Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.recommendation import Recommendation, SizeBounds
@@ -44,16 +44,20 @@ def within_pod_bounds(recommendation: Recommendation, pod_set: PodSet, snapshot:
 
 def closest_node_if_none_fits(sizes: Sizes, pod_set: PodSet, snapshot: Snapshot) -> Node | None:
     """If the sizes are too large for every node that the pods may run on, return the node that comes closest."""
-    placements = {pod.placement for pod in (pod_set.pod, *pod_set.pods)}
-    own_nodes = {pod.node for pod in pod_set.pods}
+    pod = pod_set.pod
+    nodes = {name: snapshot.nodes[name] for each in pod_set.pods if (name := each.node) and name in snapshot.nodes}
+    if any(all(_fits_on(node, resource, pod, sizes) for resource in RESOURCES) for node in nodes.values()):
+        return None
+    for placement in {each.placement for each in (pod, *pod_set.pods)}:
+        nodes |= {node.name: node for node in snapshot.allowed_by(placement).largest}
+
     closest, closest_shares = None, [0.0]
-    for node in snapshot.nodes.values():
-        if node.name in own_nodes or any(placement.allows(node) for placement in placements):
-            shares = sorted(share_that_fits(node, resource, pod_set.pod, sizes) for resource in Resource)
-            if shares[0] >= 1:
-                return None
-            if shares > closest_shares:
-                closest, closest_shares = node, shares
+    for name in sorted(nodes, key=snapshot.node_order.__getitem__):
+        shares = sorted(share_that_fits(nodes[name], resource, pod, sizes) for resource in RESOURCES)
+        if shares[0] >= 1:
+            return None
+        if shares > closest_shares:
+            closest, closest_shares = nodes[name], shares
     return closest
 
 

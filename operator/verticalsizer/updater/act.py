@@ -13,14 +13,16 @@ from verticalsizer.kube.sizes import Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import PodAction, Resize, Update, Wait
-from verticalsizer.model.allocation import NamespaceAllocation
+from verticalsizer.model.allocation import NamespaceAllocation, has_rescue
 from verticalsizer.model.recommendation import RecommendationPair, SizeBounds
 from verticalsizer.model.timing import Timing
 from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import PodSet, PodSetKey, Workload, WorkloadKey
+from verticalsizer.new_pod_sizing.namespace_sizers import NamespaceSizers
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.recommender.dead_band import is_within_dead_band
 from verticalsizer.updater.evict_or_restart import Disruptor
+from verticalsizer.updater.replacement_check import ReplacementCheck
 from verticalsizer.updater.resize import next_resizes
 
 # An OOM kill cuts a pod's back-off short for this many seconds. That is too short for a refusal to become a hot loop.
@@ -57,12 +59,15 @@ def act(
 
     updates: dict[WorkloadKey, Update] = {}
     disrupted: set[Ref] = set()
+    replacement = ReplacementCheck(ledger, NamespaceSizers(sizers), snapshot)
     for workload in workloads.values():
         if not workload.spec.may_disrupt:
             updates[workload.key] = Update(actions[workload.key])
             continue
         target = allocations.new_pod_target(pod_sets[workload.key][0].key, recommendations)
-        disruptor = Disruptor(workload, target, stats[workload.key], allocations.pods, ledger, sizers, snapshot, timing)
+        disruptor = Disruptor(
+            workload, target, stats[workload.key], allocations.pods, ledger, replacement, snapshot, timing
+        )
         # Each replacement is checked against the same headroom, so under a quota only one may go at a time.
         is_our_turn = not (disrupted and snapshot.quotas) and workload.ref not in disrupted
         updates[workload.key] = disruptor.with_disruption(actions[workload.key], is_our_turn=is_our_turn)
@@ -77,8 +82,11 @@ def _sending_order(pod_set: PodSet, recommendations: RecommendationPair) -> tupl
     A pod that lacks a request or limit may need quota for that before it can shrink, and others count on its shrink.
     """
     running = recommendations.running_pods
-    is_rescue = running and any(running.bounds.is_rescue_of(pod, running.target) for pod in pod_set.pods)
-    adds_a_value = running and running.bounds.ranges.keys() - pod_set.pod.sizes.keys()
+    if not running:
+        return True, True, -pod_set.pod.priority
+    bounds = running.bounds
+    is_rescue = has_rescue(bounds) and any(bounds.is_rescue_of(pod, running.target) for pod in pod_set.pods)
+    adds_a_value = not bounds.ranges.keys() <= pod_set.pod.sizes.keys()
     return not is_rescue, not adds_a_value, -pod_set.pod.priority
 
 
@@ -97,21 +105,23 @@ def _actions(
         return [Wait(key, pod, cause) for pod, cause in causes if cause]
 
     own = [allocations.pods[pod.name] for pod in pod_set.pods]
-    start = running.bounds.starting_point(running.target, pod_set.current)
     actions: list[PodAction] = []
-    for allocation, (sizes, cause) in zip(own, next_resizes(own, start, ledger, snapshot), strict=True):
+    for allocation, (sizes, cause) in zip(
+        own, next_resizes(own, running, pod_set.current, ledger, snapshot), strict=True
+    ):
         pod = allocation.pod
         if cause and cause.reason is Reason.WAITING_FOR_QUOTA and not allocations.running_pods[pod_set.key].fits:
             # Waiting would not help, since the set does not fit even after all shrinks.
             actions.append(Wait(key, pod, cause._replace(reason=Reason.QUOTA_CONFLICT)))
         elif cause and sizes:
-            actions.append(Resize(key, pod, cause, sizes, allocation.bounds.is_rescue_of(pod, allocation.set_sizes)))
+            is_rescue = has_rescue(allocation.bounds) and allocation.bounds.is_rescue_of(pod, allocation.set_sizes)
+            actions.append(Resize(key, pod, cause, sizes, is_rescue))
         elif cause:
             # The allocator knows more about a pending pod than that it has not started.
             actions.append(Wait(key, pod, (allocation.cause or cause) if cause.reason is Reason.POD_PENDING else cause))
         elif blocker and not is_at_target(pod):
             actions.append(Wait(key, pod, blocker))
-        elif restart := check_restart(pod, pod.sizes, allocation.sizes):
+        elif allocation.sizes != pod.sizes and (restart := check_restart(pod, pod.sizes, allocation.sizes)):
             actions.append(Wait(key, pod, restart, restart_with=allocation.sizes))
         elif allocation.cause:
             actions.append(Wait(key, pod, allocation.cause))

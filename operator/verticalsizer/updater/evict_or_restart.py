@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from verticalsizer.api.sizer import Sizer
 from verticalsizer.api.status_stored import DisruptionRecord
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
@@ -19,7 +18,7 @@ from verticalsizer.model.usage_stats import WorkloadStats
 from verticalsizer.model.workload import Workload
 from verticalsizer.reasons import Cause, Reason, Trait
 from verticalsizer.recommender.dead_band import is_within_dead_band
-from verticalsizer.updater.replacement_check import check_replacement
+from verticalsizer.updater.replacement_check import ReplacementCheck
 
 ONE_AT_A_TIME = Cause(Reason.RECREATING, "pods go one at a time")
 _MAX_FRUITLESS_EVICTIONS = 3
@@ -34,7 +33,7 @@ class Disruptor:
     stats: WorkloadStats
     allocations: Mapping[str, PodAllocation]  # By pod name.
     ledger: Ledger
-    sizers: Sequence[Sizer]
+    replacement: ReplacementCheck
     snapshot: Snapshot
     timing: Timing
 
@@ -89,7 +88,7 @@ class Disruptor:
             if each.restart_with:
                 cause = check_resize(each.pod, each.restart_with, self.snapshot, self.ledger)
             else:
-                cause = check_replacement(each.pod, self.workload, self.target, self.ledger, self.sizers, self.snapshot)
+                cause = self.replacement.why_not(each.pod, self.workload, self.target)
             if not cause:
                 return each, ONE_AT_A_TIME
             causes.append(cause)
@@ -126,7 +125,7 @@ class Disruptor:
         snapshot, now, last = self.snapshot, self.timing.now, self.workload.stored.recreation
         if last and now - last.last_eviction_time < self.timing.interval:
             return "one has just gone"
-        pods = [pod for pod in snapshot.pods if not pod.finished and snapshot.workload_of(pod) == self.workload.ref]
+        pods = snapshot.unfinished_pods.get(self.workload.ref, ())
         for pod in pods:
             if self._is_down(pod) and self._is_down(going):
                 continue  # Replicas that are all down must not wait for each other.
