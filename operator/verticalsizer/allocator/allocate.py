@@ -38,12 +38,12 @@ def allocate(
     running: dict[PodSetKey, Demand] = {}
     new_only: dict[PodSetKey, Demand] = {}  # The targets that no resize reaches.
     for pod_set in pod_sets:
-        key, quotas = pod_set.key, snapshot.quotas
+        key, lines = pod_set.key, snapshot.quotas
         workload, (for_new, for_running, *_) = workloads[key.workload], recommendations[key]
         if for_running:
-            running[key] = Demand.for_pod_set(workload, pod_set, for_running, quotas, in_place=True, stuck=stuck)
+            running[key] = Demand.for_pod_set(workload, pod_set, for_running, lines, in_place=True, stuck=stuck)
         if for_new is not for_running:
-            new_only[key] = Demand.for_pod_set(workload, pod_set, for_new, quotas, in_place=False)
+            new_only[key] = Demand.for_pod_set(workload, pod_set, for_new, lines, in_place=False)
 
     # 1. Quota for the running pods. A pod that is being deleted still holds its quota, but that only delays a resize.
     active = [pod for pod in snapshot.pods if pod.is_active] if snapshot.quotas else []

@@ -16,7 +16,7 @@ from verticalsizer.model.workload import PodSet, Workload
 
 @dataclass(eq=False, slots=True)
 class Demand:
-    """Demands are compared by identity, so that they can be the keys of the allocator's tables. None is changed."""
+    """Demands are compared by identity, so that they can be the keys of the allocator's tables. They do not change."""
 
     bounds: SizeBounds
     target: Sizes

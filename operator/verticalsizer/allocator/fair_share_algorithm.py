@@ -9,20 +9,12 @@ from verticalsizer.allocator.demand import Demand, by_priority
 from verticalsizer.allocator.reclaim import without_growth, without_padding
 from verticalsizer.kube.limit_range import within_ratios
 from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, weighted_sum
-from verticalsizer.kube.sizes import DIMENSIONS, Dimension, Side, Sizes, Slot
+from verticalsizer.kube.sizes import DIMENSIONS, Dimension, Side, Sizes
 from verticalsizer.kube.snapshot import Snapshot
-from verticalsizer.model.recommendation import Caps, Range, SizeBounds, caps_between
+from verticalsizer.model.recommendation import Caps, SizeBounds, caps_between
 from verticalsizer.reasons import CapReason
 from verticalsizer.recommender.dead_band import apply_dead_band
-from verticalsizer.recommender.partial_growth import (
-    FULL_PROGRESS,
-    first_step,
-    growing_slots,
-    grown,
-    grown_while,
-    growth_order,
-    max_progress,
-)
+from verticalsizer.recommender.partial_growth import FULL_PROGRESS, Growth, grown_while, growth_order, max_progress
 from verticalsizer.recommender.qos_class import preserve_qos
 
 
@@ -34,24 +26,11 @@ class PendingPods(NamedTuple):
     reclaims_growth: bool = True  # Running pods give back their growth for it.
 
 
-class _Way(NamedTuple):
-    """One demand's growth in one dimension."""
-
-    start: Sizes
-    end: Sizes
-    growing: Mapping[Slot, Range]
-
-    def at(self, progress: int) -> Sizes:
-        return grown(self.start, self.end, progress, self.growing)
-
-
 class _Stop(NamedTuple):
-    progress: int  # The highest that fits.
-    full: Sequence[Quota]  # The lines that any more would exceed.
+    """Where growth ends."""
 
-
-def _sizes_at(ways: Mapping[Demand, _Way], progress: int) -> dict[Demand, Sizes]:
-    return {demand: way.at(progress) for demand, way in ways.items()}
+    progress: int = FULL_PROGRESS  # The highest that fits.
+    full: Sequence[Quota] = ()  # The lines that any more would exceed.
 
 
 class FairShare:
@@ -123,10 +102,10 @@ class FairShare:
         for dimension in DIMENSIONS:
             ends = {demand: end for demand, end in ends.items() if end != self.sizes[demand]}
             reachable = {
-                demand: self._within_ratios(demand, end, dimension)
+                demand: self._within_ratios(demand, growth, dimension)
                 for demand, end in ends.items()
                 if dimension in growth_order(demand.bounds.qos)
-                and growing_slots(self.sizes[demand], end, dimension, demand.bounds.ranges)
+                if (growth := self._growth_to(demand, end, dimension)).growing
             }
             self._grow_together(reachable, dimension)
             for demand, end in reachable.items():
@@ -184,50 +163,42 @@ class FairShare:
 
     def _grow_together(self, ends: Mapping[Demand, Sizes], dimension: Dimension) -> None:
         while ends := {demand: end for demand, end in ends.items() if end != self.sizes[demand]}:
-            ways = {}
-            for demand, end in ends.items():
-                start = self.sizes[demand]
-                ways[demand] = _Way(start, end, growing_slots(start, end, dimension, demand.bounds.ranges))
-            full = self._grow_until_full(ways)
+            full = self._grow_until_full({d: self._growth_to(d, end, dimension) for d, end in ends.items()})
             # The demands that do not draw on a line that is now full go on growing.
-            ends = {d: end for d, end in ends.items() if full and self._spares(full, d, end)}
+            ends = {d: end for d, end in ends.items() if full and self._leaves_alone(full, d, end)}
 
-    def _grow_until_full(self, ways: Mapping[Demand, _Way]) -> set[Quota]:
+    def _grow_until_full(self, growths: Mapping[Demand, Growth]) -> set[Quota]:
         """Move all demands by the same progress, as far as that fits. Return the lines that stop them.
 
         A node stops only its own pods, so each node is searched by itself. That keeps the work linear in the pods.
         """
-        by_node: dict[tuple[Quota, ...], dict[Demand, _Way]] = {}
-        for demand, way in ways.items():
-            by_node.setdefault(demand.node_lines, {})[demand] = way
-        stops = {
-            lines: self._stop(partial(_sizes_at, own), own, lines) if lines else _Stop(FULL_PROGRESS, [])
-            for lines, own in by_node.items()
-        }
+        by_node: dict[tuple[Quota, ...], dict[Demand, Growth]] = {}
+        for demand, growth in growths.items():
+            if demand.node_lines:
+                by_node.setdefault(demand.node_lines, {})[demand] = growth
+        on_nodes = {lines: self._find_stop(own, lines, {}) for lines, own in by_node.items()}
+        ceilings = {demand: stop.progress for lines, stop in on_nodes.items() for demand in by_node[lines]}
 
-        def at(progress: int) -> dict[Demand, Sizes]:
-            return {
-                demand: way.at(min(progress, stops[lines].progress))
-                for lines, own in by_node.items()
-                for demand, way in own.items()
-            }
+        has_quota = any(len(demand.quotas) > len(demand.node_lines) for demand in growths)
+        progress, full = self._find_stop(growths, self._headroom, ceilings) if has_quota else _Stop()
+        self.assign(_sizes_at(progress, growths, ceilings))
+        return {*full, *(line for stop in on_nodes.values() if stop.progress <= progress for line in stop.full)}
 
-        has_quota = any(len(demand.quotas) > len(demand.node_lines) for demand in ways)
-        progress, full = self._stop(at, ways, self._headroom) if has_quota else _Stop(FULL_PROGRESS, [])
-        self.assign(at(progress))
-        return {*full, *(line for stop in stops.values() if stop.progress <= progress for line in stop.full)}
-
-    def _stop(
-        self, at: Callable[[int], Mapping[Demand, Sizes]], ways: Mapping[Demand, _Way], lines: Container[Quota]
+    def _find_stop(
+        self, growths: Mapping[Demand, Growth], lines: Container[Quota], ceilings: Mapping[Demand, int]
     ) -> _Stop:
         def exceeded_at(progress: int) -> list[Quota]:
-            return [line for line in self.ledger.exceeded_by(self.extra_cost(at(progress))) if line in lines]
+            extra = self.extra_cost(_sizes_at(progress, growths, ceilings))
+            return [line for line in self.ledger.exceeded_by(extra) if line in lines]
 
-        first = min(first_step(*way) for way in ways.values())
-        progress = max_progress(lambda progress: not exceeded_at(progress), first)
-        return _Stop(progress, exceeded_at(progress + 1) if progress < FULL_PROGRESS else [])
+        first_step = min(growth.first_step for growth in growths.values())
+        progress = max_progress(lambda progress: not exceeded_at(progress), first_step)
+        return _Stop(progress, exceeded_at(progress + 1)) if progress < FULL_PROGRESS else _Stop()
 
-    def _spares(self, full: Set[Quota], demand: Demand, sizes: Sizes) -> bool:
+    def _growth_to(self, demand: Demand, end: Sizes, dimension: Dimension) -> Growth:
+        return Growth.of(self.sizes[demand], end, dimension, demand.bounds.ranges)
+
+    def _leaves_alone(self, full: Set[Quota], demand: Demand, sizes: Sizes) -> bool:
         return not any(amount and quota in full for quota, amount in self.extra_cost({demand: sizes}).items())
 
     def _grow_each_container(self, demand: Demand, end: Sizes, dimension: Dimension) -> None:
@@ -237,18 +208,22 @@ class FairShare:
             has_headroom = not self.ledger.exceeded_by(self.extra_cost({demand: sizes}))
             return has_headroom and self._meets_ratios(demand, dimension, sizes)
 
-        for slot, allowed in growing_slots(self.sizes[demand], end, dimension, demand.bounds.ranges).items():
+        for slot, allowed in self._growth_to(demand, end, dimension).growing.items():
             self.assign({demand: grown_while(fits, self.sizes[demand], end, dimension, {slot: allowed})})
 
-    def _within_ratios(self, demand: Demand, end: Sizes, dimension: Dimension) -> Sizes:
+    def _within_ratios(self, demand: Demand, growth: Growth, dimension: Dimension) -> Sizes:
         if not self._has_ratios:
-            start = self.sizes[demand]
-            return grown(start, end, FULL_PROGRESS, growing_slots(start, end, dimension, demand.bounds.ranges))
+            return growth.at(FULL_PROGRESS)
         meets_ratios = partial(self._meets_ratios, demand, dimension)
-        return grown_while(meets_ratios, self.sizes[demand], end, dimension, demand.bounds.ranges)
+        return grown_while(meets_ratios, growth.start, growth.end, dimension, growth.growing)
 
     def _meets_ratios(self, demand: Demand, dimension: Dimension, sizes: Sizes) -> bool:
         """Only a growing limit can break a LimitRange's `maxLimitRequestRatio`."""
         if not self._has_ratios or dimension.side is Side.REQUEST:
             return True
         return within_ratios(demand.pod, sizes, dimension.resource, self.snapshot.limit_rules)
+
+
+def _sizes_at(progress: int, growths: Mapping[Demand, Growth], ceilings: Mapping[Demand, int]) -> dict[Demand, Sizes]:
+    """`ceilings` has the highest progress that each demand's node allows."""
+    return {demand: growth.at(min(progress, ceilings.get(demand, progress))) for demand, growth in growths.items()}

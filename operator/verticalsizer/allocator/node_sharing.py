@@ -37,7 +37,7 @@ def share_nodes(
     pending = _pending_pods(result, snapshot, timing)
     by_node: dict[str, list[PodAllocation]] = defaultdict(list)
     for each in allocations:
-        if each.pod.node in snapshot.node_loads:
+        if each.pod.node and each.pod.node in snapshot.node_loads:
             by_node[each.pod.node].append(each)
     uncontested = {} if pending else _uncontested_nodes(by_node, ledger, snapshot)
 
@@ -81,7 +81,7 @@ def _uncontested_nodes(
                 weighted_sum((1, cost(lines, each.pod, each.sizes)), (-1, charge(lines, each.pod, each.pod.sizes)))
                 for each in allocations
             ]
-            if not ledger.exceeded_by({line: sum(max(extra[line], 0) for extra in extras) for line in lines}):
+            if all(sum(max(extra[line], 0) for extra in extras) <= ledger.headroom[line] for line in lines):
                 found[node] = {line: sum(extra[line] for extra in extras) for line in lines}
     return found
 

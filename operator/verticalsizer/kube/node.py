@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from operator import ge
 from typing import NamedTuple, Self
 
@@ -107,10 +108,10 @@ class Placement:
     has_other_constraints: bool = False
 
     @classmethod
-    def parse(cls, pod_spec: Json) -> Self:
+    def parse(cls, pod_spec: Json) -> "Placement":
         affinity = pod_spec.get("affinity", {}).get("nodeAffinity", {})
         terms = affinity.get(_REQUIRED, {}).get("nodeSelectorTerms", ())
-        return cls(
+        placement = cls(
             Selector.parse({"matchLabels": pod_spec.get("nodeSelector")}),
             tuple(
                 Selector(tuple(map(Requirement.parse, [*t.get("matchExpressions", ()), *t.get("matchFields", ())])))
@@ -119,6 +120,7 @@ class Placement:
             tuple(map(Toleration.parse, pod_spec.get("tolerations", ()))),
             _has_other_constraints(pod_spec),
         )
+        return _shared(placement)
 
     @property
     def named_node(self) -> str | None:
@@ -144,6 +146,12 @@ class Placement:
     def tolerates_now(self, node: Node) -> bool:
         """Whether the pod tolerates the node's temporary taints."""
         return all(any(each.covers(taint) for each in self.tolerations) for taint in node.transient_taints)
+
+
+@lru_cache(maxsize=256)
+def _shared(placement: Placement) -> Placement:
+    """Return an earlier placement that is equal. Most pods have the same one, so that saves memory and comparisons."""
+    return placement
 
 
 def _has_other_constraints(pod_spec: Json) -> bool:

@@ -10,7 +10,7 @@ from verticalsizer.kube.node import Node
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_totals import pod_total
 from verticalsizer.kube.quantity import RESOURCES, Resource
-from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, charge
+from verticalsizer.kube.resource_quota import Cost, Ledger, Quota, charge, cost
 from verticalsizer.kube.sizes import REQUESTS, Sizes
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.reasons import Cause, Reason
@@ -25,15 +25,14 @@ def node_ledger(pods: Iterable[Pod], snapshot: Snapshot) -> Ledger:
     """Return the headroom that is left on each node once these pods are counted."""
     if not (lines := snapshot.node_lines):
         return Ledger({})
-    charges = (charge(lines[pod.node], pod, pod.sizes) for pod in pods if pod.node in lines and not pod.finished)
+    charges = (charge(node_quotas(pod.node, snapshot), pod, pod.sizes) for pod in pods if not pod.finished)
     return Ledger.from_charges(chain.from_iterable(lines.values()), charges)
 
 
 def placement_costs(pod: Pod, sizes: Sizes, snapshot: Snapshot) -> list[Cost]:
     """Return what the pod would cost at these sizes on each node that it may be scheduled to."""
-    totals = {str(dimension): pod_total(pod, sizes, dimension) for dimension in REQUESTS.values()}
     names = sorted(node.name for node in schedulable_nodes(pod, snapshot))
-    return [{line: totals[line.key] for line in snapshot.node_lines[name]} for name in names]
+    return [cost(node_quotas(name, snapshot), pod, sizes) for name in names]
 
 
 def schedulable_nodes(pod: Pod, snapshot: Snapshot) -> list[Node]:

@@ -11,18 +11,21 @@ from verticalsizer.kube.pod_spec_hints import Annotations, Heap, memory_volumes
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION, Change, changes_of, recorded_sizes, refused_at
 from verticalsizer.kube.sizes import (
+    REQUESTS,
     Dimension,
     Json,
-    Side,
     Sizes,
     Slot,
     of_container,
     parse_amounts,
     parse_resources,
+    slots_of,
     with_implied_requests,
 )
 from verticalsizer.kube.times import MINUTE, parse_time
 from verticalsizer.kube.workload_kinds import Ref
+
+_NO_RESOURCES: frozenset[Resource] = frozenset()  # Each empty set would take 200 bytes.
 
 
 class QosClass(StrEnum):
@@ -191,7 +194,7 @@ class Pod:
             refused_at=refused_at(metadata),
             reported=_sizes_of(statuses),
             allocated={
-                Slot(s["name"], Side.REQUEST, resource): amount
+                slots_of(s["name"])[REQUESTS[resource]]: amount
                 for s in statuses
                 for resource, amount in parse_amounts(s.get("allocatedResources")).items()
             },
@@ -241,7 +244,8 @@ def _sizes_of(containers: list[Json]) -> dict[Slot, int]:
 
 def _restarts_on(container: Json) -> frozenset[Resource]:
     policies = container.get("resizePolicy", ())
-    return frozenset(Resource(p["resourceName"]) for p in policies if p["restartPolicy"] == "RestartContainer")
+    restarting = [Resource(p["resourceName"]) for p in policies if p["restartPolicy"] == "RestartContainer"]
+    return frozenset(restarting) if restarting else _NO_RESOURCES
 
 
 def _has_huge_pages(container: Json) -> bool:
@@ -249,6 +253,8 @@ def _has_huge_pages(container: Json) -> bool:
 
 
 def _has_cross_namespace_affinity(spec: Json) -> bool:
+    if "affinity" not in spec:
+        return False
     terms = []
     for kind in ("podAffinity", "podAntiAffinity"):
         rules = spec.get("affinity", {}).get(kind, {})

@@ -1,7 +1,9 @@
 """Reads what a pod's manifest implies about its size: heap settings, memory-backed volumes and our annotations."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from verticalsizer.kube.quantity import BYTE, MI, Resource, parse_minimum, parse_quantity, percent_of, round_up
@@ -16,6 +18,9 @@ _JVM_FLAG = re.compile(r"(?<![\w-])-X(?:m[sx]|X:)")
 _NODE = re.compile(r"--max[-_]old[-_]space[-_]size[= ](\d{1,9})(?!\w)")
 _GO = re.compile(r"(?<!\w)GOMEMLIMIT=[\"']?(\d{1,15})(?:([KMGT])iB|B)?(?!\w)")
 _RELATIVE = re.compile(r"MaxRAM(Percentage|Fraction)=|max-old-space-size-percentage")
+# Whatever the patterns above match contains one of these.
+_SETTING_MARKERS = ("-X", "max-old", "max_old", "GOMEMLIMIT=", "MaxRAM")
+_NAME = itemgetter("name")
 # These runtimes size their heap from the memory limit unless they are told otherwise: the JVM, Node.js and .NET.
 _RUNTIME_COMMAND = re.compile(r"(?:^|[\s/;&\"'])(?:java\d*|node|npm|dotnet)(?:\s|$)")
 _RUNTIME_VARIABLE = re.compile(r"(?:^|_)(?:JAVA|JDK|JVM|CATALINA|SPRING|DOTNET|ASPNETCORE)_|^NODE_(?:OPTIONS|ENV)$")
@@ -38,14 +43,13 @@ class Heap(NamedTuple):
     def parse(cls, container: Json, pod_spec: Json) -> "Heap":
         env, image = container.get("env", ()), container.get("image", "")
         words = [*container.get("command", ()), *container.get("args", ())]
-        text = " ".join([*words, *(f"{each['name']}={each.get('value', '')}" for each in env)])
+        text = _with_heap_settings([*words, *[f"{each['name']}={each.get('value', '')}" for each in env]])
         exposed, fixed = set(_downward_api_resources(container, pod_spec)), max(_fixed_heaps(text), default=0)
         has_runtime = (
             _RUNTIME_COMMAND.search(" ".join(words))
             or _JVM_FLAG.search(text)
-            or _RUNTIME_IMAGE.search(image)
-            or _SERVER_IMAGE.search(image)
-            or any(_RUNTIME_VARIABLE.search(each["name"]) for each in env)
+            or _is_runtime_image(image)
+            or any(map(_is_runtime_variable, map(_NAME, env)))
         )
         at_start = max((_with_overhead(_bytes(*found)) for found in _JVM_AT_START.findall(text)), default=0)
         off_heap = {area: _bytes(number, prefix) for area, number, prefix in _JVM_OFF_HEAP.findall(text)}
@@ -55,6 +59,28 @@ class Heap(NamedTuple):
             may_follow_limit=bool(has_runtime) and not fixed,
             follows_request="requests.memory" in exposed,
         )
+
+
+def _with_heap_settings(words: Sequence[str]) -> str:
+    """Join the words from the first that may be a heap setting to the one after the last, which may be its value.
+
+    A regular expression is slow over a long environment, and most have no such setting at all.
+    """
+    text = " ".join(words)
+    if not (found := [marker for marker in _SETTING_MARKERS if marker in text]):
+        return ""
+    marked = [index for marker in found for index, word in enumerate(words) if marker in word]
+    return " ".join(words[min(marked) : max(marked) + 2])
+
+
+@lru_cache(maxsize=1024)
+def _is_runtime_image(image: str) -> bool:
+    return bool(_RUNTIME_IMAGE.search(image) or _SERVER_IMAGE.search(image))
+
+
+@lru_cache(maxsize=8192)
+def _is_runtime_variable(name: str) -> bool:
+    return bool(_RUNTIME_VARIABLE.search(name))
 
 
 def memory_volumes(container: Json, pod_spec: Json) -> int:
@@ -76,10 +102,11 @@ def _mounted(container: Json, pod_spec: Json) -> list[Json]:
 
 def _downward_api_resources(container: Json, pod_spec: Json) -> Iterator[str]:
     """Return the resource fields, such as `limits.memory`, that the downward API exposes in a variable or a file."""
-    sources = [each.get("valueFrom", {}) for each in container.get("env", ())]
+    sources = [each["valueFrom"] for each in container.get("env", ()) if "valueFrom" in each]
     for volume in _mounted(container, pod_spec):
         for part in (volume, *(volume.get("projected", {}).get("sources") or ())):
-            sources += part.get("downwardAPI", {}).get("items", ())
+            if "downwardAPI" in part:
+                sources += part["downwardAPI"].get("items", ())
     return (each["resourceFieldRef"]["resource"] for each in sources if "resourceFieldRef" in each)
 
 

@@ -3,11 +3,12 @@
 All of this is read from the pod's annotations and `managedFields`, so it survives the loss of a sizer's status.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from verticalsizer.kube.sizes import DIMENSIONS, Json, Sizes, Slot, parse_resources
+import orjson
+
+from verticalsizer.kube.sizes import DIMENSIONS, Json, Sizes, Slot, parse_resources, slots_of
 from verticalsizer.kube.times import parse_time
 
 FIELD_MANAGER = "verticalsizer"
@@ -15,6 +16,7 @@ TEMPLATE_ANNOTATION = "verticalsizer.io/template"  # The sizes that the pod had 
 SIZED_ANNOTATION = "verticalsizer.io/sized"  # The sizes that the pod had when it left our webhook.
 # The time of the previous attempt to create the pod, if that attempt was refused at our size.
 REFUSED_ANNOTATION = "verticalsizer.io/refused"
+_FIELD_KEYS = [(each, f"f:{each.side}", f"f:{each.resource}") for each in DIMENSIONS]  # As in `managedFields`.
 
 
 class Change(NamedTuple):
@@ -30,7 +32,8 @@ class Change(NamedTuple):
 def recorded_sizes(metadata: Json, annotation: str) -> dict[str, Sizes]:
     """Return the sizes that one of our annotations records, by container. A malformed annotation counts as empty."""
     try:
-        recorded = json.loads(metadata.get("annotations", {}).get(annotation, "{}"))
+        written = metadata.get("annotations", {}).get(annotation)
+        recorded = orjson.loads(written) if written else {}
         return {name: parse_resources(name, resources) for name, resources in recorded.items()}
     except (ValueError, TypeError, AttributeError, RecursionError):  # Anyone can write an annotation.
         return {}
@@ -63,6 +66,7 @@ def _managed_by(entry: Json) -> Iterator[Slot]:
     """Yield the requests and limits that one `managedFields` entry owns."""
     spec = entry.get("fieldsV1", {}).get("f:spec", {})
     for key, fields in (*spec.get("f:initContainers", {}).items(), *spec.get("f:containers", {}).items()):
-        for side, resource in DIMENSIONS:
-            if f"f:{resource}" in fields.get("f:resources", {}).get(f"f:{side}", ()):
-                yield Slot(json.loads(key.removeprefix("k:"))["name"], side, resource)
+        owned = fields.get("f:resources", {})
+        if dimensions := [each for each, side, resource in _FIELD_KEYS if resource in owned.get(side, ())]:
+            slots = slots_of(orjson.loads(key.removeprefix("k:"))["name"])
+            yield from (slots[each] for each in dimensions)

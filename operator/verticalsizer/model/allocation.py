@@ -1,7 +1,7 @@
 """What the allocate stage produces: each pod set's share of quota, and the size that each pod is to go to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
@@ -28,13 +28,14 @@ class Shortfall(NamedTuple):
     missing: int  # How much the quota would have to be raised by to meet every demand on it.
 
 
-class Allocation(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Allocation:
     """How much of a recommendation fits in quota."""
 
     sizes: Sizes
     capped_by: Caps = ()
     shortfalls: tuple[Shortfall, ...] = ()
-    unmet: Cost = MappingProxyType({})  # The quota that the rest of the recommendation would take.
+    unmet: Cost = field(default_factory=dict)  # The quota that the rest of the recommendation would take.
     fits: bool = True  # False if even its smallest size does not fit.
 
 
