@@ -100,11 +100,11 @@ def _requests(millicores: int, mib: int) -> Json:
 
 
 def with_nodes(count: int, pods: int, *, tight_every: int = 0) -> Namespace:
-    """Return a namespace with only its nodes. A tight one has 150m for each of its pods."""
+    """Return a namespace with only its nodes. A tight one has 110m to 210m for each of its pods."""
     namespace = Namespace()
     for index in range(count):
         is_tight = tight_every and index % tight_every == 0
-        namespace.add_node(150 * -(-pods // count) if is_tight else 250_000)
+        namespace.add_node((110 + index * 7 % 100) * -(-pods // count) if is_tight else 250_000)
     return namespace
 
 
@@ -150,10 +150,21 @@ def daemon_sets(nodes: int) -> Namespace:
     return namespace
 
 
+def filling_nodes(nodes: int) -> Namespace:
+    """A DaemonSet at its target takes a step of `fillNode`. The tight nodes have room for only a part of the step."""
+    namespace = Namespace()
+    for index in range(nodes):
+        namespace.add_node(250_000 if index % 3 else 102 + index % 47)
+    namespace.add_daemon_set((86, 86))
+    namespace.add_sizer(fillNode={"stepPercent": 50})
+    return namespace
+
+
 # What is planned, with how to generate it and its larger size.
 SHAPES: dict[str, tuple[Callable[[int], Namespace], int]] = {
     "Growing replicas of one workload, a third of nodes tight": (growing_replicas, 2000),
     "Workloads that change class by eviction": (changing_class, 1000),
     "Workloads of three priorities that grow under a tight quota": (tight_quota, 1000),
     "Nodes with two growing DaemonSets, a third of them tight": (daemon_sets, 1000),
+    "Nodes that fillNode fills, a third of them tight": (filling_nodes, 1000),
 }

@@ -13,7 +13,8 @@ from tests.support import manifests as m
 from tests.support.world import World, node
 from verticalsizer.allocator import future_pods as future_pods_module
 from verticalsizer.allocator.future_pods import future_pods
-from verticalsizer.kube.node import Node, Placement, roomiest
+from verticalsizer.allocator.node_sharing import share_nodes
+from verticalsizer.kube.node import Node, NodeLoad, Placement, roomiest
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod_spec_hints import Heap
 from verticalsizer.kube.quantity import MI, Resource
@@ -22,6 +23,7 @@ from verticalsizer.kube.selector import Selector, SelectorIndex
 from verticalsizer.kube.sizes import REQUESTS, Side, Slot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.recommendation import Range
+from verticalsizer.model.timing import Timing
 from verticalsizer.new_pod_sizing.size_new_pod import size_new_pod
 from verticalsizer.recommender.partial_growth import Growth
 
@@ -135,6 +137,16 @@ def test_the_selector_index_finds_each_match_once(seed):
     candidates = SelectorIndex((selector, n) for n, selector in enumerate(selectors)).candidates(labels)
     found = sorted(n for n in candidates if selectors[n].matches(labels))
     assert found == [n for n, selector in enumerate(selectors) if selector.matches(labels)]
+
+
+def test_an_overcommitted_node_is_shared_even_if_no_pod_asks_for_more_than_it_has():
+    world = World(m.deployment("web", m.container("app", "1", "1Gi")), m.sizer()).uses("web", 870, 890).settle()
+    planned = world.reconcile_once()
+    (workload,), (allocation,) = planned.workloads, planned.allocations.pods.values()
+    boosted = replace(workload, stored=replace(workload.stored, startup_cpu={"app": 1000}, target={CPU: 200}))
+    snapshot = replace(world.snapshot(), node_loads={"node": NodeLoad({Resource.CPU: 63_500}, {})})
+    shared, _ = share_nodes([allocation], {workload.key: boosted}, snapshot, Timing(world.now))
+    assert (allocation.sizes[CPU], shared["web-0"].sizes[CPU]) == (1000, 500)
 
 
 def test_only_a_node_that_an_earlier_one_outdoes_is_left_out():

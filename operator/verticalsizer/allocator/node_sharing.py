@@ -45,9 +45,8 @@ def share_nodes(
     for each in allocations:
         if each.pod.node in by_node and each.pod.node not in uncontested:
             as_running = each._replace(pod=_without_stuck_growth(each.pod, timing))
-            demands[Demand.for_pod(workloads[each.workload], as_running, (), node_quotas(each.pod.node, snapshot))] = (
-                each
-            )
+            lines = node_quotas(each.pod.node, snapshot)
+            demands[Demand.for_pod(workloads[each.workload], as_running, (), lines)] = each
 
     ledger = ledger.minus(weighted_sum(*((1, extra) for extra in uncontested.values())))
     share = FairShare(ledger, {d: charge(d.quotas, d.pod, d.pod.sizes) for d in demands}, snapshot)
@@ -69,7 +68,8 @@ def _uncontested_nodes(
 ) -> dict[str, Cost]:
     """Return the nodes that have room for all growth, so that there is nothing to share, with what their resizes take.
 
-    Room is not the only question where a pod is held or its resize has failed, or where a LimitRange sets a ratio.
+    A node that is overcommitted has no room even if nothing grows. And room is not the only question where a pod is
+    held or its resize has failed, or where a LimitRange sets a ratio.
     """
     if any(rule.ratio is not None for rule in snapshot.limit_rules):
         return {}

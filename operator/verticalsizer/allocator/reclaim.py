@@ -65,9 +65,8 @@ def _lowered(bounds: SizeBounds, sizes: Sizes, lows: Sizes, snapshot: Snapshot) 
                 lowered[slot] = min(sizes[slot], max(low, allowed.safety_floor))
         lowered |= {slot: max(lowered[slot], lowered[slot.request]) for slot in bounds.ranges}
 
-        if lowered != sizes and bounds.rejection(
-            lowered, snapshot
-        ):  # A LimitRange's minimum or ratio keeps the requests up.
+        if lowered != sizes and bounds.rejection(lowered, snapshot):
+            # A LimitRange's minimum or ratio keeps the requests up.
             requests = Dimension(Side.REQUEST, resource)
             valid = grown_until(
                 lambda each: not bounds.rejection(each, snapshot), lowered, sizes, requests, bounds.ranges

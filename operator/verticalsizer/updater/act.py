@@ -106,9 +106,8 @@ def _actions(
 
     own = [allocations.pods[pod.name] for pod in pod_set.pods]
     actions: list[PodAction] = []
-    for allocation, (sizes, cause) in zip(
-        own, next_resizes(own, running, pod_set.current, ledger, snapshot), strict=True
-    ):
+    resizes = next_resizes(own, running, pod_set.current, ledger, snapshot)
+    for allocation, (sizes, cause) in zip(own, resizes, strict=True):
         pod = allocation.pod
         if cause and cause.reason is Reason.WAITING_FOR_QUOTA and not allocations.running_pods[pod_set.key].fits:
             # Waiting would not help, since the set does not fit even after all shrinks.
