@@ -1,6 +1,6 @@
 """Divides headroom fairly among demands. It works the same for ResourceQuotas and for nodes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.model.recommendation import Caps, SizeBounds, caps_between
 from verticalsizer.reasons import CapReason
 from verticalsizer.recommender.dead_band import apply_dead_band
-from verticalsizer.recommender.partial_growth import FULL_PROGRESS, grown, grown_while, growth_order, max_progress
+from verticalsizer.recommender.partial_growth import FULL_PROGRESS, Growth, grown_while, growth_order, max_progress
 from verticalsizer.recommender.qos_class import preserve_qos
 
 
@@ -26,32 +26,43 @@ class PendingPods(NamedTuple):
     reclaims_growth: bool = True  # Running pods give back their growth for it.
 
 
+class _Stop(NamedTuple):
+    """Where growth ends."""
+
+    progress: int = FULL_PROGRESS  # The highest that fits.
+    full: Sequence[Quota] = ()  # The lines that any more would exceed.
+
+
 class FairShare:
     """Tracks the size that each demand has been given so far, and the headroom that is left."""
 
     def __init__(self, ledger: Ledger, charged: Mapping[Demand, Cost], snapshot: Snapshot) -> None:
         """`charged` is what the ledger already counts for each demand."""
-        self.ledger, self.snapshot = ledger, snapshot
+        self._headroom = dict(ledger.headroom)  # It changes in place, since it may have thousands of nodes' lines.
+        self.ledger, self.snapshot = Ledger(self._headroom), snapshot
+        self._has_ratios = any(rule.ratio is not None for rule in snapshot.limit_rules)
         self.costs = dict(charged)
         self.sizes: dict[Demand, Sizes] = {}  # A demand is missing here if even its smallest size does not fit.
 
     def extra_cost(self, sizes: Mapping[Demand, Sizes]) -> Cost:
         """Return how much more headroom these sizes would take."""
-        return weighted_sum(
-            *(term for demand, each in sizes.items() for term in ((1, demand.cost_at(each)), (-1, self.costs[demand])))
-        )
+        extra: dict[Quota, int] = {}
+        for demand, each in sizes.items():
+            for quota, amount in demand.cost_at(each).items():
+                extra[quota] = extra.get(quota, 0) + amount
+            for quota, amount in self.costs[demand].items():
+                extra[quota] = extra.get(quota, 0) - amount
+        return extra
 
     def assign(self, sizes: Mapping[Demand, Sizes]) -> None:
-        self._reserve(self.extra_cost(sizes))
-        self.sizes |= sizes
-        self.costs |= {demand: demand.cost_at(each) for demand, each in sizes.items()}
+        if changed := {demand: each for demand, each in sizes.items() if each != self.sizes.get(demand)}:
+            self._move_to(changed)
 
     def start(self) -> None:
         """Give each demand what it has now and still wants. That takes headroom if a limit has to be added."""
         demands = [demand for peers in by_priority(self.costs) for demand in peers]
         with self._ignoring_overdraft(self.ledger.headroom):
-            free = [each for each in demands if all(n <= 0 for n in self.extra_cost({each: each.smallest}).values())]
-            self.assign({demand: demand.smallest for demand in free})
+            self.assign({demand: demand.smallest for demand in demands if self._is_free(demand, demand.smallest)})
             for demand in demands:
                 if demand not in self.sizes and not self.ledger.exceeded_by(self.extra_cost({demand: demand.smallest})):
                     self.assign({demand: demand.smallest})
@@ -73,9 +84,9 @@ class FairShare:
 
         Measured usage is given back before padding, and higher priorities before lower ones.
         """
-        before, headroom_before = {demand: self.sizes[demand] for demand in demands}, self.ledger.headroom
+        before, headroom_before = {demand: self.sizes[demand] for demand in demands}, dict(self._headroom)
         self.assign({demand: lower(demand.bounds, sizes, self.snapshot) for demand, sizes in before.items()})
-        freed = self.ledger.headroom
+        freed = dict(self._headroom)
         yield
         untouched = {quota: n for quota, n in headroom_before.items() if self.ledger.headroom[quota] >= freed[quota]}
         with self._ignoring_overdraft(untouched):
@@ -89,14 +100,17 @@ class FairShare:
     def grow(self, ends: Mapping[Demand, Sizes]) -> None:
         """Raise these demands towards their ends, each by the same share of the way, as far as there is headroom."""
         for dimension in DIMENSIONS:
+            ends = {demand: end for demand, end in ends.items() if end != self.sizes[demand]}
             reachable = {
-                demand: self._within_ratios(demand, end, dimension)
+                demand: self._within_ratios(demand, growth, dimension)
                 for demand, end in ends.items()
-                if end != self.sizes[demand] and dimension in growth_order(demand.bounds.qos)
+                if dimension in growth_order(demand.bounds.qos)
+                if (growth := self._growth_to(demand, end, dimension)).growing
             }
             self._grow_together(reachable, dimension)
             for demand, end in reachable.items():
-                self._grow_each_container(demand, end, dimension)
+                if end != self.sizes[demand]:
+                    self._grow_each_container(demand, end, dimension)
 
     def grow_to_targets(self, demands: Sequence[Demand]) -> None:
         self.grow({demand: demand.target for demand in demands})
@@ -117,12 +131,22 @@ class FairShare:
         return final, caps_between(sizes, final, CapReason.QOS_CLASS)
 
     def _reserve(self, amounts: Cost) -> None:
-        self.ledger = self.ledger.minus(amounts)
+        for quota, amount in amounts.items():
+            self._headroom[quota] -= amount
+
+    def _move_to(self, sizes: Mapping[Demand, Sizes]) -> None:
+        self._reserve(self.extra_cost(sizes))
+        self.sizes |= sizes
+        self.costs |= {demand: demand.cost_at(each) for demand, each in sizes.items()}
+
+    def _is_free(self, demand: Demand, sizes: Sizes) -> bool:
+        is_charged = demand.cost_at(sizes) == self.costs[demand]
+        return is_charged or all(amount <= 0 for amount in self.extra_cost({demand: sizes}).values())
 
     @contextmanager
     def _ignoring_overdraft(self, headroom: Cost) -> Iterator[None]:
         """A quota that is already exceeded stops growth, but takes nothing away from the pods."""
-        overdraft = {quota: min(amount, 0) for quota, amount in headroom.items()}
+        overdraft = {quota: amount for quota, amount in headroom.items() if amount < 0}
         self._reserve(overdraft)
         yield
         self._reserve(weighted_sum((-1, overdraft)))
@@ -138,18 +162,44 @@ class FairShare:
         return left
 
     def _grow_together(self, ends: Mapping[Demand, Sizes], dimension: Dimension) -> None:
-        def at(progress: int) -> dict[Demand, Sizes]:
-            return {d: grown(self.sizes[d], end, dimension, progress, d.bounds.ranges) for d, end in ends.items()}
-
-        def exceeded_at(progress: int) -> list[Quota]:
-            return self.ledger.exceeded_by(self.extra_cost(at(progress)))
-
         while ends := {demand: end for demand, end in ends.items() if end != self.sizes[demand]}:
-            progress = max_progress(lambda progress: not exceeded_at(progress))
-            full = exceeded_at(progress + 1) if progress < FULL_PROGRESS else []
-            self.assign(at(progress))
-            # The demands that do not draw on a quota that is now full go on growing.
-            ends = {d: end for d, end in ends.items() if full and not any(map(self.extra_cost({d: end}).get, full))}
+            full = self._grow_until_full({d: self._growth_to(d, end, dimension) for d, end in ends.items()})
+            # The demands that do not draw on a line that is now full go on growing.
+            ends = {d: end for d, end in ends.items() if full and self._leaves_alone(full, d, end)}
+
+    def _grow_until_full(self, growths: Mapping[Demand, Growth]) -> set[Quota]:
+        """Move all demands by the same progress, as far as that fits. Return the lines that stop them.
+
+        A node stops only its own pods, so each node is searched by itself. That keeps the work linear in the pods.
+        """
+        by_node: dict[tuple[Quota, ...], dict[Demand, Growth]] = {}
+        for demand, growth in growths.items():
+            if demand.node_lines:
+                by_node.setdefault(demand.node_lines, {})[demand] = growth
+        on_nodes = {lines: self._find_stop(own, lines, {}) for lines, own in by_node.items()}
+        ceilings = {demand: stop.progress for lines, stop in on_nodes.items() for demand in by_node[lines]}
+
+        has_quota = any(len(demand.quotas) > len(demand.node_lines) for demand in growths)
+        progress, full = self._find_stop(growths, self._headroom, ceilings) if has_quota else _Stop()
+        self.assign(_sizes_at(progress, growths, ceilings))
+        return {*full, *(line for stop in on_nodes.values() if stop.progress <= progress for line in stop.full)}
+
+    def _find_stop(
+        self, growths: Mapping[Demand, Growth], lines: Container[Quota], ceilings: Mapping[Demand, int]
+    ) -> _Stop:
+        def exceeded_at(progress: int) -> list[Quota]:
+            extra = self.extra_cost(_sizes_at(progress, growths, ceilings))
+            return [line for line in self.ledger.exceeded_by(extra) if line in lines]
+
+        first_step = min(growth.first_step for growth in growths.values())
+        progress = max_progress(lambda progress: not exceeded_at(progress), first_step)
+        return _Stop(progress, exceeded_at(progress + 1)) if progress < FULL_PROGRESS else _Stop()
+
+    def _growth_to(self, demand: Demand, end: Sizes, dimension: Dimension) -> Growth:
+        return Growth.of(self.sizes[demand], end, dimension, demand.bounds.ranges)
+
+    def _leaves_alone(self, full: Set[Quota], demand: Demand, sizes: Sizes) -> bool:
+        return not any(amount and quota in full for quota, amount in self.extra_cost({demand: sizes}).items())
 
     def _grow_each_container(self, demand: Demand, end: Sizes, dimension: Dimension) -> None:
         """Let a container grow alone if that is free, as it is while a larger init container sets the pod's total."""
@@ -158,15 +208,22 @@ class FairShare:
             has_headroom = not self.ledger.exceeded_by(self.extra_cost({demand: sizes}))
             return has_headroom and self._meets_ratios(demand, dimension, sizes)
 
-        for slot, allowed in demand.bounds.ranges.items():
-            if slot.dimension == dimension and self.sizes[demand][slot] < end[slot]:
-                self.assign({demand: grown_while(fits, self.sizes[demand], end, dimension, {slot: allowed})})
+        for slot, allowed in self._growth_to(demand, end, dimension).growing.items():
+            self.assign({demand: grown_while(fits, self.sizes[demand], end, dimension, {slot: allowed})})
 
-    def _within_ratios(self, demand: Demand, end: Sizes, dimension: Dimension) -> Sizes:
+    def _within_ratios(self, demand: Demand, growth: Growth, dimension: Dimension) -> Sizes:
+        if not self._has_ratios:
+            return growth.at(FULL_PROGRESS)
         meets_ratios = partial(self._meets_ratios, demand, dimension)
-        return grown_while(meets_ratios, self.sizes[demand], end, dimension, demand.bounds.ranges)
+        return grown_while(meets_ratios, growth.start, growth.end, dimension, growth.growing)
 
     def _meets_ratios(self, demand: Demand, dimension: Dimension, sizes: Sizes) -> bool:
         """Only a growing limit can break a LimitRange's `maxLimitRequestRatio`."""
-        rules = self.snapshot.limit_rules
-        return dimension.side is Side.REQUEST or within_ratios(demand.pod, sizes, dimension.resource, rules)
+        if not self._has_ratios or dimension.side is Side.REQUEST:
+            return True
+        return within_ratios(demand.pod, sizes, dimension.resource, self.snapshot.limit_rules)
+
+
+def _sizes_at(progress: int, growths: Mapping[Demand, Growth], ceilings: Mapping[Demand, int]) -> dict[Demand, Sizes]:
+    """`ceilings` has the highest progress that each demand's node allows."""
+    return {demand: growth.at(min(progress, ceilings.get(demand, progress))) for demand, growth in growths.items()}

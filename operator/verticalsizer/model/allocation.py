@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,6 +15,12 @@ from verticalsizer.model.workload import PodSetKey, WorkloadKey
 from verticalsizer.reasons import Cause
 
 Surplus = Mapping[str, Mapping[Resource, int]]  # By node: the requests that `fillNode` has added there.
+_RESCUE = attrgetter("rescue")
+
+
+def has_rescue(bounds: SizeBounds) -> bool:
+    """Whether any value is being raised to end an outage. That is rare, and this is the quick way to tell."""
+    return any(map(_RESCUE, bounds.ranges.values()))
 
 
 class Shortfall(NamedTuple):
