@@ -12,7 +12,7 @@ from verticalsizer.kube.sizes import DIMENSIONS, Slot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.manifest_files.documents import FileError, UnsafeError
 from verticalsizer.manifest_files.sizers import read_sizers
-from verticalsizer.manifest_files.workloads import Edit, Target, edit_of, write_all
+from verticalsizer.manifest_files.workloads import Edit, Target, by_name, edit_of, write_all
 
 HEAD = """\
 # The shop's front end
@@ -38,7 +38,7 @@ def manifest(containers):
 
 def exported(tmp_path, text, *targets):
     (path := tmp_path / "web.yaml").write_bytes(text.encode())
-    return edit_of(path, targets or [target()]).after
+    return edit_of(path, by_name(targets or [target()])).after
 
 
 EDITS = {
@@ -180,7 +180,7 @@ def test_a_sizer_file_is_read_however_it_was_saved(tmp_path, saved):
     (body,) = read_sizers(path)
     assert body["spec"] == {
         "selector": {},
-        "ignoreBefore": "2026-03-01T09:00:00+00:00",
+        "ignoreBefore": "2026-03-01T09:00:00Z",
         "suspend": False,
         "cpu": {"maxAllowed": 0.5},
     }
@@ -225,7 +225,7 @@ def test_a_limit_that_only_git_has_stays(tmp_path):
 )
 def test_a_file_with_none_of_the_containers_is_not_taken_for_the_workloads_home(tmp_path, text):
     (path := tmp_path / "web.yaml").write_text(text)
-    assert edit_of(path, [target()]) == Edit(path, text, text, [])
+    assert edit_of(path, by_name([target()])) == Edit(path, text, text, [])
 
 
 @pytest.mark.parametrize("text", ["site_url: !ENV URL\n", "labels: {a: 1, a: 2}\n"])

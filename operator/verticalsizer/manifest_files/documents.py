@@ -1,31 +1,23 @@
 """Reads YAML or JSON files as kubectl does, including files with several documents and List objects."""
 
 import sys
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import ConstructorError, DuplicateKeyError, SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.resolver import VersionedResolver
+from verticalsizer.manifest_files.yaml_reader import ComplexKeyError, Document, YamlError, parse_documents
 
 _MAX_FILE_BYTES = 20 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
-class _Yaml11(VersionedResolver):
-    """Resolves scalars by the rules of YAML 1.1, as kubectl does. For example, `no` is false."""
+class Manifest(NamedTuple):
+    """One object in a file."""
 
-    processing_version = (1, 1)
-
-
-class _EqualsAsText(SafeConstructor):
-    """Reads a bare `=` as a string, as kubectl does."""
-
-
-_EqualsAsText.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_yaml_str)
+    body: dict[str, Any]
+    document: int  # The index of its document.
+    path: tuple[str | int, ...]  # Where it is in that document, if that is a List.
+    doubt: str  # Says where it has a repeated key or an unknown tag. That matters only in an object that we use.
 
 
 class FileError(Exception):
@@ -59,33 +51,33 @@ def read_text(path: Path) -> str:
         raise FileError(path, "it is not UTF-8 text. Save it as UTF-8") from error
 
 
-def load_documents(path: Path, text: str) -> list[Any]:
+def load_documents(path: Path, text: str) -> list[Document]:
     """Parse every YAML document in the text. `path` is used only in error messages."""
     try:
-        # ruamel.yaml warns about values that YAML 1.2 would read differently.
-        with warnings.catch_warnings(action="ignore"):
-            return list(yaml_as_kubectl().load_all(text.removeprefix("\ufeff")))
-    except MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        kind = UnsafeError if isinstance(error, ConstructorError | DuplicateKeyError) else FileError
-        raise kind(path, f"{where}{error.problem or error.context}") from error
-    except (YAMLError, TypeError, ValueError, RecursionError) as error:
-        raise FileError(path, "it is not valid YAML") from error
+        return parse_documents(text)
+    except YamlError as error:
+        raise (UnsafeError if isinstance(error, ComplexKeyError) else FileError)(path, str(error)) from error
 
 
-def yaml_as_kubectl() -> YAML:
-    """Return a YAML reader and writer that interprets values as kubectl does."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver, yaml.Constructor = _Yaml11, _EqualsAsText
-    yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    return yaml
+def manifests_in(documents: Sequence[Document]) -> Iterator[Manifest]:
+    """Yield each document that is a mapping, or its items if it is a List."""
+    for index, (value, node, doubts) in enumerate(documents):
+        if not isinstance(value, dict):
+            continue
+        if not (str(value.get("kind")).endswith("List") and isinstance(value.get("items"), list)):
+            yield Manifest(value, index, (), doubts[0].message if doubts else "")
+            continue
+        item_nodes = {key.value: each.value for key, each in node.value}.get("items")
+        for number, item in enumerate(value["items"]):
+            if isinstance(item, dict):
+                own = item_nodes[number] if item_nodes else node
+                inside = (each.message for each in doubts if own.start_mark.index <= each.offset < own.end_mark.index)
+                yield Manifest(item, index, ("items", number), next(inside, ""))
 
 
-def objects_in(document: Any) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any]]]:
-    """Yield the document itself, or each item if it is a List, together with its path in the document."""
-    if not isinstance(document, dict):
-        return
-    if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
-        yield from ((("items", index), item) for index, item in enumerate(document["items"]) if isinstance(item, dict))
-    else:
-        yield (), document
+def read_objects(path: Path, strict_kind: str) -> Iterator[dict[str, Any]]:
+    """Yield the objects in a file. One of `strict_kind` is refused if it has a repeated key or an unknown tag."""
+    for manifest in manifests_in(load_documents(path, read_text(path))):
+        if manifest.doubt and manifest.body.get("kind") == strict_kind:
+            raise FileError(path, manifest.doubt)
+        yield manifest.body

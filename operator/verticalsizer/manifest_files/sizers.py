@@ -1,6 +1,5 @@
 """Reads VerticalSizers from files. They are checked against our own models, since the cluster may have no CRD."""
 
-import datetime
 import json
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,14 @@ from pydantic import ValidationError
 from verticalsizer.api.sizer import KIND
 from verticalsizer.api.spec import SizerSpec, describe_error
 from verticalsizer.kube.sizes import Json
-from verticalsizer.manifest_files.documents import FileError, files_under, load_documents, objects_in, read_text
+from verticalsizer.manifest_files.documents import FileError, files_under, read_objects
 
 
 def read_sizers(path: Path) -> list[Json]:
     bodies = [
         _checked(file, as_json(body))
         for file in files_under(path)
-        for document in load_documents(file, read_text(file))
-        for _, body in objects_in(document)
+        for body in read_objects(file, KIND)
         if body.get("kind") == KIND
     ]
     if not bodies:
@@ -27,20 +25,18 @@ def read_sizers(path: Path) -> list[Json]:
 
 
 def as_json(value: Any) -> Any:
-    """Convert parsed YAML as kubectl does: a key with no value is left out, 15.0 is 15, and a time becomes text."""
+    """Convert parsed YAML as kubectl does: a key with no value is left out, and 15.0 is 15."""
     if isinstance(value, dict):
         return {key: as_json(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
         return [as_json(each) for each in value]
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value.isoformat() if isinstance(value, datetime.date) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def spec_error(spec: Json) -> str:
     """Return what `kubectl apply` would refuse in a spec, or an empty string. That includes unknown fields."""
     try:
-        SizerSpec.model_validate_json(json.dumps(spec, default=str), strict=True, extra="forbid")
+        SizerSpec.model_validate_json(json.dumps(spec), strict=True, extra="forbid")
     except ValidationError as error:
         return describe_error(error, spec)
     return ""

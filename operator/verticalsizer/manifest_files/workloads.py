@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,8 +20,9 @@ from verticalsizer.kube.sizes import (
     with_implied_requests,
 )
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.manifest_files.documents import FileError, UnsafeError, load_documents, objects_in, read_text
+from verticalsizer.manifest_files.documents import FileError, UnsafeError, load_documents, manifests_in, read_text
 from verticalsizer.manifest_files.yaml_edit import Change, Changes, edited, merged
+from verticalsizer.manifest_files.yaml_reader import Document
 from verticalsizer.recommender.dead_band import is_within_dead_band
 
 
@@ -32,6 +33,9 @@ class Target(NamedTuple):
     workload: Ref
     sizes: Mapping[Slot, int | None]  # The values that we manage. None means that the value must not be set.
     template: Pod | None  # The workload's pod template as it is in the cluster.
+
+
+TargetsByName = Mapping[Ref, Sequence[Target]]  # Several namespaces may have a workload of one name.
 
 
 class Edit(NamedTuple):
@@ -67,7 +71,14 @@ def patch_for(target: Target, *, always: bool, with_namespace: bool = True) -> J
     return head | {"metadata": metadata} | body
 
 
-def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
+def by_name(targets: Iterable[Target]) -> TargetsByName:
+    found: dict[Ref, list[Target]] = {}
+    for target in targets:
+        found.setdefault(target.workload, []).append(target)
+    return found
+
+
+def edit_of(path: Path, targets: TargetsByName) -> Edit:
     """Work out the file's new text without writing it. Raise UnsafeError if the file cannot be edited safely."""
     text = read_text(path)
     try:
@@ -75,11 +86,13 @@ def edit_of(path: Path, targets: Sequence[Target]) -> Edit:
     except FileError as error:
         raise UnsafeError(path, "it is a template") if "{{" in text else error from None
     changes, found = [], []
-    for index, document in enumerate(documents):
-        for where, body in objects_in(document):
-            if (target := _target_of(path, body, targets)) and (own := list(_container_changes(path, body, target))):
-                found.append(target)
-                changes += [Change(index, (*where, *at), {"resources": each}) for at, each in own if each]
+    for body, document, where, doubt in manifests_in(documents):
+        target = _target_of(path, body, targets)
+        if doubt and (target or "kind" not in body):  # Without a kind, it is written for some other tool.
+            raise UnsafeError(path, doubt)
+        if target and (own := list(_container_changes(path, body, target))):
+            found.append(target)
+            changes += [Change(document, (*where, *at), {"resources": each}) for at, each in own if each]
     return Edit(path, text, _checked_edit(path, text, documents, changes) if changes else text, found)
 
 
@@ -98,22 +111,24 @@ def write_all(edits: Sequence[Edit]) -> None:
 
 def _replace(path: Path, text: str) -> None:
     path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent) as directory:
-        (new := Path(directory, path.name)).write_bytes(text.encode())
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
+        new = Path(file.name)
+    try:
+        new.write_bytes(text.encode())
         shutil.copymode(path, new)
         new.replace(path)
+    except BaseException:
+        new.unlink(missing_ok=True)
+        raise
 
 
-def _target_of(path: Path, body: Json, targets: Sequence[Target]) -> Target | None:
+def _target_of(path: Path, body: Json, targets: TargetsByName) -> Target | None:
     metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
-    of_kind = [target for target in targets if target.workload.kind == body.get("kind")]
-    if of_kind and "{{" in f"{metadata.get('name')}{metadata.get('namespace')}":
+    kind, name, namespace = str(body.get("kind")), metadata.get("name"), metadata.get("namespace")
+    if "{{" in f"{name}{namespace}" and any(ref.kind == kind for ref in targets):
         raise UnsafeError(path, "it is a template")
-    found = [
-        t
-        for t in of_kind
-        if t.workload.name == metadata.get("name") and metadata.get("namespace") in (None, t.namespace)
-    ]
+    namesakes = targets.get(Ref(kind, name), ()) if isinstance(name, str) else ()
+    found = [target for target in namesakes if namespace in (None, target.namespace)]
     if len(found) > 1:
         raise FileError(path, f"{found[0].workload} names no namespace, and is in several. Choose one with -n")
     return found[0] if found else None
@@ -161,12 +176,12 @@ def _changes(name: str, present: Sizes, target: Target, *, whole: bool, always: 
     return resources
 
 
-def _checked_edit(path: Path, text: str, documents: list[Any], changes: Sequence[Change]) -> str:
+def _checked_edit(path: Path, text: str, documents: Sequence[Document], changes: Sequence[Change]) -> str:
     """Return the edited text, after checking that it parses to the old documents with our changes and no others."""
 
-    def as_text(value: Any) -> Any:
+    def as_text(parsed: Sequence[Document]) -> Any:
         # The round trip through JSON also makes separate copies of the values that a YAML alias shares.
-        return json.loads(json.dumps(value, default=str), parse_int=str, parse_float=str)
+        return json.loads(json.dumps([each.value for each in parsed]), parse_int=str, parse_float=str)
 
     try:
         expected = as_text(documents)
@@ -175,7 +190,7 @@ def _checked_edit(path: Path, text: str, documents: list[Any], changes: Sequence
             for key in change.path[:-1]:
                 parent = parent[key]
             parent[change.path[-1]] = merged(parent[change.path[-1]], change.changes)
-        after = edited(text, changes)
+        after = edited(text, documents, changes)
         if as_text(load_documents(path, after)) == expected:
             return after
     except (FileError, KeyError, TypeError, ValueError):

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.nodes import MappingNode, ScalarNode
+from yaml.nodes import MappingNode, ScalarNode
+
+from verticalsizer.manifest_files.yaml_reader import Document
 
 Changes = Mapping[str, "str | Changes | None"]  # None removes a key.
 
@@ -26,20 +27,19 @@ class _Splice(NamedTuple):
     text: str
 
 
-def edited(text: str, changes: Sequence[Change]) -> str:
-    """Return the text with the changes applied.
+def edited(text: str, documents: Sequence[Document], changes: Sequence[Change]) -> str:
+    """Return the text with the changes applied. `documents` is what the text parses to.
 
     The caller must check the result, because a YAML alias can make one edit take effect in several places.
     """
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text.removeprefix(mark)
-    documents = list(YAML(typ="safe", pure=True).compose_all(text))
-    splices = []
+    editor, splices = _Editor(text), []
     for change in changes:
-        node = documents[change.document]
+        node = documents[change.document].node
         for key in change.path:
             node = node.value[key] if isinstance(key, int) else _entries(node)[key][1]
-        splices += list(_Editor(text).splices(node, change.changes))
+        splices += editor.splices(node, change.changes)
     # Apply the splices from the end, so that offsets stay valid. If two of them add text at the same offset, the inner
     # mapping's was generated first, and its text must come first.
     for start, end, new in sorted(dict.fromkeys(splices), key=lambda splice: splice[:2])[::-1]:

@@ -14,9 +14,11 @@ import numpy as np
 import requests
 from numpy.typing import NDArray
 from prometheus_api_client.prometheus_connect import PrometheusConnect
-from urllib3.util import Retry
+from urllib3.exceptions import ReadTimeoutError
+from urllib3.util import Retry, Timeout
 
 from verticalsizer.prometheus.credentials import Credentials
+from verticalsizer.prometheus.deadline import DeadlineAdapter
 from verticalsizer.prometheus.failures import Breaker, HistoryError, TimedOutError, TooLargeError
 from verticalsizer.prometheus.parsing import parse_answer
 from verticalsizer.prometheus.settings import PrometheusSettings
@@ -67,11 +69,13 @@ class Prometheus:
         self._client = PrometheusConnect(
             parts._replace(netloc=host).geturl().rstrip("/"),
             headers={"Accept-Encoding": "identity", **settings.headers},  # Gzip doubles the server's CPU use.
-            # The next refresh tries again. Retrying at once would add to the load on a struggling server.
-            retry=Retry(total=0, read=False),
             session=session,
-            timeout=settings.timeout,
+            timeout=Timeout(total=settings.timeout),  # type: ignore[arg-type]
         )
+        # This replaces the adapter that PrometheusConnect has mounted. It does not retry, because the next refresh
+        # tries again, and retrying at once would add to the load on a struggling server.
+        session.adapters.clear()
+        session.mount(f"{parts.scheme}://", DeadlineAdapter(max_retries=Retry(total=0, read=False)))
 
     def over_range(self, query: str, start: int, end: int, step: int) -> list[Series]:
         """Run a range query, or an instant query at `end` if the step is `INSTANT`."""
@@ -158,15 +162,17 @@ class Prometheus:
                 "Check --prometheus-url.",
             ) from None
         except OSError as error:  # The exceptions of `requests` are OSErrors too.
+            # `requests` reports a time-out in the body as a connection error.
+            is_late = isinstance(error, requests.Timeout) or isinstance(error.__context__, ReadTimeoutError)
             what = "cannot be reached"
-            if isinstance(error, requests.Timeout):
+            if is_late:
                 what = f"did not answer within {self.settings.timeout}s"
             elif isinstance(error, requests.exceptions.SSLError):
                 what = "failed the TLS handshake or certificate check"
             cause = Cause(
                 Reason.PROMETHEUS_UNREACHABLE, f"{self._name} {what}", "Check the server and --prometheus-url."
             )
-            if isinstance(error, requests.Timeout):
+            if is_late:
                 self._breaker.timed_out(cause)
                 raise TimedOutError(*cause) from None
             raise HistoryError(*cause) from None

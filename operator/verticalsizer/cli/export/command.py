@@ -68,13 +68,13 @@ def export(
 def _edit(paths: Sequence[Path], targets: "Sequence[Target]") -> None:
     """Write the targets into the manifests under these paths, and report what was edited, skipped or not found."""
     from verticalsizer.manifest_files.documents import UnsafeError, files_under
-    from verticalsizer.manifest_files.workloads import edit_of, write_all
+    from verticalsizer.manifest_files.workloads import by_name, edit_of, write_all
 
-    edits, skipped = [], []
+    edits, skipped, named = [], [], by_name(targets)
     files = {file.resolve(): file for path in paths for file in files_under(path)}
     for file in with_progress(list(files.values()), "Reading manifests"):
         try:
-            edits.append(edit_of(file, targets))
+            edits.append(edit_of(file, named))
         except UnsafeError as error:
             skipped.append(f"{error}, so it was left untouched.")
     files_by_workload = defaultdict(list)

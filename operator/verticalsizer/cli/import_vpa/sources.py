@@ -10,7 +10,7 @@ from verticalsizer.client.api import Api, ApiError
 from verticalsizer.client.api_resources import OWNERS, VERTICAL_SCALERS, ApiResource
 from verticalsizer.kube.selector import parse_selector_text
 from verticalsizer.kube.sizes import Json
-from verticalsizer.manifest_files.documents import FileError, files_under, load_documents, objects_in, read_text
+from verticalsizer.manifest_files.documents import FileError, files_under, read_objects
 from verticalsizer.manifest_files.sizers import as_json
 
 
@@ -93,9 +93,7 @@ class Sources:
 
 def _read(paths: Sequence[Path]) -> Iterator[Json]:
     for file in {each.resolve(): each for path in paths for each in files_under(path)}.values():
-        for body in (
-            as_json(body) for document in load_documents(file, read_text(file)) for _, body in objects_in(document)
-        ):
+        for body in map(as_json, read_objects(file, VPA_KIND)):
             if isinstance(body.get("metadata"), dict) and isinstance(body["metadata"].get("name"), str):
                 yield body
             elif body.get("kind") == VPA_KIND:

@@ -15,7 +15,7 @@ from rich.progress import track
 from rich.table import Table
 
 from verticalsizer.kube.sizes import Json
-from verticalsizer.manifest_files.documents import yaml_as_kubectl
+from verticalsizer.manifest_files.yaml_writer import as_yaml
 
 T = TypeVar("T")
 _UNWRAPPED = 10_000  # A width in columns, so large that piped output is never wrapped.
@@ -48,7 +48,7 @@ def show_data(documents: Sequence[Json], output: Format) -> None:
     if output is Format.JSON:
         typer.echo("\n".join(json.dumps(document, indent=2) for document in documents))
     else:
-        yaml_as_kubectl().dump_all(json.loads(json.dumps(documents)), sys.stdout)
+        typer.echo(as_yaml(json.loads(json.dumps(documents))), nl=False)
 
 
 def show_objects(bodies: Sequence[Json], output: Format) -> None:
