@@ -2,8 +2,10 @@
 
 import json
 import os
+import pty
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,10 @@ import yaml
 from sandbox import free_port
 from tests.support import manifests as m
 from tests.support.autoscalers import CASES, vpa
+from tests.support.proxy import gateway
 from tests.support.stage import COMMAND, ON_LARGE_NODE, ROOT, minutes
+from verticalsizer.client.api import Api
+from verticalsizer.client.single_workload import narrowed_to
 from verticalsizer.kube.quantity import parse_quantity
 from verticalsizer.kube.selector import parse_selector_text
 
@@ -126,6 +131,73 @@ def test_explain_shows_a_chart_each_step_and_the_adaptive_choice(stage, run):
         "request 220m the target; now 100m",
     ]
     assert "padding, which Adaptive chose" in run("explain", pod["metadata"]["name"], "--strategy=Adaptive").stdout
+
+
+@pytest.mark.parametrize(
+    ("hard", "target", "reads_others"), [("10", "230m", False), ("400m", "200m", True)], ids=["roomy", "tight"]
+)
+def test_others_are_read_only_if_they_compete_for_quota(stage, run, hard, target, reads_others):
+    stage.apply(m.quota("cpu", {"requests.cpu": hard}), m.sizer())
+    stage.start(app("web", "100m"), 200, 100)
+    stage.start(app("other", "100m"), 200, 100)
+
+    for arguments in (["explain", "web"], ["plan", "-l", "app=web"]):
+        with gateway(stage.prometheus.url) as proxy:
+            result = run(*arguments, "-o=json", f"--prometheus-url={proxy.url}")
+        answer = json.loads(result.stdout)
+        (workload,) = answer.get("workloads", [answer])
+        assert workload["containers"][0]["target"]["requests"]["cpu"] == target
+        assert any('pod=~"(web-).*"' not in each["query"] for each in proxy.queries) == reads_others
+        assert ("their history was not read" in result.stderr) != reads_others
+
+
+def test_status_stands_in_for_the_history_of_the_others(stage, run):
+    stage.apply(m.quota("cpu", {"requests.cpu": "600m"}))
+    stage.start(app("web", "100m"), 200, 100)
+    stage.start(app("other", "100m"), 200, 100)
+    stage.operate(m.sizer())
+    stage.await_sized()
+    with gateway(stage.prometheus.url) as proxy:
+        explained = run("explain", "web", f"--prometheus-url={proxy.url}")
+        planned = run("plan", "-l", "app=web", "-o=json", f"--prometheus-url={proxy.url}")
+    assert all('pod=~"(web-).*"' in each["query"] for each in proxy.queries)
+    assert ("the target; now 230m" in explained.stdout, explained.stderr) == (True, "")
+    assert json.loads(planned.stdout)["quotas"] == json.loads(run("plan", "-o=json").stdout)["quotas"]
+
+
+def test_explain_reads_only_the_objects_around_its_workload_and_agrees_with_plan(stage, run):
+    stage.start(app("web"), 200, 100)
+    stage.start(m.workload("StatefulSet", "db", m.container("app", "1", "1Gi"), **ON_LARGE_NODE), 300, 100)
+    stage.start(m.pod("db-7", m.container("app", "1", "1Gi"), **ON_LARGE_NODE), 900, 100)  # It is no replica of db.
+    stage.start(m.deployment("new", m.container("app"), **ON_LARGE_NODE), 1, 1, times=minutes(0.01))
+    api = Api.connect(str(stage.box.kubeconfig))
+
+    assert {ref.name for ref in narrowed_to(api, stage.namespace, "db-0").refs} == {"db", "db-0", "db-7"}
+    assert sorted(ref.kind for ref in narrowed_to(api, stage.namespace, "web").refs) == [
+        "Deployment",
+        "Pod",
+        "ReplicaSet",
+    ]
+    for planned in json.loads(run("plan", "-o=json").stdout)["workloads"]:
+        (explained,) = json.loads(run("explain", planned["name"], "-o=json").stdout)["containers"]
+        assert explained["target"] == planned["containers"][0]["target"]
+
+
+def test_progress_shows_on_a_terminal_and_not_in_a_pipe(stage, run, tmp_path):
+    stage.start(app("web"), 200, 100)
+    (tmp_path / "web.yaml").write_text(yaml.safe_dump(app("web")))
+    assert run("export", tmp_path).stderr == ""
+
+    ours, theirs = pty.openpty()
+    environment = stage.box.environment({"VERTICALSIZER_PROMETHEUS_URL": stage.prometheus.url, "TERM": "xterm"})
+    with subprocess.Popen([*COMMAND, "export", "-n", stage.namespace, tmp_path], env=environment, stderr=theirs):
+        os.close(theirs)
+        shown = b""
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):  # Linux ends a terminal with an error.
+            while chunk := terminal.read(4096):
+                shown += chunk
+    assert b": planning" in shown
+    assert b"Reading manifests" in shown
 
 
 def test_backtest_compares_with_today_and_writes_one_page(stage, run, tmp_path):

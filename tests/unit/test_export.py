@@ -234,6 +234,45 @@ def test_yaml_that_only_another_tool_reads_is_left_alone(tmp_path, text):
         exported(tmp_path, text)
 
 
+ODD_BUT_VALID = {
+    "dates that do not exist": "data: {a: 0000-00-00, b: 2024-02-30, c: 2024-01-01 25:00:00}",
+    "signs with a meaning in YAML 1.1": "data: {a: =, b: <<, =: c}",
+    "odd numbers": f"data: {{a: 089, b: 0x_, c: 0b_, d: 1:61, e: ._, f: .nan, g: {'9' * 5000}}}",
+    "keys that are not text": "data: {1: a, 2024-01-01: b, yes: c, 1.5: d}",
+    "a repeated key": "data: {a: x, a: z}",
+    "a repeated anchor": "data: {a: &x 1, b: &x 2, c: *x}",
+    "two merge keys": "data: {<<: {a: x}, <<: {b: z}}",
+    "tags": "data: {a: !Ref x, b: !!binary aGk=, c: !!str 1}",
+    "a tab after a value": "data:\n  a: b\t# c",
+}
+
+
+@pytest.mark.parametrize("other", ODD_BUT_VALID.values(), ids=ODD_BUT_VALID)
+@pytest.mark.parametrize("is_list", [False, True])
+def test_an_unrelated_document_does_not_stop_the_edit(tmp_path, other, is_list):
+    def together(containers):
+        parts = (f"kind: ConfigMap\n{other}\n", manifest(containers))
+        items = "".join("-\n" + textwrap.indent(part, "  ") for part in parts)
+        return f"kind: List\nitems:\n{items}" if is_list else "---\n".join(parts)
+
+    before, after = EDITS["values change where they stand"]
+    assert exported(tmp_path, together(before)) == together(after)
+
+
+def test_json_keeps_the_escapes_that_yaml_lacks(tmp_path):
+    def text(cpu):
+        return json.dumps(
+            {"note": "\U0001f600"} | m.deployment("web", m.container("app", cpu, "115Mi/200Mi")), indent="\t"
+        )
+
+    assert exported(tmp_path, text("1")) == text("230m")
+
+
+def test_a_repeated_key_in_the_workload_is_named(tmp_path):
+    with pytest.raises(UnsafeError, match="line 11: the key resources is repeated"):
+        exported(tmp_path, manifest("- name: app\n  resources: {}\n  resources: {}\n"))
+
+
 def test_a_value_that_is_raised_in_git_and_not_applied_yet_stays(tmp_path):
     applied = Pod.parse(m.pod("web", m.container("app", "1", "256Mi/512Mi")))
     text = manifest("- {name: app, resources: {requests: {cpu: 1, memory: 256Mi}, limits: {memory: 2Gi}}}\n")

@@ -34,7 +34,8 @@ def edited(text: str, documents: Sequence[Document], changes: Sequence[Change]) 
     """
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text.removeprefix(mark)
-    editor, splices = _Editor(text), []
+    editor = _Editor(text)
+    splices: list[_Splice] = []
     for change in changes:
         node = documents[change.document].node
         for key in change.path:

@@ -24,7 +24,9 @@ _WORDS = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
-_INTEGER = re.compile(r"[-+]?(?:(?P<octal>0[0-7]{1,22})|0|[1-9][0-9]{0,19}|0x[0-9a-f]{1,16}|0o[0-7]{1,22}|0b[01]{1,64})")
+_INTEGER = re.compile(
+    r"[-+]?(?:(?P<octal>0[0-7]{1,22})|0|[1-9][0-9]{0,19}|0x[0-9a-f]{1,16}|0o[0-7]{1,22}|0b[01]{1,64})"
+)
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?")
 # JSON allows these in a string, and libyaml does not: the escape of half a surrogate pair, and some control characters.
 _SURROGATE, _CONTROL = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}"), re.compile("[\x7f-\x84\x86-\x9f\ufffe\uffff]")
@@ -132,7 +134,7 @@ class _Composer:
             self._doubt(event, f"the tag {tag} is unknown")
         if isinstance(event, ScalarEvent):
             is_text = not tag.endswith((":int", ":float", ":bool", ":null")) if tag else event.style
-            node = ScalarNode(tag, event.value, event.start_mark, event.end_mark, event.style)
+            node = ScalarNode(tag, event.value, event.start_mark, event.end_mark, event.style)  # type: ignore[arg-type]
             return event.value if is_text else plain_value(event.value), node
         self._reach(depth + 1, event)
         return (self._read_mapping if isinstance(event, MappingStartEvent) else self._read_list)(event, depth + 1)
@@ -143,7 +145,7 @@ class _Composer:
             value, node = self._read(event, depth)
             values.append(value)
             nodes.append(node)
-        return values, SequenceNode(start.tag, nodes, start.start_mark, event.end_mark, start.flow_style)
+        return values, SequenceNode(start.tag, nodes, start.start_mark, event.end_mark, start.flow_style)  # type: ignore[arg-type]
 
     def _read_mapping(self, start: Any, depth: int) -> tuple[Any, Any]:
         values: dict[str, Any] = {}
@@ -164,7 +166,7 @@ class _Composer:
                 if key.value in values:
                     self._doubt(event, f"the key {key.value} is repeated")
                 values[key.value] = value
-        node = MappingNode(start.tag, nodes, start.start_mark, event.end_mark, start.flow_style)
+        node = MappingNode(start.tag, nodes, start.start_mark, event.end_mark, start.flow_style)  # type: ignore[arg-type]
         return merged | values if merged else values, node
 
     def _reach(self, depth: int, event: Any) -> None:

@@ -48,11 +48,17 @@ class Prometheus:
         interval: float,
         points_per_second: int | None = None,
         pause: Callable[[], None] = lambda: None,
+        *,
+        always_names_pods: bool = False,
+        on_samples: Callable[[int], None] = lambda _: None,
     ) -> None:
         """`interval` is the unit of the back-off, and `points_per_second` limits the rate of large queries.
 
         `pause` is called between pieces of work, so that more urgent threads can run first.
+        `always_names_pods` keeps the pod matcher even in a query for most of the pods that the caller knows of, since
+        it may not know them all. `on_samples` is told the size of each answer to a range query.
         """
+        self.always_names_pods, self._on_samples = always_names_pods, on_samples
         self._pause = pause
         self._points_per_second, self._busy_until, self._lock = points_per_second, 0.0, threading.Lock()
         self.settings, parts = settings, urlsplit(settings.url)
@@ -84,7 +90,8 @@ class Prometheus:
         with self._as_history_errors():
             first, last = (datetime.fromtimestamp(each, UTC) for each in (start, end))
             rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self.settings.timeout})
-        self._pace(sum(len(row["values"]) for row in rows))
+        self._on_samples(points := sum(len(row["values"]) for row in rows))
+        self._pace(points)
         return list(map(_series, rows))
 
     def at_instant(self, query: str, at: int) -> list[Series]:

@@ -95,7 +95,8 @@ class Loader:
         prefixes = self._prefixes()
         # The server tries a regular expression on every pod name that it has. So if we want most of the namespace, we
         # leave the pod matcher out.
-        if self.names.cover_most_containers(self.windows) or len("|".join(prefixes)) > MAX_MATCHER_LENGTH:
+        wants_most = not self.prometheus.always_names_pods and self.names.cover_most_containers(self.windows)
+        if wants_most or len("|".join(prefixes)) > MAX_MATCHER_LENGTH:
             prefixes = []
         labels = self.queries.labels
         for series in self._answer(query, prefixes, start, end, step):

@@ -15,7 +15,8 @@ from verticalsizer.cli.shared.kubectl_flags import (
     with_choice,
     with_cluster,
 )
-from verticalsizer.cli.shared.output import Format, fail, remark, show_data, show_table, with_progress
+from verticalsizer.cli.shared.output import Format, fail, remark, show_data, show_table
+from verticalsizer.cli.shared.progress import with_progress
 from verticalsizer.cli.shared.prometheus_flags import with_prometheus
 from verticalsizer.kube.times import DAY
 from verticalsizer.prometheus.settings import PrometheusSettings
@@ -39,10 +40,11 @@ def backtest(
     """Replay your own history, deciding each hour from the past alone, and compare with today's sizes."""
     from verticalsizer.cli.backtest.page import COLUMNS, compared, page
     from verticalsizer.cli.backtest.scores import backtests, totals
+    from verticalsizer.cli.shared.dry_run import Detail
 
     if period > _LONGEST_PERIOD:
         raise typer.BadParameter("it must be at most 90d", param_hint="--period")
-    found = dry_runs(cluster, choice, prometheus, further_back=period)
+    found = dry_runs(cluster, choice, prometheus, Detail(every_sample=True, further_back=period, shares_quota=False))
     require_history(found)
     work = [(run, workload) for run in found for workload in run.shown]
     by_workload = [

@@ -1,23 +1,24 @@
 """`verticalsizer explain`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from verticalsizer.cli.shared.kubectl_flags import Choice, Cluster, Output, dry_runs, with_choice, with_cluster
+from verticalsizer.cli.shared.kubectl_flags import (
+    Choice,
+    Cluster,
+    Output,
+    dry_runs,
+    kubectl_names,
+    with_choice,
+    with_cluster,
+)
 from verticalsizer.cli.shared.output import Format, fail, show_data, show_table
 from verticalsizer.cli.shared.prometheus_flags import with_prometheus
 from verticalsizer.kube.pod import Role
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.sizes import Side, Slot
-from verticalsizer.kube.workload_kinds import BARE_POD, KINDS, Ref
 from verticalsizer.prometheus.settings import PrometheusSettings
-
-if TYPE_CHECKING:
-    from verticalsizer.cli.shared.dry_run import DryRun
-    from verticalsizer.model.workload import Workload
-
-_SHORT_NAMES = {kind.short_name: kind.name.lower() for kind in KINDS.values() if kind.short_name}
 
 
 @with_prometheus
@@ -34,10 +35,15 @@ def explain(
     """Show one container's usage, and each step from there to its target."""
     from verticalsizer.cli.explain.chart import chart
     from verticalsizer.cli.explain.steps import THE_TARGET, steps
+    from verticalsizer.cli.shared.dry_run import Detail
     from verticalsizer.cli.shared.workload_summary import workload_summary
     from verticalsizer.usage.data_quality import counted_samples
 
-    run, found = _find(workload, dry_runs(cluster, choice, prometheus))
+    runs = dry_runs(cluster, choice, prometheus, Detail(every_sample=True), workload)
+    matches = [(run, each) for run in runs for each in run.shown]
+    if len(matches) > 1:
+        fail(f"{workload} could be any of these; add its kind or -n: {kubectl_names([w.ref for _, w in matches])}")
+    ((run, found),) = matches
     target, all_stats = run.plan.target(run.plan.main_set(found)), run.plan.stats[found.key].containers
     apps = [each.name for each in target.bounds.pod.containers if each.role is Role.APP and each.name in all_stats]
     name = container or next(iter([*apps, *all_stats]), "")
@@ -70,26 +76,3 @@ def explain(
     boost = [f"It gets {entry['startupCPU']} of CPU until it is ready."] if "startupCPU" in entry else []
     for note in (*boost, *summary["notes"]):
         typer.echo(f"\nNote: {note}")
-
-
-def _find(written: str, runs: "list[DryRun]") -> "tuple[DryRun, Workload]":
-    """Find a workload by its name or that of one of its pods, with or without a kind as kubectl accepts it."""
-    kind, _, name = written.rpartition("/")
-    kind = kind.lower().partition(".")[0]
-    kind = _SHORT_NAMES.get(kind, kind)
-    everything = [(run, workload) for run in runs for workload in run.shown]
-    matches = [
-        (run, workload)
-        for run, workload in everything
-        for ref in {workload.ref, *(Ref(BARE_POD.name, pod.name) for pod in workload.pods)}
-        if ref.name == name and kind in ("", ref.kind.lower(), f"{ref.kind.lower()}s")
-    ]
-    if len(matches) != 1:
-        names = [f"{workload.ref.kind.lower()}/{workload.ref.name}" for _, workload in matches or everything]
-        problem = (
-            f"{written} could be any of these; add its kind or -n"
-            if matches
-            else f"no selected workload is called {written}. There are"
-        )
-        fail(f"{problem}: {', '.join(names[:10])}")
-    return matches[0]

@@ -16,7 +16,8 @@ from verticalsizer.cli.shared.kubectl_flags import (
     with_choice,
     with_cluster,
 )
-from verticalsizer.cli.shared.output import Format, fail, remark, show_objects, with_progress
+from verticalsizer.cli.shared.output import Format, fail, remark, show_objects
+from verticalsizer.cli.shared.progress import with_progress
 from verticalsizer.cli.shared.prometheus_flags import with_prometheus
 from verticalsizer.prometheus.settings import PrometheusSettings
 

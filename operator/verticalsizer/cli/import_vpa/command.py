@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from verticalsizer.cli.shared.kubectl_flags import Cluster, errors_in_one_line, with_cluster
-from verticalsizer.cli.shared.output import Format, fail, remark, show_objects, with_progress
+from verticalsizer.cli.shared.output import Format, fail, remark, show_objects
+from verticalsizer.cli.shared.progress import with_progress
 
 
 @with_cluster

@@ -13,7 +13,7 @@ from verticalsizer.cli.shared.kubectl_flags import (
     with_choice,
     with_cluster,
 )
-from verticalsizer.cli.shared.output import Format, arrow, show_data, show_table
+from verticalsizer.cli.shared.output import Format, arrow, remark, show_data, show_table
 from verticalsizer.cli.shared.prometheus_flags import with_prometheus
 from verticalsizer.kube.quantity import Resource, parse_quantity
 from verticalsizer.kube.sizes import Json, Side
@@ -30,6 +30,8 @@ def plan(cluster: Cluster, choice: Choice, prometheus: PrometheusSettings, outpu
     found = dry_runs(cluster, choice, prometheus)
     require_history(found)
     summary = plan_summary(found)
+    if any(run.unread and run.snapshot.quotas for run in found):
+        remark("The quota figures count the other workloads at the targets in their status, or else as they are now.")
     if output is not Format.TABLE:
         show_data([summary], output)
         return

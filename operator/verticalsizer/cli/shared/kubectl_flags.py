@@ -1,7 +1,7 @@
 """The kubectl-style flags that choose a cluster and workloads, and the dry runs over what they select."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,16 @@ import typer
 
 from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.cli.shared.flags import duration, shared
-from verticalsizer.cli.shared.output import Format, fail, remark, with_progress
+from verticalsizer.cli.shared.output import Format, fail, remark
+from verticalsizer.cli.shared.progress import activity
 from verticalsizer.kube.pod import QosClass
 from verticalsizer.kube.selector import parse_selector_text
 from verticalsizer.kube.sizes import Json
+from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.prometheus.settings import PrometheusSettings
 
 if TYPE_CHECKING:  # These take a second to import, which --help and shell completion must not wait for.
-    from verticalsizer.cli.shared.dry_run import DryRun
+    from verticalsizer.cli.shared.dry_run import Detail, DryRun
     from verticalsizer.client.api import Api
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.", case_sensitive=False)]
@@ -75,12 +77,20 @@ def errors_in_one_line() -> Iterator[None]:
         fail(error)
 
 
-def dry_runs(cluster: Cluster, choice: Choice, settings: PrometheusSettings, further_back: int = 0) -> "list[DryRun]":
-    """Dry-run a reconcile of each chosen namespace, and print any warnings. Fail if no workload is selected."""
-    from verticalsizer.cli.shared.dry_run import DryRunner
-    from verticalsizer.cli.shared.scope import Scope
+def dry_runs(
+    cluster: Cluster,
+    choice: Choice,
+    settings: PrometheusSettings,
+    detail: "Detail | None" = None,
+    workload: str | None = None,
+) -> "list[DryRun]":
+    """Dry-run a reconcile of each chosen namespace, and print any warnings. Fail if no workload is selected.
+
+    `workload` narrows the choice to the workloads of that name.
+    """
+    from verticalsizer.cli.shared.dry_run import Detail, DryRunner
+    from verticalsizer.cli.shared.scope import Scope, WorkloadName
     from verticalsizer.manifest_files.sizers import read_sizers
-    from verticalsizer.prometheus.client import Prometheus
 
     selector = choice.label_selector()
     overrides = {key: v.value for key, v in (("strategy", choice.strategy), ("qosClass", choice.qos_class)) if v}
@@ -90,12 +100,16 @@ def dry_runs(cluster: Cluster, choice: Choice, settings: PrometheusSettings, fur
             if cluster.namespace and (own := body["metadata"].get("namespace", cluster.namespace)) != cluster.namespace:
                 fail(f"VerticalSizer {body['metadata']['name']} is in {own}, not in {cluster.namespace}")
         api = cluster.connect()
-        scope = Scope(cluster.namespace or api.namespace, choice.everywhere, selector, from_files, overrides)
-        runner = DryRunner(api, Prometheus(settings, interval=1), scope, choice.step)
-        namespaces = runner.namespaces()
-        runs = [runner.run(namespace, further_back) for namespace in with_progress(namespaces, "Reading history")]
-    warnings = runner.warnings
-    if not (found := [run for run in runs if run and run.shown]):
+        name = None if workload is None else WorkloadName.parse(workload)
+        scope = Scope(cluster.namespace or api.namespace, choice.everywhere, selector, from_files, overrides, name)
+        with activity() as say:
+            runner = DryRunner(api, settings, scope, choice.step, detail or Detail(), say)
+            namespaces = runner.namespaces()
+            runs = list(runner.run_all(namespaces))
+    warnings = list(dict.fromkeys(runner.warnings))
+    if not (found := [run for run in runs if run.shown]):
+        if runner.other_workloads:
+            fail(f"no selected workload is called {workload}. There are: {kubectl_names(runner.other_workloads)}")
         where = f"namespace {namespaces[0]}" if len(namespaces) == 1 else "any namespace"
         what = choice.selector or ("the sizers" if runner.has_seen_pods else None)
         fail(
@@ -106,6 +120,11 @@ def dry_runs(cluster: Cluster, choice: Choice, settings: PrometheusSettings, fur
     for text in warnings:
         remark(text)
     return found
+
+
+def kubectl_names(workloads: Sequence[Ref]) -> str:
+    """Name the first few of these workloads, in the form that `explain` takes."""
+    return ", ".join(f"{ref.kind.lower()}/{ref.name}" for ref in workloads[:10])
 
 
 def require_history(runs: "list[DryRun]") -> None:

@@ -1,23 +1,21 @@
 """Prints the output of commands.
 
-Results go to standard output, without styling if that is a pipe. Progress, remarks and errors go to standard error.
+Results go to standard output, without styling if that is a pipe. Remarks and errors go to standard error.
 """
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import typer
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 
 from verticalsizer.kube.sizes import Json
 from verticalsizer.manifest_files.yaml_writer import as_yaml
 
-T = TypeVar("T")
 _UNWRAPPED = 10_000  # A width in columns, so large that piped output is never wrapped.
 
 
@@ -54,10 +52,6 @@ def show_data(documents: Sequence[Json], output: Format) -> None:
 def show_objects(bodies: Sequence[Json], output: Format) -> None:
     """Print Kubernetes objects in a form that `kubectl apply` accepts."""
     show_data([{"apiVersion": "v1", "kind": "List", "items": bodies}] if output is Format.JSON else bodies, output)
-
-
-def with_progress(items: Sequence[T], description: str) -> Iterator[T]:
-    yield from track(items, description, console=console(errors=True), transient=True, disable=not sys.stderr.isatty())
 
 
 def remark(text: str) -> None:

@@ -2,14 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from verticalsizer.api.sizer import Sizer, sizer_name
 from verticalsizer.kube.selector import Selector
 from verticalsizer.kube.sizes import Json
+from verticalsizer.kube.workload_kinds import BARE_POD, KINDS, Ref
 from verticalsizer.model.workload import Workload
 
 DEFAULTS_NAME = "(defaults)"
 _NEWEST = "9999-01-01T00:00:00Z"
+_SHORT_NAMES = {kind.short_name: kind.name.lower() for kind in KINDS.values() if kind.short_name}
+
+
+class WorkloadName(NamedTuple):
+    """The name of a workload or of one of its pods, with or without a kind as kubectl accepts it."""
+
+    kind: str  # In lower case, or empty.
+    name: str
+
+    @classmethod
+    def parse(cls, written: str) -> Self:
+        kind, _, name = written.rpartition("/")
+        kind = kind.lower().partition(".")[0]
+        return cls(_SHORT_NAMES.get(kind, kind), name)
+
+    def matches(self, workload: Workload) -> bool:
+        refs = (workload.ref, *(Ref(BARE_POD.name, pod.name) for pod in workload.pods))
+        return any(r.name == self.name and self.kind in ("", r.kind.lower(), f"{r.kind.lower()}s") for r in refs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +41,12 @@ class Scope:
     selector: Json | None = None
     from_files: Sequence[Json] = ()
     overrides: Json = field(default_factory=dict)  # Spec fields to override in each sizer that is shown.
+    workload: WorkloadName | None = None
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether some of a namespace's workloads may be left out of the output."""
+        return bool(self.selector or self.from_files or self.workload)
 
     def namespace_of(self, body: Json) -> str:
         return str(body["metadata"].get("namespace", self.namespace))
@@ -44,6 +70,10 @@ class Scope:
 
     def shows(self, namespace: str, workload: Workload) -> bool:
         """Return whether the user asked about this workload, so that it belongs in the output."""
+        return (not self.workload or self.workload.matches(workload)) and self.selects(namespace, workload)
+
+    def selects(self, namespace: str, workload: Workload) -> bool:
+        """Return whether the flags select this workload, whatever its name."""
         named = {body["metadata"]["name"] for body in self.from_files if self.namespace_of(body) == namespace}
         is_selected = any(
             Selector.parse(self.selector or {}).matches(pod.labels) for pod in (workload.newest, *workload.pods)
@@ -54,6 +84,6 @@ class Scope:
 def _applied(name: str, spec: Json, present: Json | None) -> Json:
     if not present:
         return {"metadata": {"name": name, "creationTimestamp": _NEWEST}, "spec": spec}
-    is_same = Sizer.parse(present).spec == Sizer.parse({**present, "spec": spec}).spec
-    generation = present["metadata"]["generation"] + (not is_same)
+    before, after = (Sizer.parse({"metadata": present["metadata"], "spec": each}) for each in (present["spec"], spec))
+    generation = present["metadata"]["generation"] + (before.spec != after.spec)
     return {**present, "metadata": {**present["metadata"], "generation": generation}, "spec": spec}
