@@ -4,6 +4,7 @@ Run it with `python -m benchmarks.commands`. Give `explain` or `export` as an ar
 """
 
 import compileall
+import os
 import resource
 import subprocess
 import sys
@@ -93,7 +94,8 @@ class Cluster:
 
     def run(self, source: Path, *arguments: str) -> tuple[Cost, str]:
         """Run a command from this source folder, and return what it cost and what it printed."""
-        variables = {"PYTHONPATH": str(source), "VERTICALSIZER_PROMETHEUS_URL": self._prometheus.url}
+        path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+        variables = {"PYTHONPATH": path, "VERTICALSIZER_PROMETHEUS_URL": self._prometheus.url}
         argv = [sys.executable, "-m", "verticalsizer", *arguments]
         began, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
         result = subprocess.run(argv, env=self._box.environment(variables), capture_output=True, text=True)

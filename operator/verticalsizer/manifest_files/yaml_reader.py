@@ -61,7 +61,9 @@ def parse_documents(text: str) -> list[Document]:
     try:
         return list(_Composer(text).documents())
     except yaml.MarkedYAMLError as error:
-        raise YamlError(str(error.problem or error.context), error.problem_mark) from error
+        # libyaml puts the end of the text on a line of its own, which an editor does not show.
+        line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(text.splitlines()))
+        raise YamlError(f"line {line}: {error.problem or error.context}") from error
     except yaml.YAMLError as error:
         raise YamlError("it is not valid YAML") from error
 
