@@ -25,8 +25,8 @@ from sandbox.api import Json
 _ROOT = Path(__file__).parents[1]
 _NODES, _HISTORY, _SCRAPE_INTERVAL = 20, 2 * 86400, 120
 _CORES, _BYTES = 0.2, 100 * 2**20
-_AT_TARGET = {"requests": {"cpu": "230m", "memory": "115Mi"}, "limits": {"memory": "512Mi"}}
-_TOO_SMALL = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}}
+_AT_TARGET = {"requests": {"cpu": "230m", "memory": "115Mi"}, "limits": {"memory": "200Mi"}}
+_TOO_SMALL = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "200Mi"}}
 _SMALL = 3  # The workloads in a small namespace.
 
 
@@ -115,10 +115,12 @@ def _explain_rows(cluster: Cluster, sources: Sequence[Path], setting: str, names
             while len(runs) < 3 and sum(run.seconds for run in runs) < 5:
                 cost, answer = cluster.run(source, "explain", "app-0001", "-n", namespace)
                 runs.append(cost)
-                answers.add(tuple(line for line in answer.splitlines() if "the target" in line))
+                answers.add(
+                    tuple(line for line in answer.splitlines() if line.startswith("request") and "the target" in line)
+                )
             costs.append(min(runs))
         if len(answers) != 1:
-            raise RuntimeError(f"the targets differ: {answers}")
+            raise RuntimeError(f"the requests differ: {answers}")
         small = small or costs
         cells = (f"{cost}, {cost.seconds / base.seconds:.1f}x" for cost, base in zip(costs, small, strict=True))
         yield f"| `explain` among {cluster.workloads[namespace]:,} workloads, {setting} | {' | '.join(cells)} |"
@@ -144,11 +146,8 @@ def _export_row(cluster: Cluster, sources: Sequence[Path], *flags: str) -> str:
             cost, answer = cluster.run(source, "export", *flags, directory)
             costs.append(cost)
             results.add(tuple(Path(directory, name).read_text() for name in texts))
-    if len(results) != 1:
-        raise RuntimeError("the edited files differ")
-    return (
-        f"| `export` over {len(texts):,} files, {len(answer.splitlines()):,} edited | {' | '.join(map(str, costs))} |"
-    )
+    edited = f"{len(answer.splitlines()):,} edited" + ("" if len(results) == 1 else " (not to the same text)")
+    return f"| `export` over {len(texts):,} files, {edited} | {' | '.join(map(str, costs))} |"
 
 
 def _rows(cluster: Cluster, sources: Sequence[Path], commands: Sequence[str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Reads one workload's pods and owners, so that a command need not download those of its whole namespace."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
@@ -44,9 +45,8 @@ def narrowed_to(api: Api, namespace: str, name: str) -> SingleWorkloadApi | None
     list of the whole namespace can tell, as for the pods of a custom resource.
     """
     reader = _Reader(api, namespace)
-    # An object may be deleted between two reads, and a role may allow `list` without `get`.
     with suppress(_NeedsListError):
-        everything = list(reader.names())
+        everything = reader.names()
         roots = {reader.root_of(ref) for ref in everything if ref.name == name}
         for root in roots:
             reader.read_dependents(root)
@@ -73,14 +73,17 @@ class _Reader:
         self._api, self._namespace = api, namespace
         self.objects: dict[Ref, Json] = {}
 
-    def names(self) -> Iterator[Ref]:
+    def names(self) -> list[Ref]:
         """List every pod and owner as `kubectl get` does, which transfers one short row for each."""
-        for kind, resource in _RESOURCES.items():
-            path = resource.path(self._namespace)
-            table = self._api.call("GET", path, query={"includeObject": "None"}, accept=_TABLE)
-            if "rows" not in table:  # A proxy may ignore the request for a table.
-                raise _NeedsListError
-            yield from (Ref(kind, row["cells"][0]) for row in table["rows"] or ())
+        with ThreadPoolExecutor(len(_RESOURCES)) as pool:  # Each list mostly waits for the API server.
+            return [ref for refs in pool.map(self._names_of, _RESOURCES) for ref in refs]
+
+    def _names_of(self, kind: str) -> list[Ref]:
+        path = _RESOURCES[kind].path(self._namespace)
+        table = self._api.call("GET", path, query={"includeObject": "None"}, accept=_TABLE)
+        if "rows" not in table:  # A proxy may ignore the request for a table.
+            raise _NeedsListError
+        return [Ref(kind, row["cells"][0]) for row in table["rows"] or ()]
 
     def get(self, ref: Ref) -> Json:
         if ref.kind not in _RESOURCES:
@@ -88,6 +91,7 @@ class _Reader:
         try:
             self.objects[ref] = self._api.call("GET", _RESOURCES[ref.kind].path(self._namespace, ref.name))
         except ApiError as error:
+            # It may have been deleted since it was listed, and a role may allow `list` without `get`.
             if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
                 raise _NeedsListError from error
             raise

@@ -1,5 +1,6 @@
 """The kubectl-style flags that choose a cluster and workloads, and the dry runs over what they select."""
 
+import gc
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from verticalsizer.prometheus.settings import PrometheusSettings
 if TYPE_CHECKING:  # These take a second to import, which --help and shell completion must not wait for.
     from verticalsizer.cli.shared.dry_run import Detail, DryRun
     from verticalsizer.client.api import Api
+
+_OBJECTS_PER_COLLECTION = 100_000
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.", case_sensitive=False)]
 
@@ -92,6 +95,8 @@ def dry_runs(
     from verticalsizer.cli.shared.scope import Scope, WorkloadName
     from verticalsizer.manifest_files.sizers import read_sizers
 
+    # A command keeps nearly all that it reads until it ends, so frequent garbage collections would free nothing.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     selector = choice.label_selector()
     overrides = {key: v.value for key, v in (("strategy", choice.strategy), ("qosClass", choice.qos_class)) if v}
     with errors_in_one_line():
