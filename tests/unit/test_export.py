@@ -12,7 +12,7 @@ from verticalsizer.kube.sizes import DIMENSIONS, Slot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.manifest_files.documents import FileError, UnsafeError
 from verticalsizer.manifest_files.sizers import read_sizers
-from verticalsizer.manifest_files.workloads import Edit, Target, edit_of, write_all
+from verticalsizer.manifest_files.workloads import Edit, Target, by_name, edit_of, write_all
 
 HEAD = """\
 # The shop's front end
@@ -38,7 +38,7 @@ def manifest(containers):
 
 def exported(tmp_path, text, *targets):
     (path := tmp_path / "web.yaml").write_bytes(text.encode())
-    return edit_of(path, targets or [target()]).after
+    return edit_of(path, by_name(targets or [target()])).after
 
 
 EDITS = {
@@ -180,7 +180,7 @@ def test_a_sizer_file_is_read_however_it_was_saved(tmp_path, saved):
     (body,) = read_sizers(path)
     assert body["spec"] == {
         "selector": {},
-        "ignoreBefore": "2026-03-01T09:00:00+00:00",
+        "ignoreBefore": "2026-03-01T09:00:00Z",
         "suspend": False,
         "cpu": {"maxAllowed": 0.5},
     }
@@ -225,13 +225,52 @@ def test_a_limit_that_only_git_has_stays(tmp_path):
 )
 def test_a_file_with_none_of_the_containers_is_not_taken_for_the_workloads_home(tmp_path, text):
     (path := tmp_path / "web.yaml").write_text(text)
-    assert edit_of(path, [target()]) == Edit(path, text, text, [])
+    assert edit_of(path, by_name([target()])) == Edit(path, text, text, [])
 
 
 @pytest.mark.parametrize("text", ["site_url: !ENV URL\n", "labels: {a: 1, a: 2}\n"])
 def test_yaml_that_only_another_tool_reads_is_left_alone(tmp_path, text):
     with pytest.raises(UnsafeError, match="line 1"):
         exported(tmp_path, text)
+
+
+ODD_BUT_VALID = {
+    "dates that do not exist": "data: {a: 0000-00-00, b: 2024-02-30, c: 2024-01-01 25:00:00}",
+    "signs with a meaning in YAML 1.1": "data: {a: =, b: <<, =: c}",
+    "odd numbers": f"data: {{a: 089, b: 0x_, c: 0b_, d: 1:61, e: ._, f: .nan, g: {'9' * 5000}}}",
+    "keys that are not text": "data: {1: a, 2024-01-01: b, yes: c, 1.5: d}",
+    "a repeated key": "data: {a: x, a: z}",
+    "a repeated anchor": "data: {a: &x 1, b: &x 2, c: *x}",
+    "two merge keys": "data: {<<: {a: x}, <<: {b: z}}",
+    "tags": "data: {a: !Ref x, b: !!binary aGk=, c: !!str 1}",
+    "a tab after a value": "data:\n  a: b\t# c",
+}
+
+
+@pytest.mark.parametrize("other", ODD_BUT_VALID.values(), ids=ODD_BUT_VALID)
+@pytest.mark.parametrize("is_list", [False, True])
+def test_an_unrelated_document_does_not_stop_the_edit(tmp_path, other, is_list):
+    def together(containers):
+        parts = (f"kind: ConfigMap\n{other}\n", manifest(containers))
+        items = "".join("-\n" + textwrap.indent(part, "  ") for part in parts)
+        return f"kind: List\nitems:\n{items}" if is_list else "---\n".join(parts)
+
+    before, after = EDITS["values change where they stand"]
+    assert exported(tmp_path, together(before)) == together(after)
+
+
+def test_json_keeps_the_escapes_that_yaml_lacks(tmp_path):
+    def text(cpu):
+        return json.dumps(
+            {"note": "\U0001f600"} | m.deployment("web", m.container("app", cpu, "115Mi/200Mi")), indent="\t"
+        )
+
+    assert exported(tmp_path, text("1")) == text("230m")
+
+
+def test_a_repeated_key_in_the_workload_is_named(tmp_path):
+    with pytest.raises(UnsafeError, match="line 11: the key resources is repeated"):
+        exported(tmp_path, manifest("- name: app\n  resources: {}\n  resources: {}\n"))
 
 
 def test_a_value_that_is_raised_in_git_and_not_applied_yet_stays(tmp_path):

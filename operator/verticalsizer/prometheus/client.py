@@ -14,9 +14,11 @@ import numpy as np
 import requests
 from numpy.typing import NDArray
 from prometheus_api_client.prometheus_connect import PrometheusConnect
-from urllib3.util import Retry
+from urllib3.exceptions import ReadTimeoutError
+from urllib3.util import Retry, Timeout
 
 from verticalsizer.prometheus.credentials import Credentials
+from verticalsizer.prometheus.deadline import DeadlineAdapter
 from verticalsizer.prometheus.failures import Breaker, HistoryError, TimedOutError, TooLargeError
 from verticalsizer.prometheus.parsing import parse_answer
 from verticalsizer.prometheus.settings import PrometheusSettings
@@ -46,11 +48,17 @@ class Prometheus:
         interval: float,
         points_per_second: int | None = None,
         pause: Callable[[], None] = lambda: None,
+        *,
+        always_names_pods: bool = False,
+        on_samples: Callable[[int], None] = lambda _: None,
     ) -> None:
         """`interval` is the unit of the back-off, and `points_per_second` limits the rate of large queries.
 
         `pause` is called between pieces of work, so that more urgent threads can run first.
+        `always_names_pods` keeps the pod matcher even in a query for most of the pods that the caller knows of, since
+        it may not know them all. `on_samples` is told the size of each answer to a range query.
         """
+        self.always_names_pods, self._on_samples = always_names_pods, on_samples
         self._pause = pause
         self._points_per_second, self._busy_until, self._lock = points_per_second, 0.0, threading.Lock()
         self.settings, parts = settings, urlsplit(settings.url)
@@ -67,11 +75,13 @@ class Prometheus:
         self._client = PrometheusConnect(
             parts._replace(netloc=host).geturl().rstrip("/"),
             headers={"Accept-Encoding": "identity", **settings.headers},  # Gzip doubles the server's CPU use.
-            # The next refresh tries again. Retrying at once would add to the load on a struggling server.
-            retry=Retry(total=0, read=False),
             session=session,
-            timeout=settings.timeout,
+            timeout=Timeout(total=settings.timeout),  # type: ignore[arg-type]
         )
+        # This replaces the adapter that PrometheusConnect has mounted. It does not retry, because the next refresh
+        # tries again, and retrying at once would add to the load on a struggling server.
+        session.adapters.clear()
+        session.mount(f"{parts.scheme}://", DeadlineAdapter(max_retries=Retry(total=0, read=False)))
 
     def over_range(self, query: str, start: int, end: int, step: int) -> list[Series]:
         """Run a range query, or an instant query at `end` if the step is `INSTANT`."""
@@ -80,7 +90,8 @@ class Prometheus:
         with self._as_history_errors():
             first, last = (datetime.fromtimestamp(each, UTC) for each in (start, end))
             rows = self._client.custom_query_range(query, first, last, str(step), {"timeout": self.settings.timeout})
-        self._pace(sum(len(row["values"]) for row in rows))
+        self._on_samples(points := sum(len(row["values"]) for row in rows))
+        self._pace(points)
         return list(map(_series, rows))
 
     def at_instant(self, query: str, at: int) -> list[Series]:
@@ -158,15 +169,17 @@ class Prometheus:
                 "Check --prometheus-url.",
             ) from None
         except OSError as error:  # The exceptions of `requests` are OSErrors too.
+            # `requests` reports a time-out in the body as a connection error.
+            is_late = isinstance(error, requests.Timeout) or isinstance(error.__context__, ReadTimeoutError)
             what = "cannot be reached"
-            if isinstance(error, requests.Timeout):
+            if is_late:
                 what = f"did not answer within {self.settings.timeout}s"
             elif isinstance(error, requests.exceptions.SSLError):
                 what = "failed the TLS handshake or certificate check"
             cause = Cause(
                 Reason.PROMETHEUS_UNREACHABLE, f"{self._name} {what}", "Check the server and --prometheus-url."
             )
-            if isinstance(error, requests.Timeout):
+            if is_late:
                 self._breaker.timed_out(cause)
                 raise TimedOutError(*cause) from None
             raise HistoryError(*cause) from None
