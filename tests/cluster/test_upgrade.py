@@ -1,33 +1,30 @@
 """Tests an upgrade from release 0.1.0. That release's own code and CRDs create the stored state."""
 
-import io
 import os
-import subprocess
 import sys
-import tarfile
+from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.release import MissingReleaseError, released_source
 from sandbox import wait_until
 from tests.support import manifests as m
 from tests.support.stage import ON_LARGE_NODE, ROOT, minutes
 from tests.support.versions import lowers_a_memory_limit
 from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION
 
-RELEASE = "64144ea"
-
 
 @pytest.fixture
-def release(stage, tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, "operator", "crds"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(f"this checkout lacks commit {RELEASE}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path, filter="data")
-    stage.operators.stop()
-    stage.box.kubectl("apply", "-f", tmp_path / "crds")
-    yield ("env", f"PYTHONPATH={tmp_path / 'operator'}", sys.executable, "-m", "verticalsizer")
-    stage.box.kubectl("apply", "-f", ROOT / "crds")
+def release(stage):
+    with ExitStack() as stack:
+        try:
+            source = stack.enter_context(released_source())
+        except MissingReleaseError as error:
+            (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(str(error))
+        stage.operators.stop()
+        stage.box.kubectl("apply", "-f", source.parent / "crds")
+        yield ("env", f"PYTHONPATH={source}", sys.executable, "-m", "verticalsizer")
+        stage.box.kubectl("apply", "-f", ROOT / "crds")
 
 
 def holds(whole, part):
