@@ -5,7 +5,7 @@ import hashlib
 from sandbox import IMAGE
 from sandbox.api import Json
 
-_ENV_VARIABLES = 24
+_ENV_VARIABLES = 17
 
 
 def pod_template(app: str, resources: Json) -> Json:
