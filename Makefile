@@ -19,13 +19,16 @@ test-image: $(VENV)/.dev
 	$(BIN)/pytest -s tests/image
 
 faults: $(VENV)/.dev
-	FAULTS=$${FAULTS:-56} $(BIN)/pytest -s tests/cluster/test_faults.py
+	FAULTS=$${FAULTS:-200} $(BIN)/pytest -n $(WORKERS) -raP --show-capture=stdout tests/cluster/test_faults.py
 
 sequences: $(VENV)/.dev
 	SEQUENCES=$${SEQUENCES:-1000} $(BIN)/pytest --show-capture=no tests/unit/test_sequences.py
 
 bench: $(VENV)/.sandbox
 	$(BIN)/python -m benchmarks.fleet
+	$(BIN)/python -m benchmarks.shapes
+	$(BIN)/python -m benchmarks.plans
+	$(BIN)/python -m benchmarks.commands
 
 soak: $(VENV)/.sandbox
 	$(BIN)/python -m benchmarks.fleet.soak

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.fleet.meters import resident_mib
+from benchmarks.meters import resident_mib
 from sandbox import IMAGE, Sandbox, Series, cadvisor_series, wait_until
 from sandbox.api import Json
 from verticalsizer.client.api_resources import OWNERS, PODS, SIZERS

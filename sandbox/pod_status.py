@@ -54,6 +54,18 @@ def started(pod: Json) -> Json:
     return resized({**pod, "status": pod["status"] | status})
 
 
+def succeeded(pod: Json, time: str) -> Json:
+    """Return the pod's status once all its containers have completed, at this time."""
+    status: Json = started(pod) | {"phase": "Succeeded", "startTime": time}
+    for condition in status["conditions"]:
+        condition["lastTransitionTime"] = time
+        if condition["type"] in ("Ready", "ContainersReady"):
+            condition |= {"status": "False", "reason": "PodCompleted"}
+    for entry, container in zip(status["containerStatuses"], pod["spec"]["containers"], strict=True):
+        entry |= _container_status(pod, container, keeps_running=False, time=time) | {"ready": False}
+    return status
+
+
 def resized(pod: Json) -> Json:
     """Return the pod's status with the spec's resources applied. Anything else that a test wrote there is kept."""
     status = _observed(pod, dropping=("PodResizePending", "PodResizeInProgress"))

@@ -20,8 +20,11 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
 
 
-def wait_until(what: str, predicate: Callable[[], T | None], timeout: float = 60) -> T:
-    """Poll the predicate, and return its first truthy value. Raise TimeoutError if that takes too long."""
+def wait_until(what: str, predicate: Callable[[], T | None], timeout: float = 60, pause: float | None = None) -> T:
+    """Poll the predicate, and return its first truthy value. Raise TimeoutError if that takes too long.
+
+    `pause` is the seconds between polls. By default, a predicate that uses a lot of CPU is polled less often.
+    """
     deadline = time.monotonic() + timeout
     while True:
         began = time.thread_time()
@@ -29,8 +32,7 @@ def wait_until(what: str, predicate: Callable[[], T | None], timeout: float = 60
             return value
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        # A predicate that uses a lot of CPU is polled less often.
-        time.sleep(min(0.1 + 30 * (time.thread_time() - began), 2))
+        time.sleep(pause or min(0.1 + 30 * (time.thread_time() - began), 2))
 
 
 def run(argv: Argv, stdin: str | None = None, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:

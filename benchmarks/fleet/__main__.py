@@ -1,21 +1,18 @@
 """`make bench`: python -m benchmarks.fleet [--pods 10000]"""
 
 import argparse
-import time
 
 import numpy as np
 
 from benchmarks.fleet import trials
 from benchmarks.fleet.baselines import cpu_for_listing, prometheus_cpu
-from benchmarks.fleet.meters import Replica, resident_mib
 from benchmarks.fleet.workloads import CLUSTER_SIZER, Fleet
+from benchmarks.meters import resident_mib
+from benchmarks.progress import say
+from benchmarks.replica import Replica
 from sandbox import Sandbox, wait_until
 
 _RESCUES = 10
-
-
-def say(text: str) -> None:
-    print(time.strftime("%H:%M:%S"), text, flush=True)
 
 
 def forget(fleet: Fleet, replica: Replica) -> None:
@@ -27,7 +24,7 @@ def forget(fleet: Fleet, replica: Replica) -> None:
 
 
 def small_cold_start(fleet: Fleet) -> trials.Cost:
-    with trials.admission_times(fleet, replica := Replica(fleet)):
+    with trials.admission_times(fleet, replica := Replica(fleet.box, fleet.prometheus)):
         cost = trials.cold_start(fleet, replica)
     forget(fleet, replica)
     say(f"Cold start of a tenth: {cost}")
@@ -35,11 +32,12 @@ def small_cold_start(fleet: Fleet) -> trials.Cost:
 
 
 def measure(fleet: Fleet, small: trials.Cost) -> None:
-    with trials.admission_times(fleet, leader := Replica(fleet)) as answers:
+    with trials.admission_times(fleet, leader := Replica(fleet.box, fleet.prometheus)) as answers:
         cold = trials.cold_start(fleet, leader)
     median, p99 = np.percentile(answers, [50, 99]) * 1000
-    say(f"Cold start: {cold}; {len(answers)} admissions, median {median:.1f} ms, p99 {p99:.1f} ms")
-    standby = Replica(fleet)
+    shed = leader.metric("admission_seconds_count", result="shed")
+    say(f"Cold start: {cold}; {len(answers)} admissions, {shed:.0f} shed, median {median:.1f} ms, p99 {p99:.1f} ms")
+    standby = Replica(fleet.box, fleet.prometheus)
     settled = trials.settled_sweeps(fleet, leader)
     say(f"{trials.SWEEPS_PER_READING} settled sweeps: {settled}")
     listing = cpu_for_listing(fleet)
@@ -58,8 +56,8 @@ def measure(fleet: Fleet, small: trials.Cost) -> None:
         "Prometheus CPU for the first pass, below KRR's queries": f"{krr / first_pass:.1f}x",
         "Prometheus CPU for a later pass, below KRR's queries": f"{krr / later_pass:.0f}x",
         "Our CPU for a settled sweep, over a bare listing": f"{sweep / listing:.1f}x",
-        "Our CPU for planning everything anew, over a bare listing": f"{replanning.our_cpu / listing:.0f}x",
-        "Peak resident memory": f"{peak:.0f} MiB",
+        "Our CPU for planning everything anew, over a bare listing": f"{replanning.our_cpu / listing:.1f}x",
+        "Peak resident memory, of both processes": f"{peak:.0f} MiB",
         "Webhook p99, during a cold start": f"{p99:.0f} ms",
         "From an OOM kill in status to the resize, at worst": f"{max(rescues):.1f} s",
         "Failover after SIGKILL": f"{failover:.1f} s",

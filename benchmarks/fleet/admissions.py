@@ -8,6 +8,7 @@ import sys
 import time
 import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from sandbox.api import Json
 
@@ -31,18 +32,19 @@ def review_of(pod: Json) -> Json:
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
 
 
-def main(port: int, reviews: Path) -> None:
+def main(url: str, reviews: Path) -> None:
+    address = urlsplit(url)
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    connection = http.client.HTTPSConnection("127.0.0.1", port, context=context)
+    connection = http.client.HTTPSConnection(address.netloc, context=context)
     connection.connect()
     for review in itertools.cycle(reviews.read_bytes().splitlines()):
         began = time.perf_counter()
-        connection.request("POST", "/pods", review, {"Content-Type": "application/json"})
+        connection.request("POST", address.path, review, {"Content-Type": "application/json"})
         assert json.loads(connection.getresponse().read())["response"]["allowed"]
         print(time.perf_counter() - began, flush=True)
         time.sleep(_PAUSE)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]))

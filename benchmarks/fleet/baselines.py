@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.fleet.meters import cpu_seconds
 from benchmarks.fleet.workloads import DAYS, Fleet
+from benchmarks.meters import cpu_seconds
 from sandbox.api import Json
 from sandbox.network import direct_session
 

@@ -2,15 +2,17 @@
 
 import argparse
 
-from benchmarks.fleet.meters import Replica, resident_mib
 from benchmarks.fleet.workloads import Fleet
+from benchmarks.generated_usage import record_scrapes
+from benchmarks.meters import resident_mib
+from benchmarks.replica import Replica
 from sandbox import Sandbox
 
 
 def soak(fleet: Fleet, rounds: int) -> None:
     # A deleted pod stays among the history's newest samples for a few steps. With short steps, the run lasts far longer
     # than that.
-    replica = Replica(fleet, "--interval=5s", "--step=30s")
+    replica = Replica(fleet.box, fleet.prometheus, "--interval=5s", "--step=30s")
     fleet.apply_sizer()
     fleet.await_sized()
     counts = {name: len(fleet.pods(name)) for name in fleet.namespaces}
@@ -18,7 +20,7 @@ def soak(fleet: Fleet, rounds: int) -> None:
         for name in counts:
             fleet.box.api.delete(f"/api/v1/namespaces/{name}/pods", {"gracePeriodSeconds": 0})
         for name, count in counts.items():
-            fleet.record_scrapes(fleet.running(name, count))
+            record_scrapes(fleet.prometheus, fleet.running(name, count), back=600, ahead=120)
         print(
             f"{number * sum(counts.values())} pods replaced: {resident_mib(replica.process, peak=False):.1f} MiB",
             flush=True,

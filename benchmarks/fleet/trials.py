@@ -7,16 +7,23 @@ import signal
 import socket
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from benchmarks.fleet.admissions import review_of
-from benchmarks.fleet.meters import Replica, cpu_seconds
 from benchmarks.fleet.workloads import CLUSTER_SIZER, ROOT, Fleet
-from sandbox import pod_status, wait_until
+from benchmarks.meters import cpu_seconds
+from benchmarks.oom_kill import seconds_to_rescue
+from benchmarks.progress import say
+from benchmarks.replica import Replica
+from sandbox import wait_until
 
 SWEEPS_PER_READING = 5  # Every namespace's history is read once in this many resyncs.
+_INTERVAL = 60  # The operator's default, in seconds.
+_READING_PERIOD = SWEEPS_PER_READING * _INTERVAL
 _random = random.Random(1)
 
 
@@ -52,13 +59,14 @@ def admission_times(fleet: Fleet, replica: Replica) -> Iterator[list[float]]:
     times: list[float] = []
     pods = [_random.choice(fleet.pods(name)) for name in fleet.namespaces]
     (reviews := fleet.box.directory / "reviews").write_text("\n".join(json.dumps(review_of(pod)) for pod in pods))
+    url = replica.pod_webhook_url()
 
     def is_listening() -> bool:
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", replica.webhook_port)) == 0
+            return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0
 
     wait_until("the webhook", is_listening)
-    argv = [sys.executable, "-m", "benchmarks.fleet.admissions", str(replica.webhook_port), str(reviews)]
+    argv = [sys.executable, "-m", "benchmarks.fleet.admissions", url, str(reviews)]
     client = fleet.box.spawn("admissions", argv, {"PYTHONPATH": str(ROOT)})
     client.wait_ready(client.log.read_text)
     yield times
@@ -75,22 +83,33 @@ def cold_start(fleet: Fleet, replica: Replica) -> Cost:
 
 
 def await_sweep(replica: Replica) -> None:
-    wanted = replica.metric("sweeps_total") + 1
-    while replica.metric("sweeps_total") < wanted:
-        time.sleep(0.25)
+    before = replica.metric("sweeps_total")
+    wait_until("a sweep", lambda: replica.metric("sweeps_total") > before, 3 * _INTERVAL, pause=0.25)
 
 
 def settled_sweeps(fleet: Fleet, replica: Replica) -> Cost:
     """Measure the resyncs in which a settled fleet has every namespace's history read once."""
+    # Start between two resyncs, so that the measured period holds only whole ones.
     await_sweep(replica)
-    time.sleep(30)  # Start between two resyncs, so that the measured period holds only whole ones.
+    time.sleep(_INTERVAL / 3)
+    # History is read from each multiple of the period on the wall clock. Neither end may cut through those reads.
+    while not 1.5 * _INTERVAL < time.time() % _READING_PERIOD < _READING_PERIOD - 5:
+        time.sleep(_INTERVAL)
     resizes, meter = replica.metric("resizes_total"), Meter(fleet, replica)
-    time.sleep(60 * SWEEPS_PER_READING)
+    time.sleep(_READING_PERIOD)
     cost = meter.cost()
     assert replica.metric("resizes_total") == resizes, "the settled fleet was written to"
-    words = set(re.findall(r"[\w-]+", " ".join(query for query in cost.queries if "cpu_usage" in query)))
-    assert words.issuperset(fleet.namespaces), "some namespaces were not read"
+    reads = _history_reads(cost.queries)
+    assert all(reads[name] for name in fleet.namespaces), "some namespaces were not read"
+    if repeated := sum(reads[name] > 1 for name in fleet.namespaces):
+        say(f"WARNING: {repeated} namespaces were read more than once, so the cost of a later pass is overstated")
     return cost
+
+
+def _history_reads(queries: list[str]) -> Counter[str]:
+    """Count, for each word such as a namespace's name, the logged queries for CPU usage that have it."""
+    texts = (json.loads(line)["params"]["query"] for line in queries)
+    return Counter(word for text in texts if "cpu_usage" in text for word in set(re.findall(r"[\w-]+", text)))
 
 
 def replanning(fleet: Fleet, replica: Replica) -> Cost:
@@ -104,13 +123,7 @@ def replanning(fleet: Fleet, replica: Replica) -> Cost:
 def rescue_time(fleet: Fleet) -> float:
     """Return the seconds from an OOM kill appearing in a pod's status until the pod's spec is resized."""
     pod = _random.choice(fleet.pods(_random.choice(fleet.namespaces)))
-    path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
-    killed = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": pod_status.now()}}
-    status = pod["status"]["containerStatuses"][0] | {"lastState": killed, "restartCount": 1}
-    fleet.box.api.patch(f"{path}/status", {"status": {"containerStatuses": [status]}})
-    began = time.monotonic()
-    wait_until("the rescue", lambda: fleet.box.api.get(path)["spec"] != pod["spec"], 300)
-    return time.monotonic() - began
+    return seconds_to_rescue(fleet.box.api, pod, timeout=300)
 
 
 def failover_time(fleet: Fleet, leader: Replica) -> float:
