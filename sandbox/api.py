@@ -54,6 +54,11 @@ class Api:
     def delete(self, path: str, options: Json | None = None) -> Json:
         return _parse(self.request("DELETE", path, options))
 
+    def metric(self, prefix: str) -> float:
+        """Return the sum of the API server's own series that begin with this text."""
+        lines = self.request("GET", "/metrics").text.splitlines()
+        return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(prefix))
+
 
 def _parse(response: requests.Response) -> Json:
     if not response.ok:

@@ -16,9 +16,9 @@ LONGEST_URL = 4096
 def gateway(upstream, *, prefix="", required=None, tls=None, aligns=False):
     """Run the gateway, and yield its state: `url`, `queries` and `answer`.
 
-    To replace answers, set `answer` to a function from the real body to (status, content type, body). `required` holds
-    headers that each request must have. With `aligns`, the gateway rounds a range's start and end down to multiples of
-    its step, as Thanos's query frontend does.
+    To replace answers, set `answer` to a function from the real body to (status, content type, body). That body may be
+    an iterator of pieces, each of which is sent as it comes. `required` holds headers that each request must have. With
+    `aligns`, the gateway rounds a range's start and end down to multiples of its step, as Thanos's query frontend does.
     """
     state = SimpleNamespace(answer=None, queries=[])
 
@@ -37,7 +37,8 @@ def gateway(upstream, *, prefix="", required=None, tls=None, aligns=False):
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.end_headers()
-            self.wfile.write(body)
+            for piece in [body] if isinstance(body, bytes) else body:
+                self.wfile.write(piece)
 
         def log_message(self, *_):
             pass

@@ -1,4 +1,4 @@
-"""A TCP relay to the API server. It can make its open connections go silent, as a dead load balancer does."""
+"""A TCP relay to the API server. It can go silent or be cut off, as a load balancer or a network can."""
 
 import select
 import socket
@@ -13,13 +13,36 @@ class Relay(socketserver.ThreadingTCPServer):
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.upstream, self.port, self.epoch = port, self.server_address[1], 0
+        self.swallowed = 0  # Bytes from the API server that were not passed on.
+        self.is_cut, self.sockets = False, set()
 
     def go_silent(self):
+        """Pass on nothing more over the connections that are open now. New ones work."""
         self.epoch += 1
+
+    @contextmanager
+    def cut(self):
+        """Close every connection, and accept no new one during the block."""
+        self.is_cut = True
+        for each in self.sockets.copy():
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+        try:
+            yield
+        finally:
+            self.is_cut = False
 
 
 class _Connection(socketserver.BaseRequestHandler):
+    def setup(self):
+        self.server.sockets.add(self.request)
+
+    def finish(self):
+        self.server.sockets.discard(self.request)
+
     def handle(self):
+        if self.server.is_cut:
+            return
         epoch = self.server.epoch
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.server.upstream)) as upstream:
             other = {self.request: upstream, upstream: self.request}
@@ -31,6 +54,8 @@ class _Connection(socketserver.BaseRequestHandler):
                         other[source].sendall(data)
                     elif source is self.request:
                         return  # A new request is reset, while a watch just receives nothing.
+                    else:
+                        self.server.swallowed += len(data)
 
 
 @contextmanager

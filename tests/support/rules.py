@@ -124,9 +124,13 @@ class Rules:
         return [each for each in replica_sets if each["status"].get("conditions") and each["spec"]["replicas"]]
 
     def would_be_admitted(self, replica_set):
+        return self.try_new_pod(replica_set).ok
+
+    def try_new_pod(self, replica_set):
+        """Create a pod of this ReplicaSet in a dry run, and return the API server's response."""
         metadata, template = replica_set["metadata"], replica_set["spec"]["template"]
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": True}
         owner |= {key: metadata[key] for key in ("name", "uid")}
         own = {"generateName": f"{metadata['name']}-", "ownerReferences": [owner]}
         pod = template | {"metadata": template["metadata"] | own}
-        return self.stage.box.api.request("POST", f"{self.stage.core}/pods", pod, params={"dryRun": "All"}).ok
+        return self.stage.box.api.request("POST", f"{self.stage.core}/pods", pod, params={"dryRun": "All"})
