@@ -122,7 +122,10 @@ def replanning(fleet: Fleet, replica: Replica) -> Cost:
 
 def rescue_time(fleet: Fleet) -> float:
     """Return the seconds from an OOM kill appearing in a pod's status until the pod's spec is resized."""
-    pod = _random.choice(fleet.pods(_random.choice(fleet.namespaces)))
+    # Each kill is the first in its workload, because a rescue also raises the limits of the other replicas.
+    pods = fleet.pods(_random.choice(fleet.namespaces))
+    killed = {pod["metadata"]["generateName"] for pod in pods if pod["status"]["containerStatuses"][0]["restartCount"]}
+    pod = _random.choice([each for each in pods if each["metadata"]["generateName"] not in killed])
     return seconds_to_rescue(fleet.box.api, pod, timeout=300)
 
 
