@@ -136,8 +136,8 @@ def either_server(request, stage, victoria_metrics):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     # Each worker takes whole files. Starting with the longest files lets all workers finish at about the same time.
-    longest = "guards loop limits history random_run fleet faults webhook quota commands prometheus agreement tiers"
-    longest += " startup nodes refusals operations replicas isolation demo raises"
+    longest = "guards loop limits history random_run fleet faults api_server_faults webhook quota commands prometheus"
+    longest += " agreement qos_classes cache startup nodes refusals operations replicas isolation demo raises"
     ranks = {f"test_{name}.py": rank for rank, name in enumerate(longest.split())}
     # Group the tests by server, because each change of server restarts the operator.
     items.sort(key=lambda item: "VictoriaMetrics" in item.name)

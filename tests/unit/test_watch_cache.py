@@ -4,11 +4,13 @@ import asyncio
 import copy
 import itertools
 import threading
+import time
 
 import pytest
 
 from tests.support import manifests as m
 from tests.support.world import World, node
+from verticalsizer.api.slice import with_sliced_entries
 from verticalsizer.client.api_resources import HORIZONTAL_SCALERS, NODES, OWNERS, PODS, QUOTAS, SIZERS
 from verticalsizer.client.install_scope import Install
 from verticalsizer.client.watch_cache import WatchCache
@@ -193,3 +195,16 @@ def test_the_waiting_line_sheds_what_it_cannot_serve_in_time_and_then_recovers()
         return [is_served for is_served, _ in first], late, await admit()
 
     assert asyncio.run(burst()) == ([True] * 9 + [False] * 11, (False, 0), (True, 0))
+
+
+def test_a_command_sees_the_entries_of_a_sizers_own_slices():
+    sizer = {"metadata": {"uid": "a"}, "status": {"workloads": [1]}}
+    slices = [{"metadata": {"ownerReferences": [{"uid": uid}]}, "workloads": [n]} for n, uid in enumerate("aba", 2)]
+    assert with_sliced_entries(sizer, slices)["status"]["workloads"] == [1, 2, 4]
+
+
+def test_a_kill_on_a_node_whose_clock_is_behind_is_as_old_as_its_event():
+    cluster = Cluster()
+    cluster.put(PODS, pod("web"))
+    cluster.put(PODS, pod("web", ended=KILLED | {"finishedAt": format_time(time.time() - 600)}))
+    assert cluster.snapshot().pods[0].states["app"].was_just_killed(time.time())

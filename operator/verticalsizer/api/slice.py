@@ -1,5 +1,6 @@
 """A VerticalSizerSlice, which holds workload entries that do not fit in the status of a sizer or a report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,9 +26,22 @@ class Slice:
         metadata, content = body["metadata"], SliceContent.read({**body, "workloads": []})
         return cls(
             name=metadata["name"],
-            owner_uid=next((owner.get("uid") for owner in metadata.get("ownerReferences") or ()), None),
+            owner_uid=_owner_uid(body),
             resource_version=metadata.get("resourceVersion", ""),
             index=content.index or 0,
             observed_generation=content.observed_generation,
             entries=parse_entries(WorkloadStatus, body.get("workloads"), earlier.entries if earlier else ()),
         )
+
+
+def with_sliced_entries(sizer: Json, slices: Iterable[Json]) -> Json:
+    """Return a sizer's JSON as if everything fitted in its status. A command picks from that before it parses it."""
+    own = (each for each in slices if _owner_uid(each) == sizer["metadata"]["uid"])
+    if not (entries := [entry for each in own for entry in each.get("workloads", ())]):
+        return sizer
+    status = sizer.get("status", {})
+    return {**sizer, "status": {**status, "workloads": [*status.get("workloads", ()), *entries]}}
+
+
+def _owner_uid(body: Json) -> str | None:
+    return next((owner.get("uid") for owner in body["metadata"].get("ownerReferences") or ()), None)

@@ -1,6 +1,7 @@
 """The operator's copy of the cluster. Watches keep it current, and every snapshot and admission is served from it."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -15,6 +16,7 @@ from verticalsizer.client.node_loads import NodeLoads
 from verticalsizer.client.records import is_same_record, parse_record, sharing_values
 from verticalsizer.client.watch import Watch
 from verticalsizer.kube.node import Node
+from verticalsizer.kube.node_clock import on_our_clock
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Json
@@ -122,7 +124,10 @@ class WatchCache:
                 self._remove(resource, key)
             elif not deleted and (version > known or (is_listed and version != known)):
                 self._versions[resource][key] = version
-                self._put(resource, key, parse_record(resource, body, self.get(resource, *key)), metadata)
+                record = parse_record(resource, body, earlier := self.get(resource, *key))
+                if isinstance(record, Pod):
+                    record = on_our_clock(record, earlier, None if is_listed else time.time())
+                self._put(resource, key, record, metadata)
 
     def note_answer(self, resource: ApiResource, body: Json) -> None:
         """Store the API server's answer to a read or write of ours, so that the next plan does not wait for its event.

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import Api
-from verticalsizer.client.api_resources import POD_CREATORS, PODS
+from verticalsizer.client.api_resources import POD_CREATORS, PODS, SLICES
 from verticalsizer.client.fresh_reads import get_if_present, list_metadata, read_quotas, replica_selector
 from verticalsizer.client.namespace_records import with_quotas
 from verticalsizer.client.watch_cache import WatchCache
@@ -17,6 +17,16 @@ from verticalsizer.kube.resource_quota import Ledger, resize_cost
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import Resize
+
+
+def sizers_with_all_slices(api: Api, cache: WatchCache, namespace: str) -> Sequence[Sizer]:
+    """Read the slices if a status counts more than the cache has. Planning without them would lose their state."""
+    sizers = cache.sizers(namespace)
+    if all(len(sizer.slices) >= (sizer.status.slices or 0) for sizer in sizers):
+        return sizers
+    for body in api.items(SLICES.path(namespace)):
+        cache.note_answer(SLICES, body)
+    return cache.sizers(namespace)
 
 
 def read_missing_owners(api: Api, cache: WatchCache, snapshot: Snapshot, absent: set[Ref]) -> bool:

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 
@@ -213,7 +213,7 @@ class LiveClient(ExitStack):
             return False
         present = self._deps.cache.policies(self._namespace)
         quotas = with_quotas(present, read_quotas(self._deps.api, present)).quotas
-        return list(map(astuple, quotas)) != list(map(astuple, self._snapshot.quotas))
+        return quotas != self._snapshot.quotas
 
     def _announce(self, action: PodAction, reason: str, message: str, *, warning: bool = False) -> None:
         """Log a change, and record it as an Event on the pod."""

@@ -175,9 +175,13 @@ class Manager:
             return True
         if not (worker := self._workers.get(namespace)):
             worker = self._workers[namespace] = NamespaceWorker(namespace, self._deps, self._queue, self._jobs)
-        with suppress(LeadershipLostError):
+        try:
             return worker.reconcile_once()
-        return True
+        except LeadershipLostError:
+            return True
+        except ApiError as error:
+            log.warning("%s: could not read the slices: %s", namespace, error)
+            return False
 
     def _read_history(self, namespace: str) -> bool:
         worker = self._workers.get(namespace)

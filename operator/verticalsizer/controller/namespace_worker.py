@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import ApiError
 from verticalsizer.client.lease import LeadershipLostError
+from verticalsizer.controller.confirmations import sizers_with_all_slices
 from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.live_client import LiveClient, NodesBusyError
 from verticalsizer.controller.work_queue import Job, WorkQueue
@@ -102,7 +103,7 @@ class NamespaceWorker:
         writer = self._deps.writer()  # First, so that its Lease fence covers everything that is read afterwards.
         self.is_settled, self.is_reconciling = False, True
         try:
-            if not (sizers := self._deps.cache.sizers(self._name)):
+            if not (sizers := sizers_with_all_slices(self._deps.api, self._deps.cache, self._name)):
                 return True
             self._expire_plans()
             with LiveClient(self._name, sizers, self._deps, writer, self._absent_owners) as client:

@@ -55,7 +55,10 @@ class Owner:
 
     @property
     def workload(self) -> Ref:
-        """The Deployment of a ReplicaSet or the CronJob of a Job, and any other owner itself."""
+        """The Deployment of a ReplicaSet or the CronJob of a Job, and any other owner itself.
+
+        We do not follow other owner references, because two Deployments of one custom resource do different work.
+        """
         return self.controller if self.controller and self.ref.traits.is_intermediate else self.ref
 
     @classmethod

@@ -58,12 +58,9 @@ class Snapshot:
         return self.root_owner(pod.controller) if pod.controller else Ref(BARE_POD.name, pod.name)
 
     def root_owner(self, ref: Ref) -> Ref:
-        """Return the Deployment of a ReplicaSet or the CronJob of a Job, and any other owner as it is.
-
-        We do not follow other owner references, because two Deployments of one custom resource do different work.
-        """
+        """Return the workload of an owner. One that we cannot read is its own workload."""
         owner = self.owners.get(ref)
-        return owner.controller if owner and owner.controller and ref.traits.is_intermediate else ref
+        return owner.workload if owner else ref
 
     def owner_of(self, pod: Pod) -> Owner | None:
         """Return the pod's controller, if it is of a built-in kind."""

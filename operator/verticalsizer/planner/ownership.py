@@ -5,16 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from verticalsizer.api.sizer import Sizer
+from verticalsizer.api.sizer import Sizer, sizers_selecting
 from verticalsizer.api.status_stored import StoredState
 from verticalsizer.guards.registry import read_guard_states
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.pod_template import as_new_pod, next_pod, original_sizes
+from verticalsizer.kube.selector import SelectorIndex
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.workload import Workload, WorkloadKey
 from verticalsizer.model.workload_inputs import WorkloadObjects
-from verticalsizer.planner.sizer_index import SizerIndex
 from verticalsizer.usage.borrow_from_same_image import images_to_borrow_for
 
 
@@ -47,7 +47,7 @@ class Ownership(NamedTuple):
 
 
 def ownership_of(
-    ref: Ref, objects: WorkloadObjects, failed: Pod | None, index: SizerIndex, shared: Snapshot
+    ref: Ref, objects: WorkloadObjects, failed: Pod | None, index: SelectorIndex[Sizer], shared: Snapshot
 ) -> Ownership:
     """`failed` is the result of `just_failed`."""
     active = sorted((pod for pod in objects.pods if pod.is_active), key=lambda pod: (pod.created, pod.name))
@@ -55,7 +55,7 @@ def ownership_of(
     pods_by_sizer: dict[str, list[Pod]] = defaultdict(list)
     overlaps: dict[str, str] = {}
     for pod in active or filter(None, (_next_pod_of_idle_owner(ref, objects, shared), failed)):
-        if selecting := index.selecting(pod):
+        if selecting := sizers_selecting(pod, index.candidates(pod.labels)):
             owner, *others = selecting
             sizers[owner.name] = owner
             pods_by_sizer[owner.name].append(pod)

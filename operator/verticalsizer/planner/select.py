@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from verticalsizer.api.sizer import Sizer
+from verticalsizer.kube.selector import SelectorIndex
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.usage import UsageQuery
 from verticalsizer.model.workload import Workload
 from verticalsizer.model.workload_inputs import WorkloadInputs
 from verticalsizer.planner.ownership import Owned, Ownership, just_failed, ownership_of
-from verticalsizer.planner.sizer_index import SizerIndex
 from verticalsizer.planner.split_snapshot import objects_by_workload, shared_part, without_nodes_and_time
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.usage.borrow_from_same_image import ImageIndex
@@ -36,7 +36,8 @@ class Selection:
 
 def select(sizers: Sequence[Sizer], snapshot: Snapshot, earlier: Selection | None = None) -> Selection:
     """What is unchanged since the `earlier` selection is taken from it."""
-    shared, index, by_name = shared_part(snapshot), SizerIndex(sizers), {sizer.name: sizer for sizer in sizers}
+    shared, by_name = shared_part(snapshot), {sizer.name: sizer for sizer in sizers}
+    index = SelectorIndex((sizer.selector, sizer) for sizer in sizers)
     basis = without_nodes_and_time(shared), [(each.name, each.created, each.selector, each.spec) for each in sizers]
     known, has_same_basis = earlier.ownerships if earlier else {}, bool(earlier and earlier.basis == basis)
 

@@ -47,19 +47,16 @@ class Prometheus:
         settings: PrometheusSettings,
         interval: float,
         points_per_second: int | None = None,
-        pause: Callable[[], None] = lambda: None,
         *,
         always_names_pods: bool = False,
         on_samples: Callable[[int], None] = lambda _: None,
     ) -> None:
         """`interval` is the unit of the back-off, and `points_per_second` limits the rate of large queries.
 
-        `pause` is called between pieces of work, so that more urgent threads can run first.
         `always_names_pods` keeps the pod matcher even in a query for most of the pods that the caller knows of, since
         it may not know them all. `on_samples` is told the size of each answer to a range query.
         """
         self.always_names_pods, self._on_samples = always_names_pods, on_samples
-        self._pause = pause
         self._points_per_second, self._busy_until, self._lock = points_per_second, 0.0, threading.Lock()
         self.settings, parts = settings, urlsplit(settings.url)
         host = parts.netloc.rpartition("@")[2]
@@ -120,7 +117,7 @@ class Prometheus:
         if response.status_code != HTTPStatus.OK:
             raise self._error_for(response)
 
-        answer = parse_answer(response.content, self._pause)
+        answer = parse_answer(response.content)
         response.json = lambda **_: answer  # type: ignore[method-assign]
         warnings = [w for w in answer.get("warnings") or () if not str(w).startswith("PromQL ")]
         if warnings or answer.get("isPartial"):
@@ -157,7 +154,6 @@ class Prometheus:
         The original exception is not chained, because its text can contain a request header.
         """
         self._breaker.check()
-        self._pause()
         began, result = time.monotonic(), "failed"
         try:
             yield

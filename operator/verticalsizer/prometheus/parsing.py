@@ -1,11 +1,10 @@
 """Parses the response to a query straight into NumPy arrays.
 
-The `json` module alone would create three Python objects for each sample, and block every other thread while it did so.
+The `json` module alone would create three Python objects for each sample.
 """
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,11 @@ import numpy as np
 _SAMPLES = re.compile(rb'"values"\s*:\s*\[([^}]*)\]')
 
 
-def parse_answer(content: bytes, pause: Callable[[], None]) -> Any:
+def parse_answer(content: bytes) -> Any:
     """Parse a response's JSON, with the `values` of each series as an array of [time, value] rows."""
     arrays = []
 
     def set_aside(match: re.Match[bytes]) -> bytes:
-        pause()
         arrays.append(np.fromstring(match[1].translate(None, b'[]"'), sep=",").reshape(-1, 2))
         return b'"values":%d' % (len(arrays) - 1)
 

@@ -9,6 +9,7 @@ from verticalsizer.model.timing import Timing
 from verticalsizer.model.workload import WorkloadKey
 from verticalsizer.model.workload_result import NOTHING_TO_REUSE, Reusable
 from verticalsizer.planner.select import Selection
+from verticalsizer.status.workload_reports import EntryCache
 
 
 class PlanCache:
@@ -25,6 +26,7 @@ class PlanCache:
         """
         self._min_workloads, self._max_renewals = min_workloads, max_renewals
         self.selection: Selection | None = None
+        self.status_entries = EntryCache()
         self._plan: Plan | None = None
         self._expired: dict[WorkloadKey, None] = {}  # Longest expired first.
 
@@ -55,6 +57,7 @@ class PlanCache:
         return Reusable(self._last.shared, kept, self._expired.keys() - renewed)
 
     def keep_selection(self, selection: Selection) -> None:
+        self.status_entries.keep_only({sizer.name for sizer in selection.sizers})
         self.selection = selection if len(selection.workloads) >= self._min_workloads else None
 
     def keep_plan(self, planned: Plan) -> None:

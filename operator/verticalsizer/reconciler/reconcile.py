@@ -75,7 +75,13 @@ def reconcile(
         try:
             shown = replace(planned, updates=updates)
             status = planned_status(
-                sizer, shown, selection, clock().now, has_webhook=snapshot.webhook_serving, outage=outage
+                sizer,
+                shown,
+                selection,
+                clock().now,
+                has_webhook=snapshot.webhook_serving,
+                outage=outage,
+                entry_cache=plan_cache.status_entries,
             )
         except Exception as error:  # One sizer's status must not stop the others.
             log.exception("%s/%s: could not work out the status", snapshot.namespace, sizer.name)

@@ -9,12 +9,12 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from verticalsizer.api.sizer import Sizer
+from verticalsizer.api.slice import with_sliced_entries
 from verticalsizer.cli.shared.quota_room import ASSUMED_GROWTH, Room, room_for
 from verticalsizer.cli.shared.scope import DEFAULTS_NAME, Scope
 from verticalsizer.client.api import Api, ApiError
-from verticalsizer.client.api_resources import DEFAULT_NAME, NAMESPACES, REPORTS, SIZERS, WEBHOOKS
+from verticalsizer.client.api_resources import DEFAULT_NAME, NAMESPACES, REPORTS, SIZERS, SLICES, WEBHOOKS, ApiResource
 from verticalsizer.client.install_scope import Install
-from verticalsizer.client.node_load_cache import NodeLoadCache
 from verticalsizer.client.single_workload import narrowed_to
 from verticalsizer.client.snapshot_reader import SnapshotReader
 from verticalsizer.kube.sizes import Json
@@ -35,7 +35,6 @@ from verticalsizer.reasons import Reason
 from verticalsizer.reconciler.read_only import FixedUsage, ReadOnlyClient
 from verticalsizer.reconciler.reconcile import reconcile
 from verticalsizer.status.conditions import unused_overrides
-from verticalsizer.usage.borrow_from_same_image import containers_with_same_image
 
 
 class Detail(NamedTuple):
@@ -83,7 +82,6 @@ class DryRunner:
         self.warnings: list[str] = []
         self.has_seen_pods = False
         self._reader = SnapshotReader(api, Install(), HOUR, on_forbidden=self.forbidden.add)
-        self._node_load_cache = NodeLoadCache(api, Install(), HOUR)
         self._has_webhook, self._installed = False, []
         with _if_available():
             served = {each["name"] for each in api.call("GET", f"/apis/{SIZERS.group}/{SIZERS.version}")["resources"]}
@@ -122,7 +120,7 @@ class DryRunner:
         shown = self._shown(namespace, selection.workloads)
         if not shown or self._with_node_loads(snapshot, shown).node_loads:  # Other pods share those nodes.
             return None
-        run = self._plan(sizers, snapshot, self._usage_of(shown, snapshot, selection.usage_query))
+        run = self._plan(sizers, snapshot, self._usage_of(shown, snapshot, selection))
         stats = (each for workload in run.shown for each in run.plan.stats[workload.key].containers.values())
         may_borrow_usage = any(each.borrowed_from or not each.resources for each in stats)
         if may_borrow_usage or not self._has_room(run):
@@ -144,7 +142,7 @@ class DryRunner:
                 self.warnings.append(f"VerticalSizer {sizer.name}: {note}")
 
         query = selection.usage_query
-        usage = self._usage_of(shown, snapshot, query)
+        usage = self._usage_of(shown, snapshot, selection)
         if unread := {ref: lookback for ref, lookback in query.lookbacks.items() if ref not in usage}:
             part = self._with_node_loads(snapshot, shown)
             shares_something = part.node_loads or (snapshot.quotas and self._detail.shares_quota)
@@ -162,7 +160,7 @@ class DryRunner:
 
     def _with_node_loads(self, snapshot: Snapshot, workloads: Sequence[Workload]) -> Snapshot:
         with _if_available():
-            return self._node_load_cache.with_loads(snapshot, partial(nodes_to_read, workloads), fresh=False)
+            return self._reader.with_node_loads(snapshot, partial(nodes_to_read, workloads))
         return snapshot
 
     def _plan(self, sizers: Sequence[Sizer], snapshot: Snapshot, usage: Mapping[Ref, WorkloadUsage]) -> DryRun:
@@ -192,22 +190,26 @@ class DryRunner:
         return room is not Room.CONTESTED
 
     def _sizers_in_cluster(self, namespace: str) -> list[Json]:
-        bodies: list[Json] = []
-        for resource in self._installed:
-            try:
-                bodies += self._api.items(resource.path(namespace))
-            except ApiError as error:
-                if error.status != HTTPStatus.FORBIDDEN:
-                    raise
-                self.forbidden.add(resource.plural)
-        return bodies
+        bodies = [body for resource in self._installed for body in self._list_if_allowed(resource, namespace)]
+        has_slices = any(body.get("status", {}).get("slices") for body in bodies)
+        slices = self._list_if_allowed(SLICES, namespace) if has_slices else []
+        return [with_sliced_entries(body, slices) for body in bodies]
 
-    def _usage_of(self, shown: Sequence[Workload], snapshot: Snapshot, query: UsageQuery) -> dict[Ref, WorkloadUsage]:
+    def _list_if_allowed(self, resource: ApiResource, namespace: str) -> list[Json]:
+        try:
+            return list(self._api.items(resource.path(namespace)))
+        except ApiError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            self.forbidden.add(resource.plural)
+            return []
+
+    def _usage_of(
+        self, shown: Sequence[Workload], snapshot: Snapshot, selection: Selection
+    ) -> dict[Ref, WorkloadUsage]:
         """Read the part of the query that is about these workloads, and about those whose usage may stand in."""
-        refs = {workload.ref for workload in shown}
-        for workload in shown:
-            for name in workload.managed_containers:
-                refs.update(ref for ref, _ in containers_with_same_image(workload, name, snapshot))
+        query, keys = selection.usage_query, {workload.key for workload in shown}
+        refs = {ref for inputs in selection.inputs if inputs.workload.key in keys for ref in inputs.usage_refs}
         lookbacks = {ref: each + self._detail.further_back for ref, each in query.lookbacks.items() if ref in refs}
         every_sample = lookbacks if self._detail.every_sample else query.every_sample
         return self._read_usage(snapshot, UsageQuery(lookbacks, every_sample))
