@@ -113,12 +113,11 @@ def webhook_pid(operator):
     return next((int(pid) for each in children for pid in each.read_text().split()), None)
 
 
-def test_with_the_webhook_hung_pods_are_created_as_their_template_says(stage, next_pod):
+def test_a_hung_webhook_fails_open_and_is_replaced(stage, next_pod):
     os.kill(pid := webhook_pid(await_sizing(stage, next_pod)), signal.SIGSTOP)
-    try:
-        assert size_in(stage.create_pod(next_pod, timeout="5s")) == TEMPLATE
-    finally:
-        os.kill(pid, signal.SIGCONT)
+    assert size_in(stage.create_pod(next_pod, timeout="5s")) == TEMPLATE
+    wait_until("a sized pod", lambda: size_in(stage.create_pod(next_pod, dryRun="All")) == SIZED, 120)
+    assert webhook_pid(stage.operators.process) != pid
 
 
 def test_a_stalled_planner_delays_no_admission_and_a_dead_one_takes_the_webhook_along(stage, next_pod):

@@ -155,7 +155,8 @@ def test_a_kill_and_the_restart_after_it_are_urgent_by_any_clock_and_a_cleanup_i
 
 
 def test_the_webhook_is_sent_everything_once_and_then_only_the_workloads_that_changed():
-    world = World(*(m.deployment(name, APP) for name in "abc"), m.sizer())
+    overrides = [{"name": "app", "cpu": {"maxAllowed": "2"}, "memory": {"limitPolicy": "Keep"}}]
+    world = World(*(m.deployment(name, APP) for name in "abc"), m.sizer(containers=overrides))
     for name in "abc":
         world.uses(name, 200, 50)
     cluster, view = Cluster(), ClusterView()

@@ -33,12 +33,12 @@ groups:
       summary: The API server cannot reach the webhook on port 10250, so new pods may wait 2 seconds, and start unsized.
   - alert: VerticalSizerAdmissionsFailing
     expr: >-
-      sum by (job) (rate(verticalsizer_admission_seconds_count{result="failed"}[10m]))
+      sum by (job) (rate(verticalsizer_admission_seconds_count{result=~"failed|shed"}[10m]))
       / sum by (job) (rate(verticalsizer_admission_seconds_count[10m])) > 0.05
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: New pods start at their template's size, as the webhook fails. See the operator's log.
+      summary: New pods start at their template's size, as the webhook fails or is short of CPU. See the operator's log.
   - alert: VerticalSizerAdmissionsSlow
     expr: histogram_quantile(0.99, sum by (job, le) (rate(verticalsizer_admission_seconds_bucket[10m]))) > 1
     for: 15m

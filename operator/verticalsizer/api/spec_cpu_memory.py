@@ -149,7 +149,8 @@ def _override_of(policy: type[ResourcePolicy]) -> type[ResourcePolicy]:
         for name, info in policy.model_fields.items()
     }
     config = ConfigDict(json_schema_extra=cel(PERCENT_WITH_RATIO))
-    return create_model(f"{policy.__name__}Override", __base__=policy, __config__=config, **fields)
+    # It is named as this module names it, so that it can be pickled for the webhook's process.
+    return create_model(policy.__name__.replace("Policy", "Override"), __base__=policy, __config__=config, **fields)
 
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Runs the webhook as a child process, so that planning cannot delay an admission, and restarts it if it dies."""
+"""Runs the webhook as a child process, so that planning cannot delay an admission, and restarts it if it fails."""
 
 import logging
 import socket
@@ -9,10 +9,11 @@ from contextlib import suppress
 
 from verticalsizer.controller.admission_feed import AdmissionFeed
 from verticalsizer.telemetry.metrics import ADMISSIONS
-from verticalsizer.webhook.messages import Answered, Listening, Settings, encode, receive_all
+from verticalsizer.webhook.messages import HEARTBEAT_PERIOD, Answered, Listening, Settings, encode, receive_all
 
 log = logging.getLogger(__name__)
 _RESTART_PAUSE, _LONGEST_START, _STOP_GRACE = 1, 20, 2  # Seconds.
+_LONGEST_SILENCE = 4 * HEARTBEAT_PERIOD  # After this, the child counts as hung.
 
 
 class AdmissionProcess:
@@ -54,19 +55,25 @@ class AdmissionProcess:
             with theirs:
                 command = [sys.executable, "-P", "-m", "verticalsizer.webhook", str(theirs.fileno())]
                 child = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
+            ours.settimeout(_LONGEST_SILENCE)
             self._channel, has_ended = ours, threading.Event()
             sender = threading.Thread(target=self._send, args=(ours, has_ended), daemon=True)
             sender.start()
-            with suppress(OSError):
-                for message in receive_all(ours):
-                    if isinstance(message, Answered):
-                        ADMISSIONS.labels(message.result).observe(message.seconds)
-                    elif isinstance(message, Listening):
-                        self._is_listening.set()
+            try:
+                self._receive(ours)
+            except OSError:  # It has died, or has been silent for too long.
+                child.kill()
             has_ended.set()
             self._feed.wake()
             sender.join()
         return child.wait()
+
+    def _receive(self, channel: socket.socket) -> None:
+        for message in receive_all(channel):
+            if isinstance(message, Answered):
+                ADMISSIONS.labels(message.result).observe(message.seconds)
+            elif isinstance(message, Listening):
+                self._is_listening.set()
 
     def _send(self, channel: socket.socket, has_ended: threading.Event) -> None:
         """If the feed fails, the child's view would go stale. Closing the channel has it start afresh instead."""

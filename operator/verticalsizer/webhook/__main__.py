@@ -13,7 +13,9 @@ from verticalsizer.client.api import Api, ApiError
 from verticalsizer.telemetry.logs import configure_logs
 from verticalsizer.webhook.cluster_view import ClusterView
 from verticalsizer.webhook.messages import (
+    HEARTBEAT_PERIOD,
     LENGTH,
+    Heartbeat,
     Identity,
     Listening,
     Message,
@@ -36,6 +38,12 @@ async def _messages(reader: asyncio.StreamReader) -> AsyncIterator[Message]:
             yield decode(await reader.readexactly(length))
 
 
+async def _send_heartbeats(writer: asyncio.StreamWriter) -> None:
+    while True:
+        writer.write(encode(Heartbeat()))
+        await asyncio.sleep(HEARTBEAT_PERIOD)
+
+
 async def _serve(channel: socket.socket) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=channel)
     messages = _messages(reader)
@@ -45,6 +53,7 @@ async def _serve(channel: socket.socket) -> None:
     view = ClusterView()
     admission = PodAdmission(view, Api.connect())
     server = WebhookServer(admission, report=lambda answered: writer.write(encode(answered)))
+    heartbeats = asyncio.create_task(_send_heartbeats(writer))
     try:
         async for message in messages:
             if isinstance(message, Identity):
@@ -58,6 +67,7 @@ async def _serve(channel: socket.socket) -> None:
             else:
                 view.apply(message)
     finally:
+        heartbeats.cancel()
         await server.close()
 
 

@@ -21,6 +21,7 @@ from verticalsizer.telemetry.logs import LogFormat
 from verticalsizer.webhook.creation_attempts import Creator
 
 LENGTH = struct.Struct("!I")  # It precedes each message.
+HEARTBEAT_PERIOD = 5  # Seconds.
 AdmissionResult = Literal["sized", "unchanged", "failed", "shed"]
 
 
@@ -119,6 +120,10 @@ class Synced(Message):
 
 class Listening(Message):
     pass
+
+
+class Heartbeat(Message):
+    """The webhook's event loop is still turning."""
 
 
 @dataclass(frozen=True)
