@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -56,11 +56,21 @@ class LiveClient(ExitStack):
     """Use it in a `with` block, so that the lock that `fillNode` takes is released even after a failure."""
 
     def __init__(
-        self, namespace: str, sizers: Iterable[Sizer], deps: Dependencies, writer: Writer, absent_owners: set[Ref]
+        self,
+        namespace: str,
+        sizers: Iterable[Sizer],
+        deps: Dependencies,
+        writer: Writer,
+        absent_owners: set[Ref],
+        is_rescue_waiting: Callable[[], bool],
     ) -> None:
-        """`absent_owners` outlasts the reconcile, so that an owner which is gone is not asked for again and again."""
+        """`absent_owners` outlasts the reconcile, so that an owner which is gone is not asked for again and again.
+
+        Once `is_rescue_waiting`, the writes that can wait are left to the reconcile that will make that rescue.
+        """
         super().__init__()
-        self._absent_owners = absent_owners
+        self._absent_owners, self._is_rescue_waiting = absent_owners, is_rescue_waiting
+        self._has_sent_rescues = self.has_given_way = False
         self._namespace, self._deps, self._writer = namespace, deps, writer
         self._sizers = {sizer.name: sizer for sizer in sizers}
         self._snapshot = Snapshot(namespace)
@@ -87,6 +97,8 @@ class LiveClient(ExitStack):
         return self._deps.cache.node_loads.with_loads(snapshot, partial(nodes_to_read, workloads))
 
     def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite:
+        if self._gives_way():
+            return StatusWrite.CONFLICT
         sized = status.condition(SIZED.name)
         if sized and sized.status == "Unknown":  # No targets could be worked out.
             log.warning("%s/%s %s: %s", self._namespace, sizer.name, sized.reason, sized.message)
@@ -118,7 +130,8 @@ class LiveClient(ExitStack):
         allowed = self._take(self._deps.resize_rate, len(others))
         yield from (ResizeResult(each, _RATE_LIMITED, was_sent=False) for each in others[allowed:])
         yield from self._send(rescues)
-        yield from self._send(others[:allowed])
+        self._has_sent_rescues = True
+        yield from self._send(others[:allowed], may_give_way=True)
         self.close()  # The nodes are filled, so the next namespace may look at them.
 
     def check_disruption(self, action: Resize | Evict) -> Cause | None:
@@ -158,15 +171,21 @@ class LiveClient(ExitStack):
     def retry_if_transient(self, error: ApiError) -> None:
         self.must_retry |= error.is_transient
 
+    def _gives_way(self) -> bool:
+        self.has_given_way |= self._has_sent_rescues and self._is_rescue_waiting()
+        return self.has_given_way
+
     def _take(self, rate: RateLimit, wanted: int) -> int:
         allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
         if wait:
             self.retry_after.append(wait)
         return allowed
 
-    def _send(self, resizes: Sequence[Resize]) -> Iterator[ResizeResult]:
+    def _send(self, resizes: Sequence[Resize], *, may_give_way: bool = False) -> Iterator[ResizeResult]:
         accepted = []
         for resize in self._confirmed(resizes):
+            if may_give_way and self._gives_way():
+                break
             if not (version := self._deps.cache.latest_version(self._namespace, resize.pod)):
                 self._note_overtaken(1)
                 continue

@@ -54,7 +54,7 @@ class NamespaceWorker:
         self.history = History(deps.prometheus, name, deps.step, deps.interval)
         self._backoff, self._plan_cache = PodBackoff(), PlanCache()
         self._absent_owners: set[Ref] = set()
-        self._is_history_loading = self._has_waited = False
+        self._is_history_loading = self._has_waited = self._has_given_way = False
         self._interval_began = float("-inf")
         self.is_settled = self.is_reconciling = False
 
@@ -106,10 +106,11 @@ class NamespaceWorker:
             if not (sizers := sizers_with_all_slices(self._deps.api, self._deps.cache, self._name)):
                 return True
             self._expire_plans()
-            with LiveClient(self._name, sizers, self._deps, writer, self._absent_owners) as client:
+            with LiveClient(self._name, sizers, self._deps, writer, self._absent_owners, self._must_give_way) as client:
                 result = self._try_to_reconcile(sizers, client, self._clock())
         finally:
             self.is_reconciling = False
+        self._has_given_way = client.has_given_way
         for wait in client.retry_after:
             self._queue.request(self._jobs.reconcile, self._name, after=wait)
 
@@ -118,13 +119,19 @@ class NamespaceWorker:
         if self._is_history_loading:
             self.queue_history_read()
         if result and (planned := result.plan):
-            if result.has_more_to_plan or (client.has_written_status and _depends_on_status(result, planned)):
+            # Kept results are renewed for the new status now, so that the next change does not have to pay for that.
+            must_follow_up = self._plan_cache.selection or _depends_on_status(result, planned)
+            if result.has_more_to_plan or (client.has_written_status and must_follow_up):
                 self._queue.request(self._jobs.reconcile, self._name)
             if not self.history.failure:
                 self.history.reload_later(each.ref for each in planned.workloads if planned.lacks_history(each))
                 self._deps.totals.set(self._name, _metric_amounts(planned))
                 self.is_settled = result.is_settled and not client.must_retry
         return not client.must_retry
+
+    def _must_give_way(self) -> bool:
+        """Never twice in a row, or a stream of OOM kills would stop all other work in the namespace."""
+        return not self._has_given_way and self._queue.is_urgent(self._jobs.reconcile, self._name)
 
     def _expire_plans(self) -> None:
         with self._handover:

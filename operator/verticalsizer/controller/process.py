@@ -1,6 +1,7 @@
 """Runs the Kopf process: login, start-up, the health probe and shutdown. Its handlers make no sizing decisions."""
 
 import asyncio
+import gc
 import itertools
 import logging
 import os
@@ -27,6 +28,8 @@ from verticalsizer.webhook.messages import Settings
 
 log = logging.getLogger(__name__)
 _MAX_LOGIN_PAUSE = 3  # Seconds.
+# With Python's default of 700, each large reconcile would walk the whole watch cache, and find next to no garbage.
+_OBJECTS_PER_COLLECTION = 20_000
 _MAX_POINTS_PER_SECOND = 100_000  # Limits reads from Prometheus, so that a cold start does not cause a burst of load.
 
 
@@ -39,6 +42,7 @@ class _EndlessBackoff:
 
 def run_operator(api: Api, options: Options) -> None:
     """Run the operator until it receives SIGTERM or SIGINT."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Without POD_ID, Kopf looks up the user's name, and the user in our pod has none.
     os.environ.setdefault("POD_ID", options.install.name)
     registry = kopf.OperatorRegistry()

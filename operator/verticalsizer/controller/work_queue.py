@@ -58,6 +58,11 @@ class WorkQueue:
                 backlog.due[key] = due
                 self._push(backlog, key)
 
+    def is_urgent(self, job: Job, key: str) -> bool:
+        """Whether an urgent request for this key is waiting."""
+        with self._lock:
+            return self._backlogs[job].due.get(key, 0) < 0
+
     def longest_running(self, job: Job) -> float:
         """Return for how many seconds the job's oldest run in progress has been going, or 0."""
         with self._lock:

@@ -48,3 +48,10 @@ class WorkloadInputs(NamedTuple):
     def usage_refs(self) -> list[Ref]:
         """The workloads whose usage it reads."""
         return [self.workload.key.ref, *(ref for others in self.stand_ins.values() for ref, _ in others)]
+
+    def differs_only_in_stored_sizes(self, earlier: "WorkloadInputs") -> bool:
+        """Whether all that has changed is a target or the like in status, as after each write of new targets."""
+        new, old = self.workload.stored, earlier.workload.stored
+        if new is old or new == old or (new.guards, new.recreation) != (old.guards, old.recreation):
+            return False
+        return self._replace(workload=replace(self.workload, stored=old)) == earlier

@@ -51,6 +51,8 @@ class Reusable(NamedTuple):
     # The results that newer samples or the time may have overtaken. They keep their share of quota and their entry in
     # status, but nothing is done because of them.
     expired: Collection[WorkloadKey] = ()
+    # How many more results the plan renews only because status now has their targets. Any others expire instead.
+    renewals_left: int = 0
 
 
 NOTHING_TO_REUSE = Reusable(Snapshot(""), {})

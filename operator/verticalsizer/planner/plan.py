@@ -36,6 +36,12 @@ def plan(
     run, stages = WorkloadRunner(selection.workloads), WorkloadStages(shared_part(snapshot), usage, timing)
     shared = without_nodes_and_time(stages.shared)
     earlier = reusable.results if reusable.shared == shared else {}
+    # A write of many new targets must not make the next rescue wait until all of those workloads are planned again.
+    echoes = [
+        k for k, old in earlier.items() if k in inputs and inputs[k].differs_only_in_stored_sizes(old.proposal.inputs)
+    ]
+    postponed = echoes[reusable.renewals_left :]
+    inputs |= {key: earlier[key].proposal.inputs for key in postponed}
 
     # 2. Observe, and 3. Recommend: each workload's targets, from its usage and the guards' constraints.
     proposals = run.each(lambda workload: stages.propose(inputs[workload.key], earlier.get(workload.key)))
@@ -63,7 +69,7 @@ def plan(
     )
 
     # 6. Report: `status/` renders the plan once the API server has answered its actions.
-    expired = {key for key in reusable.expired if key in run.workloads and key in earlier}
+    expired = {key for key in (*reusable.expired, *postponed) if key in run.workloads and key in earlier}
     planned = Plan(
         workloads=list(run.workloads.values()),
         stats=stats,

@@ -20,7 +20,7 @@ Clock = Callable[[], Timing]
 
 class StatusWrite(Enum):
     DONE = auto()
-    CONFLICT = auto()  # The sizer was edited or deleted after it had been read.
+    CONFLICT = auto()  # The sizer was edited or deleted after it had been read, or a newer plan is about to be made.
     FAILED = auto()
 
 

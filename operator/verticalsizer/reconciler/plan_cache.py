@@ -54,7 +54,9 @@ class PlanCache:
         if timing.is_new_interval:  # `fillNode` takes its step only in this reconcile, so it cannot wait for its turn.
             renewed.update(key for key in self._expired if results[key].workload.spec.fill_node)
         kept = {key: result for key, result in results.items() if key not in renewed} if renewed else results
-        return Reusable(self._last.shared, kept, self._expired.keys() - renewed)
+        return Reusable(
+            self._last.shared, kept, self._expired.keys() - renewed, max(self._max_renewals - len(renewed), 0)
+        )
 
     def keep_selection(self, selection: Selection) -> None:
         self.status_entries.keep_only({sizer.name for sizer in selection.sizers})

@@ -10,6 +10,7 @@ from verticalsizer.api.sizer import Sizer
 from verticalsizer.api.status import Condition, ContainerStatus, QuotaStatus, SizerStatus, WorkloadStatus
 from verticalsizer.kube.quantity import parse_quantity
 from verticalsizer.kube.times import HOUR
+from verticalsizer.reasons import Reason
 from verticalsizer.recommender.dead_band import is_within_dead_band
 
 # In a sizer with more workloads than this, replicas come and go all the time, and each write is large.
@@ -17,6 +18,7 @@ LARGE_SIZER = 100
 
 _FIGURE = r"(?<![\w-])\d[\w.]*"  # A number with its unit, but not a digit inside a name.
 _WHICH_PODS = r", pod \S+( and \d+ more)?(?=:)|(?<=\d pod)s"  # As in "web, pod web-0 and 2 more:" and "3 pods".
+_UNDER_WAY = (Reason.RESIZING, Reason.RATE_LIMITED)  # Which pods these name changes with every turn of the rate limit.
 
 
 def _fields_except(model: type[BaseModel], *names: str) -> Callable[[BaseModel], object]:
@@ -34,6 +36,7 @@ class Drift:
         self._container = _fields_except(ContainerStatus, "usage", "need", "capped_by", "peaks", *replicas("current"))
         self._quota = _fields_except(QuotaStatus, "wanted", "missing", *replicas("used"))
         self._condition = _fields_except(Condition, "message")
+        self._under_way = replicas(*_UNDER_WAY)
         self._figures = re.compile("|".join((*replicas(_WHICH_PODS), _FIGURE)))
 
     def explains(self, before: SizerStatus, after: SizerStatus) -> bool:
@@ -54,7 +57,10 @@ class Drift:
         )
 
     def _essentials(self, status: SizerStatus) -> object:
-        conditions = [(self._condition(each), self._figures.sub("", each.message)) for each in status.conditions]
+        conditions = [
+            None if each.reason in self._under_way else (self._condition(each), self._figures.sub("", each.message))
+            for each in status.conditions
+        ]
         quotas = [(self._quota(each), each.missing != "0") for each in status.quotas]
         return status.observed_generation, len(status.workloads), conditions, quotas
 
