@@ -67,6 +67,14 @@ def test_one_more_replica_in_a_message_writes_nothing():
     assert writes(world.scale("app0", 2).create("app0-1")) == 0
 
 
+def test_each_turn_of_the_rate_limit_does_not_rewrite_a_large_status_but_the_end_does():
+    world = settled(101).edit_sizer(cpu={"paddingPercent": 100})
+    resize = world.resize
+    world.resize = lambda resizes, _: resize(resizes[:40])
+    assert [writes(world) for _ in range(4)] == [1, 0, 0, 1]
+    assert world.status()["Sized"] == "True AtTarget"
+
+
 NEWS = {
     "a pod that stays pending": (lambda world: with_pending_pod(world).wait(3 * MINUTE), "False PodPending"),
     "a pod with no node": (

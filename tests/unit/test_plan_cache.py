@@ -89,14 +89,27 @@ def resized(result):
     return "".join(resize.workload.ref.name for resize in result.plan.resizes)
 
 
-def test_expired_results_are_renewed_in_turn_and_nothing_is_sent_from_them():
-    world = cached_world(max_renewals=1)
+def waiting_for_the_rate_limit():
+    world = cached_world()
     for name in NAMES:
         world.uses(name, 500, 87)
-    world.resize = lambda *_: ()  # They wait for the rate limit.
+    world.resize = lambda *_: ()
     world.reconcile()
+    return world
+
+
+def test_after_a_write_of_new_targets_the_workloads_are_planned_again_in_turn():
+    world = waiting_for_the_rate_limit()
+    world.plan_cache.max_renewals = 1
+    results = [world.reconcile() for _ in NAMES]
+    assert [(resized(each), each.has_more_to_plan) for each in results] == [("a", True), ("ab", True), ("abc", False)]
+
+
+def test_expired_results_are_renewed_in_turn_and_nothing_is_sent_from_them():
+    world = waiting_for_the_rate_limit()
     assert resized(world.reconcile()) == "abc"
 
+    world.plan_cache.max_renewals = 1
     world.plan_cache.expire([Ref("Deployment", "c")])
     world.plan_cache.expire_unsettled()
     results = [world.reconcile() for _ in NAMES]
@@ -104,17 +117,19 @@ def test_expired_results_are_renewed_in_turn_and_nothing_is_sent_from_them():
 
 
 def test_a_rescue_does_not_wait_for_its_turn():
-    world = cached_world(max_renewals=0).settle()
+    world = cached_world().settle()
+    world.plan_cache.max_renewals = 0
     world.plan_cache.expire_all()
     result = world.oom_kill("c-0").reconcile()
     assert (world.limit("c-0"), result.has_more_to_plan, result.is_settled) == ("300Mi", True, False)
 
 
 def test_no_pod_is_evicted_for_an_expired_result():
-    world = cached_world(max_renewals=0, replicas=2, mode="InPlaceOrRecreate", qosClass="Guaranteed")
+    world = cached_world(replicas=2, mode="InPlaceOrRecreate", qosClass="Guaranteed")
     world.check_disruption = lambda action: action.cause  # A PodDisruptionBudget objects.
     world.settle()
     del world.check_disruption
+    world.plan_cache.max_renewals = 0
     world.plan_cache.expire([Ref("Deployment", "b")])
     world.reconcile()
     assert [action.workload.ref.name for action in world.disruptions] == ["a", "c"]

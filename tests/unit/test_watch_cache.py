@@ -11,7 +11,7 @@ import pytest
 from tests.support import manifests as m
 from tests.support.world import World, node
 from verticalsizer.api.slice import with_sliced_entries
-from verticalsizer.client.api_resources import HORIZONTAL_SCALERS, NODES, OWNERS, PODS, QUOTAS, SIZERS
+from verticalsizer.client.api_resources import HORIZONTAL_SCALERS, LIMIT_RANGES, NODES, OWNERS, PODS, QUOTAS, SIZERS
 from verticalsizer.client.install_scope import Install
 from verticalsizer.client.watch_cache import WatchCache
 from verticalsizer.controller.admission_feed import AdmissionFeed
@@ -209,3 +209,19 @@ def test_a_kill_on_a_node_whose_clock_is_behind_is_as_old_as_its_event():
     cluster.put(PODS, pod("web"))
     cluster.put(PODS, pod("web", ended=KILLED | {"finishedAt": format_time(time.time() - 600)}))
     assert cluster.snapshot().pods[0].states["app"].was_just_killed(time.time())
+
+
+def test_an_event_that_is_delivered_late_is_not_taken_for_a_slow_clock():
+    cluster, then = Cluster(), format_time(time.time() - 600)
+    killed = pod("web", ended=KILLED | {"finishedAt": then})
+    killed["metadata"]["managedFields"] = [{"manager": "kubelet", "subresource": "status", "time": then}]
+    for body in (pod("web"), killed):
+        cluster.put(PODS, body)
+    assert format_time(cluster.snapshot().pods[0].states["app"].oom_killed) == then
+
+
+def test_a_limit_range_that_sets_nothing_we_use_leaves_no_trace():
+    cluster = Cluster()
+    stored = cluster.put(LIMIT_RANGES, m.limit_range("claims", "PersistentVolumeClaim"))
+    cluster.put(LIMIT_RANGES, stored, deleted=True)
+    assert not cluster.cache.namespaces()

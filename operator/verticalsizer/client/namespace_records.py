@@ -47,7 +47,7 @@ class NamespaceRecords:
         return any(self._live.values()) or any(self._leftover.values())
 
     def get(self, resource: ApiResource, name: str) -> Any:
-        return self._live[resource].get(name) or self._leftover[resource].get(name)
+        return self._live[resource].get(name, self._leftover[resource].get(name))
 
     def put(self, resource: ApiResource, name: str, record: Any) -> None:
         """Store a record. None removes it."""

@@ -3,11 +3,12 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from verticalsizer.api.sizer import Sizer
+from verticalsizer.api.slice import Slice
 from verticalsizer.client.api import Api
 from verticalsizer.client.api_resources import NODES, PODS, ApiResource
 from verticalsizer.client.install_scope import Install
@@ -21,6 +22,7 @@ from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.snapshot import Snapshot
+from verticalsizer.kube.times import parse_time
 from verticalsizer.kube.workload_kinds import Ref
 
 _Key = tuple[str, str]  # An object's namespace, which is empty if it has none, and its name.
@@ -51,7 +53,7 @@ class WatchCache:
         self.node_loads = NodeLoads()
         # They are called with the cache locked, so that they see the changes in order. They must be quick.
         self.on_change: list[Callable[[Change], None]] = []
-        self.on_recovery: list[Callable[[], None]] = []
+        self.on_health_change: list[Callable[[], None]] = []  # A watch has broken or recovered.
 
     def start(self, stopped: threading.Event) -> None:
         for watch in self._watches.values():
@@ -62,10 +64,16 @@ class WatchCache:
             watch.has_tried.wait()
 
     def check(self, namespace: str) -> None:
-        """Raise `ApiError` if a broken watch keeps this namespace out of date."""
+        """Raise `CacheBehindError` or `ApiError` if a broken watch keeps this namespace out of date."""
         for (_, scope), watch in self._watches.items():
             if scope in (None, namespace):
                 watch.check()
+
+    def broken_scopes(self, resources: Collection[ApiResource]) -> set[str | None]:
+        """Return the namespaces in which one of these resources may be out of date. None stands for all."""
+        return {
+            scope for (resource, scope), watch in self._watches.items() if resource in resources and watch.is_broken
+        }
 
     # Reading.
 
@@ -126,7 +134,7 @@ class WatchCache:
                 self._versions[resource][key] = version
                 record = parse_record(resource, body, earlier := self.get(resource, *key))
                 if isinstance(record, Pod):
-                    record = on_our_clock(record, earlier, None if is_listed else time.time())
+                    record = on_our_clock(record, earlier, None if is_listed else _status_written_at(metadata))
                 self._put(resource, key, record, metadata)
 
     def note_answer(self, resource: ApiResource, body: Json) -> None:
@@ -146,8 +154,8 @@ class WatchCache:
                 if scope in (None, key[0]):
                     self._remove(resource, key)
 
-    def note_recovery(self) -> None:
-        for listener in self.on_recovery:
+    def note_health_change(self) -> None:
+        for listener in self.on_health_change:
             listener()
 
     def _records(self, namespace: str) -> NamespaceRecords:
@@ -162,8 +170,8 @@ class WatchCache:
         (namespace, name), records = key, self._records(key[0])
         before = records.get(resource, name)
         is_same = is_same_record(before, record)
-        # A sizer carries the precondition for its next write itself, so it is replaced even then.
-        if is_same and isinstance(before, Pod | Owner | Node | None):
+        # A sizer or a slice carries the precondition for its next write itself, so it is replaced even then.
+        if is_same and not isinstance(before, Sizer | Slice):
             return
         record = self._sharing_memory(namespace, record)
         records.put(resource, name, record)
@@ -192,3 +200,9 @@ class WatchCache:
         if len(self._siblings) > _SIBLINGS_REMEMBERED:
             del self._siblings[next(iter(self._siblings))]
         return pod
+
+
+def _status_written_at(metadata: Json) -> float:
+    """Return when the API server got a pod's status. By our own clock, a late event would look like a slow node."""
+    entries = (each for each in metadata.get("managedFields") or () if each.get("subresource") == "status")
+    return max((parse_time(each.get("time")) for each in entries), default=0) or time.time()

@@ -18,6 +18,7 @@ from verticalsizer.webhook.messages import (
     Identity,
     Message,
     NodeUpdate,
+    Outages,
     OwnerUpdate,
     PodCreated,
     PoliciesUpdate,
@@ -42,6 +43,7 @@ class AdmissionFeed:
         self._identity: Identity | None = None
         self._sent_states: dict[str, dict[str, Mapping[Ref, StoredState]]] = {}  # By namespace and sizer.
         cache.on_change.append(self._note_change)
+        cache.on_health_change.append(lambda: self._mark((Outages, "", None)))
 
     def set_identity(self, identity: Identity) -> None:
         self._identity = identity
@@ -68,7 +70,7 @@ class AdmissionFeed:
             yield from created
 
     def _everything(self) -> Iterator[_Subject]:
-        yield Identity, "", None
+        yield from ((Identity, "", None), (Outages, "", None))
         yield from ((NodeUpdate, name, None) for _, name in self._cache.keys(NODES))
         for kind, resource in POD_CREATORS.items():
             yield from ((OwnerUpdate, namespace, Ref(kind, name)) for namespace, name in self._cache.keys(resource))
@@ -109,6 +111,8 @@ class AdmissionFeed:
             return NodeUpdate(name, cache.get(NODES, "", name), cache.node_loads.requests_on(name))
         if kind is PoliciesUpdate:
             return PoliciesUpdate(cache.policies(name))
+        if kind is Outages:
+            return Outages(cache.broken_scopes((SIZERS, REPORTS, SLICES, QUOTAS, LIMIT_RANGES)))
         if kind is SizersUpdate:
             return self._sizers_update(name)
         assert self._identity

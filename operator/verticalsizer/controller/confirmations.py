@@ -13,7 +13,8 @@ from verticalsizer.client.namespace_records import with_quotas
 from verticalsizer.client.watch_cache import WatchCache
 from verticalsizer.client.writer import resource_of
 from verticalsizer.kube.pod import Pod, controller_of
-from verticalsizer.kube.resource_quota import Ledger, resize_cost
+from verticalsizer.kube.resource_quota import Ledger, Quota, resize_cost
+from verticalsizer.kube.sizes import UNBOUNDED
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import Resize
@@ -42,21 +43,32 @@ def read_missing_owners(api: Api, cache: WatchCache, snapshot: Snapshot, absent:
         if body := get_if_present(api, POD_CREATORS[ref.kind], snapshot.namespace, ref.name):
             cache.note_answer(POD_CREATORS[ref.kind], body)
             was_found = True
-        absent.add(ref)
+        else:
+            absent.add(ref)
     return was_found
+
+
+def present_quotas(api: Api, snapshot: Snapshot) -> tuple[Quota, ...]:
+    return with_quotas(snapshot, read_quotas(api, snapshot)).quotas
 
 
 def within_present_quota(api: Api, snapshot: Snapshot, resizes: Sequence[Resize]) -> list[Resize]:
     """Leave out the resizes that take quota which is no longer free."""
     if not any(amount > 0 for r in resizes for amount in resize_cost(snapshot.quotas, r.pod, r.sizes).values()):
         return list(resizes)
-    quotas = with_quotas(snapshot, read_quotas(api, snapshot)).quotas
+    quotas = present_quotas(api, snapshot)
     ledger, fitting = Ledger.from_status(quotas), []
     for resize in resizes:
         if not ledger.exceeded_by(extra := resize_cost(quotas, resize.pod, resize.sizes)):
             fitting.append(resize)
             ledger = ledger.minus(extra)
     return fitting
+
+
+def has_lost_headroom(api: Api, snapshot: Snapshot) -> bool:
+    """Whether some quota has less room than the plan counted on."""
+    planned = {(quota.name, quota.key): quota.hard - quota.used for quota in snapshot.quotas}
+    return any(q.hard - q.used < planned.get((q.name, q.key), UNBOUNDED) for q in present_quotas(api, snapshot))
 
 
 def are_sizers_current(api: Api, namespace: str, sizers: Iterable[Sizer]) -> bool:

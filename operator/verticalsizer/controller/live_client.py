@@ -4,7 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
@@ -12,12 +12,11 @@ from http import HTTPStatus
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.api.status import SizerStatus
 from verticalsizer.client.api import ApiError
-from verticalsizer.client.fresh_reads import read_quotas
-from verticalsizer.client.namespace_records import with_quotas
 from verticalsizer.client.writer import Writer
 from verticalsizer.controller.confirmations import (
     are_replicas_current,
     are_sizers_current,
+    has_lost_headroom,
     read_missing_owners,
     within_present_quota,
 )
@@ -33,6 +32,7 @@ from verticalsizer.planner.nodes_to_read import nodes_to_read
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.interfaces import ResizeResult, StatusWrite
 from verticalsizer.status.condition_types import SIZED
+from verticalsizer.status.sizer_status import failed_status
 from verticalsizer.status.slices import SliceDeletion, SliceWrite, StatusPatch, status_writes
 from verticalsizer.status.wording import count, describe_change
 from verticalsizer.telemetry.metrics import EVICTIONS, RESIZES
@@ -103,22 +103,19 @@ class LiveClient(ExitStack):
         if sized and sized.status == "Unknown":  # No targets could be worked out.
             log.warning("%s/%s %s: %s", self._namespace, sizer.name, sized.reason, sized.message)
         try:
-            for write in status_writes(sizer, status):
-                match write:
-                    case StatusPatch(patch):
-                        self._writer.status(self._namespace, sizer, patch)
-                    case SliceWrite(name, body):
-                        self._writer.slice(self._namespace, name, body)
-                    case SliceDeletion(name):
-                        self._writer.delete_slice(self._namespace, name)
-                self.has_written_status = True
+            self._store(sizer, status)
         except ApiError as error:
+            self.must_retry = True
             if error.status in _OVERTAKEN:
-                self.must_retry = True
                 return StatusWrite.CONFLICT
             log.warning("%s/%s: could not write status: %s", self._namespace, sizer.name, error)
-            self.retry_if_transient(error)
+            # If it was a new slice that was refused, the sizer's own status can still say so.
+            cause = Cause(Reason.CLUSTER_ERROR, f"Its status could not be stored: {error}")
+            if not error.is_transient and (failed := failed_status(sizer, cause, time.time())):
+                with suppress(ApiError):
+                    self._store(sizer, failed)
             return StatusWrite.FAILED
+        self.has_written_status = True
         return StatusWrite.DONE
 
     def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterator[ResizeResult]:
@@ -139,6 +136,7 @@ class LiveClient(ExitStack):
         try:
             self._writer.evict(self._namespace, action.pod, dry_run=True)
             is_current = are_replicas_current(self._deps.api, self._deps.cache, self._snapshot, action.pod)
+            is_current = is_current and not has_lost_headroom(self._deps.api, self._snapshot)
         except ApiError as error:
             if "DisruptionBudget" in error.causes:
                 return Cause(Reason.DISRUPTION_BUDGET, "its PodDisruptionBudget allows no disruption now")
@@ -170,6 +168,16 @@ class LiveClient(ExitStack):
 
     def retry_if_transient(self, error: ApiError) -> None:
         self.must_retry |= error.is_transient
+
+    def _store(self, sizer: Sizer, status: SizerStatus) -> None:
+        for write in status_writes(sizer, status):
+            match write:
+                case StatusPatch(patch):
+                    self._writer.status(self._namespace, sizer, patch)
+                case SliceWrite(name, body):
+                    self._writer.slice(self._namespace, name, body)
+                case SliceDeletion(name):
+                    self._writer.delete_slice(self._namespace, name)
 
     def _gives_way(self) -> bool:
         self.has_given_way |= self._has_sent_rescues and self._is_rescue_waiting()
@@ -230,9 +238,8 @@ class LiveClient(ExitStack):
         """
         if not is_quota_error(str(error)):
             return False
-        present = self._deps.cache.policies(self._namespace)
-        quotas = with_quotas(present, read_quotas(self._deps.api, present)).quotas
-        return quotas != self._snapshot.quotas
+        is_edited = self._deps.cache.policies(self._namespace).quotas != self._snapshot.quotas
+        return is_edited or has_lost_headroom(self._deps.api, self._snapshot)
 
     def _announce(self, action: PodAction, reason: str, message: str, *, warning: bool = False) -> None:
         """Log a change, and record it as an Event on the pod."""

@@ -44,7 +44,7 @@ class Manager:
         self._vertical_scalers: Mapping[str, object] = {}
         self._resynced_at, self._last_interval = time.monotonic(), self._interval_number()
         deps.cache.on_change.append(self._changed)
-        deps.cache.on_recovery.append(self._wake_unsettled)
+        deps.cache.on_health_change.append(self._wake_unsettled)
 
     def start(self) -> None:
         self._queue.start()
@@ -180,7 +180,7 @@ class Manager:
         except LeadershipLostError:
             return True
         except ApiError as error:
-            log.warning("%s: could not read the slices: %s", namespace, error)
+            log.warning("%s: could not reconcile: %s", namespace, error)
             return False
 
     def _read_history(self, namespace: str) -> bool:

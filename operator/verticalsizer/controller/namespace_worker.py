@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.client.api import ApiError
 from verticalsizer.client.lease import LeadershipLostError
+from verticalsizer.client.watch import CacheBehindError
 from verticalsizer.controller.confirmations import sizers_with_all_slices
 from verticalsizer.controller.dependencies import Dependencies
 from verticalsizer.controller.live_client import LiveClient, NodesBusyError
@@ -159,6 +160,8 @@ class NamespaceWorker:
             raise
         except NodesBusyError:
             client.retry_after.append(_NODES_BUSY_RETRY)
+        except CacheBehindError:
+            client.must_retry = True
         except ApiError as error:
             client.retry_if_transient(error)
             report_failure(sizers, Cause(Reason.CLUSTER_ERROR, f"Could not read the namespace: {error}"), client, clock)

@@ -1,8 +1,8 @@
 """Puts the starts and kills that a kubelet reports on our clock, if the clock of its node is behind.
 
 Decisions compare those times with ours and the API server's. A kill that seems to be minutes old would count as
-answered by the last resize, or as too old to restart its container for. A watch delivers a kill within seconds, so one
-that is older than that on arrival has the wrong time.
+answered by the last resize, or as too old to restart its container for. A kubelet reports a kill within seconds, so one
+that is older than that when it reaches the API server has the wrong time.
 
 Times only move forward. If the correction is lost, as when the operator restarts, a kill looks older than it was, and
 so is not answered twice.
@@ -19,7 +19,7 @@ _REPORTED_WITHIN = 30  # Seconds.
 def on_our_clock(pod: Pod, earlier: Pod | None, arrived: float | None) -> Pod:
     """Correct a pod that has just been parsed. `earlier` is what this function returned for its last version.
 
-    `arrived` is when a watch delivered the pod. It is None for a listing, which does not tell when anything happened.
+    `arrived` is when the API server got this status. It is None for a listing, which may show older events.
     """
     if not earlier or earlier.uid != pod.uid:
         return pod

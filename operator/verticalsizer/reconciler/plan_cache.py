@@ -24,7 +24,7 @@ class PlanCache:
 
         A reconcile renews at most `max_renewals` expired results, so that a rescue does not wait long for its turn.
         """
-        self._min_workloads, self._max_renewals = min_workloads, max_renewals
+        self._min_workloads, self.max_renewals = min_workloads, max_renewals
         self.selection: Selection | None = None
         self.status_entries = EntryCache()
         self._plan: Plan | None = None
@@ -50,12 +50,12 @@ class PlanCache:
     def reusable(self, timing: Timing) -> Reusable:
         """Return the results for the next plan, without the expired ones whose turn has come."""
         results = self._last.results
-        renewed = set(islice(self._expired, self._max_renewals))
+        renewed = set(islice(self._expired, self.max_renewals))
         if timing.is_new_interval:  # `fillNode` takes its step only in this reconcile, so it cannot wait for its turn.
             renewed.update(key for key in self._expired if results[key].workload.spec.fill_node)
         kept = {key: result for key, result in results.items() if key not in renewed} if renewed else results
         return Reusable(
-            self._last.shared, kept, self._expired.keys() - renewed, max(self._max_renewals - len(renewed), 0)
+            self._last.shared, kept, self._expired.keys() - renewed, max(self.max_renewals - len(renewed), 0)
         )
 
     def keep_selection(self, selection: Selection) -> None:

@@ -113,7 +113,7 @@ def reconcile(
     failures = record(client.resize(resizes, planned.allocations.surplus))
 
     # Write status, then disrupt, so that each disruption is counted before it is made. A sizer whose status was written
-    # above has a new version now, and that change causes another reconcile.
+    # above has a new version now, so its part waits for the next reconcile.
     for sizer in (each for each in sizers if each.name not in with_new_state):
         updates = {
             w.key: _with_outcomes(planned.updates[w.key], failures, client) for w in planned.workloads_of(sizer.name)

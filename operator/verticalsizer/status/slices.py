@@ -65,7 +65,7 @@ def status_writes(sizer: Sizer, status: SizerStatus) -> list[Write]:
     """Return the writes in the order in which to make them. Stop at the first one that fails.
 
     There is always exactly one `StatusPatch`. It comes first, so that its precondition guards the others, except for
-    slices that receive an entry which is stored elsewhere.
+    slices that receive an entry which is stored elsewhere, and new slices, which status must not count in vain.
     """
     if fits_in_status(sizer, (entry.json_size for entry in status.workloads)):
         patch = status.to_json() | ({} if sizer.status.slices is None else {"slices": None})
@@ -79,9 +79,9 @@ def status_writes(sizer: Sizer, status: SizerStatus) -> list[Write]:
         del patch["workloads"]
     changed = [part for part in kept if not _is_stored(part, sizer)]
     return [
-        *(_slice_write(part, sizer) for part in changed if part.receives),
+        *(_slice_write(part, sizer) for part in changed if part.receives or not part.stored),
         StatusPatch(patch),
-        *(_slice_write(part, sizer) for part in changed if not part.receives),
+        *(_slice_write(part, sizer) for part in changed if part.stored and not part.receives),
         *(SliceDeletion(part.stored.name) for part in slices if part.stored and not part.entries),
     ]
 

@@ -1,6 +1,7 @@
 """What the webhook knows of the cluster. The operator keeps it current from its watch cache."""
 
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
 from verticalsizer.api.sizer import Sizer
@@ -8,7 +9,15 @@ from verticalsizer.kube.node import Node, NodeLoad
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.webhook.messages import Message, NodeUpdate, OwnerUpdate, PoliciesUpdate, SizersUpdate, SizerUpdate
+from verticalsizer.webhook.messages import (
+    Message,
+    NodeUpdate,
+    Outages,
+    OwnerUpdate,
+    PoliciesUpdate,
+    SizersUpdate,
+    SizerUpdate,
+)
 
 
 class ClusterView:
@@ -17,8 +26,12 @@ class ClusterView:
         self.owners: dict[tuple[str, Ref], Owner] = {}
         # They show no `fillNode` surplus, because a pod that is being admitted cannot wait for that to be given up.
         self.node_loads: dict[str, NodeLoad] = {}
+        self._outages: Collection[str | None] = ()
         self._nodes: dict[str, Node] = {}
         self._policies: dict[str, Snapshot] = {}
+
+    def is_current(self, namespace: str) -> bool:
+        return namespace not in self._outages and None not in self._outages
 
     def snapshot(self, namespace: str) -> Snapshot:
         """Return the namespace's quotas and LimitRanges, and the nodes."""
@@ -26,6 +39,8 @@ class ClusterView:
 
     def apply(self, update: Message) -> None:
         match update:
+            case Outages(scopes):
+                self._outages = scopes
             case SizersUpdate(namespace, updates):
                 before = {sizer.name: sizer for sizer in self.sizers.pop(namespace, ())}
                 if updates:

@@ -111,6 +111,13 @@ class PodCreated(Message):
         return cls(Creator.of(metadata["namespace"], metadata), slim, has_our_mark)
 
 
+@dataclass(frozen=True)
+class Outages(Message):
+    """Where the sizers, quotas or LimitRanges may be out of date, because a watch is broken."""
+
+    scopes: Collection[str | None]  # Namespaces. None stands for all.
+
+
 class Synced(Message):
     """The whole state has been sent, so the webhook may begin to listen."""
 

@@ -74,6 +74,10 @@ class PodAdmission:
     def has_sizer(self, namespace: str) -> bool:
         return namespace in self._view.sizers
 
+    def knows_rules_of(self, namespace: str) -> bool:
+        """A size that breaks a quota or a LimitRange which we have not heard of would get the pod refused."""
+        return self._view.is_current(namespace)
+
     def note_created(self, created: PodCreated) -> None:
         if not created.has_our_mark:
             self._attempts.note_unsized(created.creator, time.time())

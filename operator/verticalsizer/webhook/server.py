@@ -81,6 +81,8 @@ class WebhookServer:
         namespace = request.get("namespace", "")
         if not self._pods.has_sizer(namespace):
             return "unchanged", []
+        if not self._pods.knows_rules_of(namespace):
+            return "failed", []
         if not await self._line.wait_for_turn():
             return "shed", []
         try:
