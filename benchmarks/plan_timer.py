@@ -24,7 +24,7 @@ _MODULES = {
     "Resource": ("kube.quantity", "model.quantity"),
     "Snapshot": ("kube.snapshot", "model.snapshot"),
     "Sizer": ("api.sizer", "model.sizer"),
-    "Samples": ("model.usage", "model.usage"),
+    "Samples": ("model.samples", "model.usage"),
     "ContainerUsage": ("model.usage", "model.usage"),
     "WorkloadUsage": ("model.usage", "model.usage"),
     "select": ("planner.select", "sizing.groups"),

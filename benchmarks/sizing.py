@@ -26,7 +26,8 @@ from verticalsizer.kube.sizes import Json, Side, Slot
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import DAY, parse_duration
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.model.usage import ContainerUsage, Samples
+from verticalsizer.model.samples import Samples
+from verticalsizer.model.usage import ContainerUsage
 
 MIB = 2**20
 ARRAYS = {

@@ -3,7 +3,8 @@
 import numpy as np
 
 from verticalsizer.kube.quantity import Resource
-from verticalsizer.model.usage import ContainerUsage, Samples
+from verticalsizer.model.samples import Samples
+from verticalsizer.model.usage import ContainerUsage
 
 STEP, DAY, MIB = 300, 86400, 2**20
 

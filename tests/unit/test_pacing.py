@@ -9,6 +9,7 @@ from tests.support import manifests as m
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.times import DAY, HOUR
 from verticalsizer.model.timing import Timing
 from verticalsizer.prometheus.client import Series
 from verticalsizer.prometheus.usage_window import Source, UsageWindow
@@ -62,3 +63,23 @@ def test_a_run_is_forgotten_once_its_pod_is_gone_and_it_has_left_the_tail(is_pre
     track.forget_past_pods(lambda _: is_present, tail_from)
     track.add(Resource.CPU, source, Series({}, np.array([100]), np.array([5])), tail_from)
     assert track.usage(0).containers["app"].first_minutes == ({} if is_known else {100: 5})
+
+
+@pytest.mark.parametrize("end", [10 * DAY, 10 * DAY + 300, 10 * DAY + 3300])
+def test_older_memory_samples_are_kept_as_the_peak_of_their_hour(end):
+    times = np.arange(end - DAY + 300, end + 1, 300)
+    series = Series({}, times, np.random.default_rng(end).integers(1, 1000, len(times)).astype(float))
+    window = UsageWindow(lookback=DAY, step=300, end=end, start_span=0, is_detailed=False)
+    window.add(Resource.MEMORY, Source("a", "app"), series, 0)
+    window.usage(0)
+    window.advance(end)
+
+    kept = Series({}, *window.usage(0).containers["app"].samples[Resource.MEMORY].present())
+
+    def hourly_peaks(of):
+        hours = (of.times - 1) // HOUR
+        return {hour: of.values[hours == hour].max() for hour in set(hours)}
+
+    assert hourly_peaks(kept) == hourly_peaks(series)
+    np.testing.assert_equal(kept.values[-24:], series.values[-24:])
+    assert len(kept.times) < 72

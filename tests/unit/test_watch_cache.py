@@ -3,6 +3,8 @@
 import asyncio
 import copy
 import itertools
+import subprocess
+import sys
 import threading
 import time
 
@@ -225,3 +227,8 @@ def test_a_limit_range_that_sets_nothing_we_use_leaves_no_trace():
     stored = cluster.put(LIMIT_RANGES, m.limit_range("claims", "PersistentVolumeClaim"))
     cluster.put(LIMIT_RANGES, stored, deleted=True)
     assert not cluster.cache.namespaces()
+
+
+def test_the_webhooks_process_loads_neither_numpy_nor_kopf():
+    script = "import sys, verticalsizer.webhook.__main__; print(sorted({'numpy', 'kopf'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"

@@ -18,7 +18,7 @@ from verticalsizer.kube.sizes import Json
 
 _CONNECT_TIMEOUT, _TIMEOUT = 5, 30  # Seconds to wait for a connection, and for the response.
 _WATCH_TIMEOUT = 25  # Seconds.
-_PAGE_SIZE = 250
+_PAGE_SIZE = 500
 _READ_SIZE = 2**18  # Bytes.
 # Retry once, in case the server has closed the connection or has answered with a Retry-After header.
 _RETRY = urllib3.Retry(1, raise_on_status=False)
@@ -104,6 +104,7 @@ class Api:
             return _read_answer(self._send(method, path, body, query, headers, timeout), deadline, f"{method} {path}")
 
     def pages(self, path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Json]:
+        """A `limit` in the query sets the size of the pages."""
         token, accept = "", f"{_METADATA}List" if metadata_only else _JSON
         while True:
             page = self.call("GET", path, query={"limit": _PAGE_SIZE, "continue": token, **query}, accept=accept)

@@ -16,6 +16,7 @@ from verticalsizer.kube.sizes import Json
 log = logging.getLogger(__name__)
 # Seconds between attempts. The first is doubled after each failure.
 _FIRST_RETRY, _LONGEST_RETRY, _RETRY_FORBIDDEN = 0.5, 4, 60
+_PAGE_SIZE = "100"  # A parsed page takes about ten times its size in memory, and all watches list at once.
 _GRACE = 5  # Seconds that a watch may be broken before status says so.
 _SHORTEST_WATCH = 1  # Seconds. One that ends sooner, with no event, has failed.
 
@@ -70,7 +71,7 @@ class Watch:
 
     def _list(self) -> None:
         seen, self._is_listing = set(), True
-        for page in self._api.pages(self._resource.path(self._scope)):
+        for page in self._api.pages(self._resource.path(self._scope), limit=_PAGE_SIZE):
             for body in page["items"] or ():
                 seen.add((body["metadata"].get("namespace", ""), body["metadata"]["name"]))
                 self._store.note(self._resource, body, is_listed=True)

@@ -1,5 +1,6 @@
 """The operator's copy of the cluster. Watches keep it current, and every snapshot and admission is served from it."""
 
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -125,7 +126,7 @@ class WatchCache:
     def note(self, resource: ApiResource, body: Json, *, deleted: bool = False, is_listed: bool = False) -> None:
         """Apply a watch event or a listed object. A listing wins even if it is older, as after a restore of etcd."""
         metadata = body["metadata"]
-        key, version = (metadata.get("namespace", ""), metadata["name"]), int(metadata["resourceVersion"])
+        key, version = (sys.intern(metadata.get("namespace", "")), metadata["name"]), int(metadata["resourceVersion"])
         with self._lock:
             known = self._versions[resource].get(key, 0)
             if deleted and version >= known:

@@ -1,6 +1,7 @@
 """Runs the Kopf process: login, start-up, the health probe and shutdown. Its handlers make no sizing decisions."""
 
 import asyncio
+import ctypes
 import gc
 import itertools
 import logging
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 _MAX_LOGIN_PAUSE = 3  # Seconds.
 # With Python's default of 700, each large reconcile would walk the whole watch cache, and find next to no garbage.
 _OBJECTS_PER_COLLECTION = 20_000
+_M_ARENA_MAX = -8  # The `mallopt` parameter that limits glibc's number of heaps.
 _MAX_POINTS_PER_SECOND = 100_000  # Limits reads from Prometheus, so that a cold start does not cause a burst of load.
 
 
@@ -42,7 +44,7 @@ class _EndlessBackoff:
 
 def run_operator(api: Api, options: Options) -> None:
     """Run the operator until it receives SIGTERM or SIGINT."""
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    _tune_memory()
     # Without POD_ID, Kopf looks up the user's name, and the user in our pod has none.
     os.environ.setdefault("POD_ID", options.install.name)
     registry = kopf.OperatorRegistry()
@@ -59,6 +61,13 @@ def run_operator(api: Api, options: Options) -> None:
         liveness_endpoint=f"http://{options.health_address}/healthz" if options.health_address else None,
     )
     log.info("stopped")
+
+
+def _tune_memory() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # By default glibc keeps a heap for each thread, so what a listing has freed could not hold usage history.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _operator(api: Api, options: Options) -> Operator:

@@ -2,41 +2,21 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, NamedTuple
 
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.workload_kinds import Ref
+
+if TYPE_CHECKING:  # The webhook's process needs the guards, but no samples. NumPy would add a sixth to its memory.
+    from verticalsizer.model.samples import Samples
 
 # Shares of a container's CPU periods in which it was throttled.
 NOTABLE_THROTTLING, SEVERE_THROTTLING = 0.05, 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Samples:
-    """The usage of the busiest replica at each step, in cores or bytes. It is NaN where no replica ran."""
-
-    end: int  # The time of the last value.
-    step: int
-    values: NDArray[np.float32]
-
-    @property
-    def times(self) -> NDArray[np.int64]:
-        return self.end - self.step * np.arange(len(self.values) - 1, -1, -1, dtype=np.int64)
-
-    def present(self, window: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Return the times and values of the steps that have a sample, within the last `window` seconds."""
-        values = self.values if window is None else self.values[window // -self.step :]
-        positions = np.flatnonzero(~np.isnan(values))
-        first_time = self.end - self.step * (len(values) - 1)
-        return first_time + self.step * positions, values[positions].astype(np.float64)
-
-
-@dataclass(frozen=True, slots=True)
 class ContainerUsage:
-    samples: Mapping[Resource, Samples]  # The CPU samples leave out the first minutes after each container start.
+    samples: Mapping[Resource, "Samples"]  # The CPU samples leave out the first minutes after each start.
     throttled_share: float = 0.0  # Of recent CPU periods.
     live_memory: float = 0.0  # In bytes, including page cache.
     first_minutes: Mapping[int, float] = field(default_factory=dict)  # The CPU samples that were left out, by time.

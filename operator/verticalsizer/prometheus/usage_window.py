@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.times import HOUR
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.model.usage import SEVERE_THROTTLING, ContainerUsage, Samples, WorkloadUsage
+from verticalsizer.model.samples import Samples
+from verticalsizer.model.usage import SEVERE_THROTTLING, ContainerUsage, WorkloadUsage
 from verticalsizer.prometheus.client import Series
 from verticalsizer.prometheus.container_starts import Start
+from verticalsizer.prometheus.packed_samples import PackedSamples, as_hourly_peaks
 
 RECENT_STEPS = 12  # Throttling is remembered for this many steps.
 _STARTS_KEPT = 3
@@ -33,11 +35,16 @@ class Source(NamedTuple):
 class _ContainerWindow:
     """The samples of one container, either over all of the workload's pods or on one node."""
 
-    values: dict[Resource, NDArray[np.float32]] = field(default_factory=dict)
+    values: dict[Resource, NDArray[np.float32]] = field(default_factory=dict)  # Only while a read is under way.
+    packed: PackedSamples | None = None  # The same values, between two reads.
     first_minutes: dict[int, float] = field(default_factory=dict)  # CPU rates just after a start, by time.
     throttled: dict[int, float] = field(default_factory=dict)  # The highest throttled share in each step, by time.
     throttled_now: dict[str, float] = field(default_factory=dict)  # The latest throttled share, by pod.
     live_memory: float = 0.0
+
+    def unpack(self) -> None:
+        if self.packed is not None:
+            self.values, self.packed = {resource: each.values for resource, each in self.packed.items()}, None
 
 
 class UsageWindow:
@@ -75,6 +82,7 @@ class UsageWindow:
         self.needs_reconcile = self.is_detailed and end // HOUR != self.end // HOUR
         self.end = max(end, self.end)
         for key, window in list(self._windows.items()):
+            window.unpack()
             window.throttled_now = {}
             if shift:
                 blank = np.full(shift, np.nan, np.float32)
@@ -99,6 +107,7 @@ class UsageWindow:
         early = self._note_run(source, times, values, asked_from) if resource is Resource.CPU else 0
         index = (times[early:] - self.start) // self.step
         for window in self._windows_of(source):
+            window.unpack()
             if resource not in window.values:
                 window.values[resource] = np.full(self._length, np.nan, np.float32)
             elif self.loaded_until and len(index):
@@ -175,7 +184,7 @@ class UsageWindow:
         by_node: dict[str | None, dict[str, ContainerUsage]] = defaultdict(dict)
         for (node, container), window in self._windows.items():
             by_node[node][container] = ContainerUsage(
-                {resource: Samples(self.end, self.step, values) for resource, values in window.values.items()},
+                self._packed(window),
                 sum(window.throttled.values()) / max(len(window.throttled), 1),
                 window.live_memory,
                 dict(window.first_minutes),
@@ -186,6 +195,14 @@ class UsageWindow:
         confused = self._confusion[1] if self._confusion and self._confusion[0] >= self.start else None
         nodes: Mapping[str, Mapping[str, ContainerUsage]] = {node: each for node, each in by_node.items() if node}
         return WorkloadUsage(by_node[None], dict(self.last_seen), confused, nodes)
+
+    def _packed(self, window: _ContainerWindow) -> PackedSamples:
+        if window.packed is None:
+            values = window.values
+            if Resource.MEMORY in values and not self.is_detailed:
+                values[Resource.MEMORY] = as_hourly_peaks(Samples(self.end, self.step, values[Resource.MEMORY]))
+            window.packed, window.values = PackedSamples(self.end, self.step, self._length, values), {}
+        return window.packed
 
     def _windows_of(self, source: Source) -> list[_ContainerWindow]:
         """Return the container's window for the whole workload, and its window for the node if the source has one."""

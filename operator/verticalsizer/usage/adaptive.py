@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from verticalsizer.api.spec_cpu_memory import ResourcePolicy
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.times import HOUR
-from verticalsizer.model.usage import Samples
+from verticalsizer.model.samples import Samples
 from verticalsizer.model.usage_stats import AdaptiveChoice
 
 Array = NDArray[np.float32]

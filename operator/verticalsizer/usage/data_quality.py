@@ -7,7 +7,8 @@ import numpy as np
 
 from verticalsizer.kube.quantity import CORE, Resource, format_quantity
 from verticalsizer.kube.times import HOUR, MINUTE, format_duration
-from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
+from verticalsizer.model.samples import Samples
+from verticalsizer.model.usage import ContainerUsage, WorkloadUsage
 from verticalsizer.model.workload import Workload
 from verticalsizer.reasons import Cause, Reason
 

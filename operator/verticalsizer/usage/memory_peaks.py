@@ -7,7 +7,7 @@ import numpy as np
 from verticalsizer.api.status_stored import Peak, Peaks
 from verticalsizer.kube.quantity import BYTE, MI, round_up
 from verticalsizer.kube.times import DAY, HOUR, WEEK
-from verticalsizer.model.usage import Samples
+from verticalsizer.model.samples import Samples
 from verticalsizer.model.usage_stats import highest_peak
 
 # Five weeks cover a monthly job. A week's highest peak stands for the lower ones later in that week, so it is kept

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from verticalsizer.api.spec_cpu_memory import ResourcePolicy
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.times import DAY, HOUR
-from verticalsizer.model.usage import Samples
+from verticalsizer.model.samples import Samples
 from verticalsizer.model.usage_stats import ResourceStats
 from verticalsizer.usage.adaptive import choose_window_and_padding
 

@@ -9,7 +9,8 @@ from verticalsizer.api.spec_enums import Strategy
 from verticalsizer.kube.quantity import BYTE, CORE, Resource
 from verticalsizer.kube.times import WEEK
 from verticalsizer.kube.workload_kinds import Ref
-from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
+from verticalsizer.model.samples import Samples
+from verticalsizer.model.usage import ContainerUsage, WorkloadUsage
 from verticalsizer.model.usage_stats import ResourceStats, UsageStats, WorkloadStats
 from verticalsizer.model.workload import Workload
 from verticalsizer.model.workload_inputs import StandIns

@@ -12,8 +12,9 @@ from verticalsizer.kube.pod_template import as_new_pod
 from verticalsizer.kube.sizes import Sizes, of_container
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
+from verticalsizer.model.samples import Samples
 from verticalsizer.model.timing import Timing
-from verticalsizer.model.usage import ContainerUsage, Samples, WorkloadUsage
+from verticalsizer.model.usage import ContainerUsage, WorkloadUsage
 from verticalsizer.reconciler.read_only import FixedUsage, ReadOnlyClient
 from verticalsizer.reconciler.reconcile import reconcile
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from verticalsizer.kube.quantity import Resource, format_quantity, round_up
 from verticalsizer.kube.times import format_duration
-from verticalsizer.model.usage import Samples
+from verticalsizer.model.samples import Samples
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _HEIGHT, _WIDTH = 8, 56
