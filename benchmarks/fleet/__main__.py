@@ -1,4 +1,4 @@
-"""`make bench`: python -m benchmarks.fleet [--pods 10000]"""
+"""`make bench`: python -m benchmarks.fleet [--pods 10000] [--minimal-pods]"""
 
 import argparse
 
@@ -69,9 +69,11 @@ def measure(fleet: Fleet, small: trials.Cost) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pods", type=int, default=10_000, help="a multiple of 1000")
-    namespaces = parser.parse_args().pods * 3 // 100
+    parser.add_argument("--minimal-pods", action="store_true", help="give each pod only an image and resources")
+    arguments = parser.parse_args()
+    namespaces = arguments.pods * 3 // 100
     with Sandbox(progress=say) as box:
-        fleet = Fleet(box)
+        fleet = Fleet(box, has_minimal_pods=arguments.minimal_pods)
         say("Building a tenth of the fleet, with generated history")
         fleet.grow_to(namespaces // 10)
         small = small_cold_start(fleet)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from benchmarks.generated_usage import DAY, record_scrapes, resources_for
+from benchmarks.realistic_pods import pod_template
 from sandbox import IMAGE, Sandbox, wait_until
 from sandbox.api import Json
 
@@ -16,7 +17,7 @@ def namespace(index: int) -> str:
     return f"team-{index:03}"
 
 
-def _deployment(number: int) -> Json:
+def _deployment(number: int, has_minimal_pods: bool) -> Json:
     """Return the manifest of one Deployment.
 
     One in ten requests half the CPU that it needs, and the others are within the dead band. One in three has a CPU
@@ -25,17 +26,18 @@ def _deployment(number: int) -> Json:
     name = f"app-{number:04}"
     resources = resources_for(name, cpu_share=0.5 if number % 10 == 0 else 1)
     resources["limits"] |= {"cpu": "1"} if number % 3 == 1 else {}
-    template = {
-        "metadata": {"labels": {"app": name}},
-        "spec": {"containers": [{"name": "app", "image": IMAGE, "resources": resources}]},
-    }
+    template = pod_template(name, resources)
+    if has_minimal_pods:
+        container = {"name": "app", "image": IMAGE, "resources": resources}
+        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
     spec = {"replicas": 4 if number % 3 == 0 else 3, "selector": {"matchLabels": {"app": name}}, "template": template}
     return {"metadata": {"name": name}, "spec": spec}
 
 
 class Fleet:
-    def __init__(self, box: Sandbox) -> None:
-        self.box, self.query_log = box, box.directory / "queries"
+    def __init__(self, box: Sandbox, *, has_minimal_pods: bool = False) -> None:
+        """A minimal pod has only an image and its resources. Otherwise a pod is about 10 KB."""
+        self.box, self.query_log, self._has_minimal_pods = box, box.directory / "queries", has_minimal_pods
         self.prometheus = box.start_prometheus(query_log=self.query_log)
         self.namespaces: list[str] = []
         box.install(ROOT)
@@ -54,7 +56,7 @@ class Fleet:
             if index % 3 == 0:
                 quota = {"metadata": {"name": "team"}, "spec": {"hard": {"requests.cpu": "100"}}}
                 api.create(f"/api/v1/namespaces/{name}/resourcequotas", quota)
-            bodies = [_deployment(index * WORKLOADS_EACH + each) for each in range(WORKLOADS_EACH)]
+            bodies = [_deployment(index * WORKLOADS_EACH + n, self._has_minimal_pods) for n in range(WORKLOADS_EACH)]
             for body in bodies:
                 api.create(f"/apis/apps/v1/namespaces/{name}/deployments", body)
             counts[name] = sum(body["spec"]["replicas"] for body in bodies)

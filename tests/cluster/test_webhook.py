@@ -13,6 +13,7 @@ from sandbox import wait_until
 from sandbox.network import direct_session
 from tests.support import manifests as m
 from tests.support.meddler import injecting, meddling
+from tests.support.relay import operator_behind_relay
 from tests.support.stage import ON_LARGE_NODE
 from verticalsizer.client.api_resources import WEBHOOKS
 from verticalsizer.kube.size_origin import TEMPLATE_ANNOTATION
@@ -128,6 +129,17 @@ def test_a_stalled_planner_delays_no_admission_and_a_dead_one_takes_the_webhook_
     finally:
         os.kill(process.pid, signal.SIGKILL)
     wait_until("pods at their template's size", lambda: size_in(stage.create_pod(next_pod, dryRun="All")) == TEMPLATE)
+
+
+def test_pods_are_admitted_unchanged_while_the_watches_are_broken(stage, next_pod, tmp_path):
+    def await_size(size):
+        wait_until(f"a new pod of {size}", lambda: size_in(stage.create_pod(next_pod, dryRun="All")) == size)
+
+    with operator_behind_relay(stage, tmp_path) as wire:
+        await_sizing(stage, next_pod)
+        with wire.cut():
+            await_size(TEMPLATE)
+        await_size(SIZED)
 
 
 def test_only_a_caller_who_has_read_the_registration_gets_an_answer(stage, next_pod, tmp_path):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sandbox import pod_status, wait_until
 from tests.support import manifests as m
 from tests.support.proxy import gateway
-from tests.support.relay import relay
+from tests.support.relay import operator_behind_relay
 from tests.support.rules import Rules
 from tests.support.stage import minutes
 from verticalsizer.client.api_resources import OWNERS, PODS, QUOTAS, SIZERS
@@ -22,16 +22,8 @@ _MILLICORES, _MIB = 120, 50  # Each pod's generated usage.
 @contextmanager
 def fault_scene(stage, rng, directory):
     """Yield a `Scene`. The stage must have its own Prometheus, because faults stop it."""
-    operators, direct = stage.operators, stage.operators.kubeconfig
-    with relay(stage.box.api_port) as wire, gateway(stage.prometheus.url) as proxy:
-        operators.stop()
-        operators.kubeconfig = directory / "kubeconfig"
-        operators.kubeconfig.write_text(direct.read_text().replace(f":{stage.box.api_port}", f":{wire.port}"))
-        try:
-            yield Scene(stage, rng, wire, proxy)
-        finally:
-            operators.stop()
-            operators.kubeconfig = direct
+    with gateway(stage.prometheus.url) as proxy, operator_behind_relay(stage, directory) as wire:
+        yield Scene(stage, rng, wire, proxy)
 
 
 class Scene:

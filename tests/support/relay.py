@@ -59,8 +59,17 @@ class _Connection(socketserver.BaseRequestHandler):
 
 
 @contextmanager
-def relay(port):
-    with Relay(port) as server:
+def operator_behind_relay(stage, directory):
+    """Yield a `Relay`, through which every operator that starts in the block reaches the API server."""
+    operators, direct = stage.operators, stage.operators.kubeconfig
+    with Relay(stage.box.api_port) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+        operators.stop()
+        operators.kubeconfig = directory / "kubeconfig"
+        operators.kubeconfig.write_text(direct.read_text().replace(f":{stage.box.api_port}", f":{server.port}"))
+        try:
+            yield server
+        finally:
+            operators.stop()
+            operators.kubeconfig = direct
+            server.shutdown()
