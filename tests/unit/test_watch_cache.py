@@ -18,6 +18,7 @@ from verticalsizer.client.install_scope import Install
 from verticalsizer.client.watch_cache import WatchCache
 from verticalsizer.controller.admission_feed import AdmissionFeed
 from verticalsizer.controller.triggers import is_cleanup, is_new_kill
+from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.quantity import Resource
 from verticalsizer.kube.times import format_time
 from verticalsizer.kube.workload_kinds import Ref
@@ -232,3 +233,14 @@ def test_a_limit_range_that_sets_nothing_we_use_leaves_no_trace():
 def test_the_webhooks_process_loads_neither_numpy_nor_kopf():
     script = "import sys, verticalsizer.webhook.__main__; print(sorted({'numpy', 'kopf'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_records_that_share_their_values_are_equal_to_those_that_were_parsed():
+    cluster, expected = Cluster(), []
+    for name, cpu, owner in (("a-0", "1", "a"), ("a-1", "1", "a"), ("b-0", "2", "b"), ("a-2", "3", "a")):
+        body = m.pod(name, m.container("app", cpu)) | {"status": {"phase": "Running"}}
+        expected.append(Pod.parse(cluster.put(PODS, body, owner=("ReplicaSet", owner))))
+    first, second, _, other = pods = cluster.snapshot().pods
+    assert list(pods) == sorted(expected, key=lambda each: each.name)
+    assert first.sizes is second.sizes
+    assert first.containers is other.containers

@@ -16,6 +16,10 @@ def shared(value: _Value) -> _Value:
     return cast(_Value, _first_seen(value))
 
 
+def with_shared_strings(labels: Mapping[str, str]) -> dict[str, str]:
+    return {shared(key): shared(value) for key, value in labels.items()}
+
+
 def shared_dict(mapping: Mapping[_Key, _Value]) -> dict[_Key, _Value]:
     return _dict_of(tuple(mapping.items()))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.api.slice import Slice
@@ -29,8 +29,6 @@ from verticalsizer.kube.resource_quota import POD_COUNT_KEYS, Quota
 from verticalsizer.kube.sizes import Json
 
 OWNER_KINDS = {resource: kind for kind, resource in OWNERS.items()}
-_POD_FIELDS = tuple(field.name for field in fields(Pod) if field.init)
-_Record = TypeVar("_Record")
 
 
 class QuotaRecord(NamedTuple):
@@ -77,12 +75,3 @@ def is_same_record(before: Any, after: Any) -> bool:
         return bool(before == after)
     compared = (field.name for field in fields(before) if field.compare and field.name != "resource_version")
     return all(getattr(before, name) == getattr(after, name) for name in compared)
-
-
-def sharing_values(pod: Pod, sibling: Pod) -> Pod:
-    """Return an equal pod that points to its sibling's values wherever they are equal. Replicas then cost little."""
-    values = {}
-    for name in _POD_FIELDS:
-        own, other = getattr(pod, name), getattr(sibling, name)
-        values[name] = other if own == other else own
-    return Pod(**values)

@@ -15,19 +15,17 @@ from verticalsizer.client.api_resources import NODES, PODS, ApiResource
 from verticalsizer.client.install_scope import Install
 from verticalsizer.client.namespace_records import NamespaceRecords
 from verticalsizer.client.node_loads import NodeLoads
-from verticalsizer.client.records import is_same_record, parse_record, sharing_values
+from verticalsizer.client.record_sharing import RecordSharing
+from verticalsizer.client.records import is_same_record, parse_record
 from verticalsizer.client.watch import Watch
 from verticalsizer.kube.node import Node
 from verticalsizer.kube.node_clock import on_our_clock
-from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.sizes import Json
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.times import parse_time
-from verticalsizer.kube.workload_kinds import Ref
 
 _Key = tuple[str, str]  # An object's namespace, which is empty if it has none, and its name.
-_SIBLINGS_REMEMBERED = 5000
 
 
 class Change(NamedTuple):
@@ -49,7 +47,7 @@ class WatchCache:
         self._namespaces: dict[str, NamespaceRecords] = {}
         self._versions: dict[ApiResource, dict[_Key, int]] = defaultdict(dict)
         self._nodes: Mapping[str, Node] | None = None  # Made again after a node has changed.
-        self._siblings: dict[tuple[str, Ref], Pod] = {}  # The last pod or template that was seen of each controller.
+        self._sharing = RecordSharing()
         self._watches = {(resource, scope): Watch(api, resource, scope, self) for resource, scope in install.watched}
         self.node_loads = NodeLoads()
         # They are called with the cache locked, so that they see the changes in order. They must be quick.
@@ -174,7 +172,7 @@ class WatchCache:
         # A sizer or a slice carries the precondition for its next write itself, so it is replaced even then.
         if is_same and not isinstance(before, Sizer | Slice):
             return
-        record = self._sharing_memory(namespace, record)
+        record = self._sharing.deduplicated(namespace, record)
         records.put(resource, name, record)
         self._namespaces[namespace] = records
         if not records:
@@ -185,22 +183,6 @@ class WatchCache:
             self._nodes = None
         for listener in () if is_same else self.on_change:
             listener(Change(resource, namespace, name, before, record, metadata))
-
-    def _sharing_memory(self, namespace: str, record: Any) -> Any:
-        """Replicas, their ReplicaSets and their Deployment hold much the same values, and one copy will do."""
-        if isinstance(record, Owner):
-            return replace(record, template=self._like_sibling(namespace, record.workload, record.template))
-        if isinstance(record, Pod) and record.controller:
-            return self._like_sibling(namespace, record.controller, record)
-        return record
-
-    def _like_sibling(self, namespace: str, controller: Ref, pod: Pod) -> Pod:
-        if sibling := self._siblings.pop((namespace, controller), None):
-            pod = sharing_values(pod, sibling)
-        self._siblings[namespace, controller] = pod
-        if len(self._siblings) > _SIBLINGS_REMEMBERED:
-            del self._siblings[next(iter(self._siblings))]
-        return pod
 
 
 def _status_written_at(metadata: Json) -> float:

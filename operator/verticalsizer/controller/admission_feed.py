@@ -12,9 +12,9 @@ from verticalsizer.client.install_scope import Install
 from verticalsizer.client.leftovers import is_leftover
 from verticalsizer.client.records import OWNER_KINDS
 from verticalsizer.client.watch_cache import Change, WatchCache
-from verticalsizer.kube.pod import Pod
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.webhook.messages import (
+    NO_TEMPLATE,
     Identity,
     Message,
     NodeUpdate,
@@ -28,7 +28,6 @@ from verticalsizer.webhook.messages import (
 )
 
 _Subject = tuple[type[Message], str, Ref | None]  # The kind of update, its namespace or node, and an owner.
-_NO_TEMPLATE = Pod("", (), {})  # The webhook is given the pod itself.
 _MAX_UNSENT_PODS = 10_000  # More pile up only if the webhook's process hangs.
 
 
@@ -106,7 +105,7 @@ class AdmissionFeed:
         if ref:
             owner = cache.get(POD_CREATORS[ref.kind], name, ref.name)
             is_wanted = owner and not is_leftover(owner)
-            return OwnerUpdate(name, ref, replace(owner, template=_NO_TEMPLATE) if is_wanted else None)
+            return OwnerUpdate(name, ref, replace(owner, template=NO_TEMPLATE) if is_wanted else None)
         if kind is NodeUpdate:
             return NodeUpdate(name, cache.get(NODES, "", name), cache.node_loads.requests_on(name))
         if kind is PoliciesUpdate:

@@ -4,12 +4,14 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
+from verticalsizer.api.shared_values import shared, with_shared_strings
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.kube.node import Node, NodeLoad
 from verticalsizer.kube.owner import Owner
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.webhook.messages import (
+    NO_TEMPLATE,
     Message,
     NodeUpdate,
     Outages,
@@ -50,7 +52,9 @@ class ClusterView:
             case PoliciesUpdate(snapshot):
                 self._policies.pop(snapshot.namespace, None)
             case OwnerUpdate(namespace, ref, Owner() as owner):
-                self.owners[namespace, ref] = owner
+                # Each message brings its own copy of values that thousands of owners have in common.
+                labels = with_shared_strings(owner.labels)
+                self.owners[shared(namespace), ref] = replace(owner, template=NO_TEMPLATE, labels=labels)
             case OwnerUpdate(namespace, ref):
                 self.owners.pop((namespace, ref), None)
             case NodeUpdate(name, Node() as node, requests):

@@ -22,6 +22,7 @@ from verticalsizer.webhook.creation_attempts import Creator
 
 LENGTH = struct.Struct("!I")  # It precedes each message.
 HEARTBEAT_PERIOD = 5  # Seconds.
+NO_TEMPLATE = Pod("", (), {})  # The webhook is given the pod itself, so it needs no owner's template.
 AdmissionResult = Literal["sized", "unchanged", "failed", "shed"]
 
 
