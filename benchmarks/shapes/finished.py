@@ -93,7 +93,7 @@ class _ReconcileMeter:
     def cpu_per_reconcile(self) -> float:
         """Return the mean. What the operator spends while it is idle is left out, since it would flatter the ratios."""
         run = self._run
-        run.await_idle(seconds=3)
+        run.await_idle()
         cpu, seconds = run.cpu() - self._cpu, time.monotonic() - self._began
         idle_cpu = seconds * median(run.cores_over(_LEASE_RENEWAL) for _ in range(3))
         reconciles = run.replica.metric("pass_seconds_count") - self._reconciles

@@ -92,7 +92,7 @@ def _cost_of_a_replica(run: Run, apps: list[str]) -> ReplicaCost:
             versions, before = run.status_versions(), run.cpu()
             _scale(run.namespace, app, 2)
             run.namespace.await_running(2, labelSelector=f"app={app}")
-            run.await_idle(seconds=3)
+            run.await_idle()
             costs.append(ReplicaCost(run.cpu() - before, run.status_bytes_written(versions)))
     say(f"CPU for each new replica: {', '.join(f'{cost.cpu:.3f} s' for cost in costs)}")
     return ReplicaCost(*map(median, zip(*costs, strict=True)))

@@ -48,7 +48,8 @@ class Run:
         time.sleep(seconds)
         return (self.cpu() - before) / seconds
 
-    def await_idle(self, seconds: float = 2) -> None:
+    def await_idle(self, seconds: float = 3) -> None:
+        """The default is longer than the rest between two reconciles of a namespace."""
         wait_until("the operator to be idle", lambda: self.cores_over(seconds) < _IDLE_CORES, timeout=90, pause=0.01)
 
     def status_versions(self) -> dict[str, str]:

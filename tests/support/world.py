@@ -187,6 +187,9 @@ class World:
         self.status_writes += 1
         return StatusWrite.DONE
 
+    def resize_ahead_of_status(self, rescues):
+        return self.resize(rescues, None)
+
     def resize(self, resizes, surplus=None):
         for resize in resizes:
             assert qos_class(resize.pod, resize.sizes) is qos_class(resize.pod, resize.pod.sizes)

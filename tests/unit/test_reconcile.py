@@ -109,19 +109,34 @@ def test_a_reconcile_waits_for_history_but_a_rescue_does_not():
     assert world.limit() == "300Mi"
 
 
+def with_a_killed_replica():
+    return World(m.deployment("web", SMALL, replicas=2), m.sizer()).uses("web", 87, 100).settle().oom_kill()
+
+
 UNSAVED_STATE = {
-    "a shrink waits for its canary to be stored": (StatusWrite.FAILED, False, False),
-    "a rescue can be read back from its pod, so it goes ahead": (StatusWrite.FAILED, True, True),
-    "a rescue waits if the sizer was edited in the meantime": (StatusWrite.CONFLICT, True, False),
+    "a shrink waits for its canary to be stored": (lambda: growing().uses("web", 10, 100), StatusWrite.FAILED, []),
+    "a rescue can be read back from a pod": (with_a_killed_replica, StatusWrite.FAILED, ["web-0", "web-1"]),
+    "only the killed pod does not wait for the write": (with_a_killed_replica, StatusWrite.CONFLICT, ["web-0"]),
 }
 
 
-@pytest.mark.parametrize(("write", "is_killed", "is_sent"), UNSAVED_STATE.values(), ids=UNSAVED_STATE)
-def test_guard_state_is_stored_before_it_is_acted_on(write, is_killed, is_sent):
-    world = growing().oom_kill() if is_killed else growing().uses("web", 10, 100)
+@pytest.mark.parametrize(("make", "write", "resized"), UNSAVED_STATE.values(), ids=UNSAVED_STATE)
+def test_guard_state_is_stored_before_it_is_acted_on(make, write, resized):
+    world = make()
     world.write_status = lambda sizer, status: write
     assert world.reconcile_once().resizes
-    assert bool(world.sent) is is_sent
+    assert [each.pod.name for each in world.sent] == resized
+
+
+@pytest.mark.parametrize(("earlier_kills", "limit"), [(0, "300Mi"), (1, "450Mi")])
+def test_a_rescue_whose_status_write_is_lost_is_neither_repeated_nor_undone(earlier_kills, limit):
+    world = World(m.deployment("web", SMALL, replicas=2), m.sizer()).uses("web", 87, 100).settle()
+    for _ in range(earlier_kills):
+        world.oom_kill().settle()
+    world.write_status = lambda sizer, status: StatusWrite.CONFLICT
+    world.wait(60).oom_kill().reconcile_once()
+    del world.write_status
+    assert [world.wait(1).settle().limit(pod) for pod in ("web-0", "web-1")] == [limit] * 2
 
 
 def test_no_pod_is_evicted_unless_status_has_counted_it():

@@ -118,6 +118,15 @@ class LiveClient(ExitStack):
         self.has_written_status = True
         return StatusWrite.DONE
 
+    def resize_ahead_of_status(self, rescues: Sequence[Resize]) -> list[ResizeResult]:
+        results: list[ResizeResult] = []
+        sizers = [self._sizers[each.workload.sizer] for each in rescues]
+        with suppress(ApiError):  # They get another chance after the status has been written.
+            if rescues and are_sizers_current(self._deps.api, self._namespace, sizers):
+                results += self._send(rescues)
+        self._deps.resize_rate.charge(len(results), time.monotonic())
+        return results
+
     def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterator[ResizeResult]:
         """Rescues go first and never wait, but they count towards the rate that the others wait for."""
         self._deps.cache.node_loads.note_surplus(self._namespace, surplus)

@@ -33,6 +33,7 @@ from verticalsizer.telemetry.metrics import NEEDED, RECONCILES, RESERVED, SHORTF
 log = logging.getLogger(__name__)
 
 _NODES_BUSY_RETRY = 0.5  # Seconds.
+_LONGEST_GIVING_WAY = 10  # Seconds. Otherwise a stream of OOM kills would stop all other work in the namespace.
 
 
 class Jobs(NamedTuple):
@@ -55,7 +56,8 @@ class NamespaceWorker:
         self.history = History(deps.prometheus, name, deps.step, deps.interval)
         self._backoff, self._plan_cache = PodBackoff(), PlanCache()
         self._absent_owners: set[Ref] = set()
-        self._is_history_loading = self._has_waited = self._has_given_way = False
+        self._is_history_loading = self._has_waited = False
+        self._giving_way_since: float | None = None  # Since when every reconcile has given way to a rescue.
         self._interval_began = float("-inf")
         self.is_settled = self.is_reconciling = False
 
@@ -111,7 +113,7 @@ class NamespaceWorker:
                 result = self._try_to_reconcile(sizers, client, self._clock())
         finally:
             self.is_reconciling = False
-        self._has_given_way = client.has_given_way
+        self._giving_way_since = (self._giving_way_since or time.monotonic()) if client.has_given_way else None
         for wait in client.retry_after:
             self._queue.request(self._jobs.reconcile, self._name, after=wait)
 
@@ -131,8 +133,8 @@ class NamespaceWorker:
         return not client.must_retry
 
     def _must_give_way(self) -> bool:
-        """Never twice in a row, or a stream of OOM kills would stop all other work in the namespace."""
-        return not self._has_given_way and self._queue.is_urgent(self._jobs.reconcile, self._name)
+        is_too_long = self._giving_way_since and time.monotonic() - self._giving_way_since > _LONGEST_GIVING_WAY
+        return not is_too_long and self._queue.is_urgent(self._jobs.reconcile, self._name)
 
     def _expire_plans(self) -> None:
         with self._handover:

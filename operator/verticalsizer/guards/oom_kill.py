@@ -66,7 +66,7 @@ class OomKillGuard(Guard):
                 continue
             since = context.now - raise_lifetime(policy)
             rescue = unexpired_raise(workload, name, CapReason.OOM_KILL, since)
-            rescue = rescue or _lost_rescue(workload, name, since, context.now)
+            rescue = _with_unstored_rescues(workload, name, rescue, since, context.now)
             rescue = _after_new_kills(workload, name, rescue, context.now)
             rescues.append(rescue and _unless_template_answers(rescue, workload, context))
             if name not in inits:
@@ -186,19 +186,23 @@ def _one_step_above(amount: int) -> int:
     return round_up(max(percent_of(amount, _RAISE_PERCENT), amount + _SMALLEST_RAISE), MI)
 
 
-def _lost_rescue(workload: Workload, container: str, since: float, now: float) -> LimitRaise | None:
-    """Read a rescue back from the pods if status has lost it, so that it is neither repeated nor undone."""
-    last = None
-    for kill in _kills_since(since, workload, container):
+def _with_unstored_rescues(
+    workload: Workload, container: str, stored: LimitRaise | None, since: float, now: float
+) -> LimitRaise | None:
+    """Read a rescue back from the pods if status has lost it or never got it, so that it is not repeated or undone."""
+    last = stored
+    for kill in _kills_since(stored.time if stored else since, workload, container):
         time, pod, slot = kill
-        if pod.is_ours(slot) and (kill.was_resized_since or _is_answered_despite_its_time(kill, workload, now)):
+        is_unstored = not stored or pod.sizes.get(slot, 0) > stored.limit
+        is_answered = kill.was_resized_since or _is_answered_despite_its_time(kill, workload, now)
+        if is_unstored and is_answered and pod.is_ours(slot):
             size = max(pod.sizes[slot], last.limit if last else 0)
             last = LimitRaise(
                 container=container,
                 cause=CapReason.OOM_KILL,
                 time=time,
-                base=pod.template.get(slot) or size,
-                request=pod.sizes.get(slot.request, 0),
+                base=pod.template.get(slot) or (stored.base if stored else size),
+                request=max(pod.sizes.get(slot.request, 0), stored.request if stored else 0),
                 limit=size,
                 nodes=nodes_affected(last, workload, pod),
             )

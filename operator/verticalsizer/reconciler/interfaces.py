@@ -41,6 +41,9 @@ class Client(Protocol):
 
     def write_status(self, sizer: Sizer, status: SizerStatus) -> StatusWrite: ...
 
+    def resize_ahead_of_status(self, rescues: Sequence[Resize]) -> Iterable[ResizeResult]:
+        """Send these rescues if their sizers have not been edited. One that was not sent has no result."""
+
     def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterable[ResizeResult]:
         """Send these resizes. One that a change in the cluster has overtaken has no result, as a reconcile follows.
 

@@ -23,6 +23,7 @@ class PlanCache:
         """A namespace with fewer than `min_workloads` is quick to plan anew, so nothing is kept for it.
 
         A reconcile renews at most `max_renewals` expired results, so that a rescue does not wait long for its turn.
+        That many are allowed for each thousand workloads, or the number of reconciles would grow with the namespace.
         """
         self._min_workloads, self.max_renewals = min_workloads, max_renewals
         self.selection: Selection | None = None
@@ -50,13 +51,12 @@ class PlanCache:
     def reusable(self, timing: Timing) -> Reusable:
         """Return the results for the next plan, without the expired ones whose turn has come."""
         results = self._last.results
-        renewed = set(islice(self._expired, self.max_renewals))
+        allowed = self.max_renewals * max(len(results) // 1000, 1)
+        renewed = set(islice(self._expired, allowed))
         if timing.is_new_interval:  # `fillNode` takes its step only in this reconcile, so it cannot wait for its turn.
             renewed.update(key for key in self._expired if results[key].workload.spec.fill_node)
         kept = {key: result for key, result in results.items() if key not in renewed} if renewed else results
-        return Reusable(
-            self._last.shared, kept, self._expired.keys() - renewed, max(self.max_renewals - len(renewed), 0)
-        )
+        return Reusable(self._last.shared, kept, self._expired.keys() - renewed, max(allowed - len(renewed), 0))
 
     def keep_selection(self, selection: Selection) -> None:
         self.status_entries.keep_only({sizer.name for sizer in selection.sizers})

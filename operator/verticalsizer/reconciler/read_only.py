@@ -37,6 +37,9 @@ class ReadOnlyClient:
         self._sizers[sizer.name] = sizer.with_status(status)
         return StatusWrite.DONE
 
+    def resize_ahead_of_status(self, rescues: Sequence[Resize]) -> Iterable[ResizeResult]:
+        return ()
+
     def resize(self, resizes: Sequence[Resize], surplus: Surplus) -> Iterable[ResizeResult]:
         return ()
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from verticalsizer.api.sizer import Sizer
 from verticalsizer.guards.registry import write_guard_states
 from verticalsizer.kube.pod import Pod
+from verticalsizer.kube.quantity import Resource
+from verticalsizer.kube.sizes import Side, Slot
 from verticalsizer.kube.snapshot import Snapshot
 from verticalsizer.kube.workload_kinds import Ref
 from verticalsizer.model.action import Resize, Update
@@ -101,16 +103,21 @@ def reconcile(
                 failures[resize.pod.name] = failure
         return failures
 
-    # Store what the guards have learnt before acting on it, so that a crash of ours can neither lose nor repeat it.
+    # A large status takes the API server a second to write. An OOM-killed pod does not wait for that, since the pod
+    # itself then shows that its kill was answered.
     with_new_state = _sizers_with_new_guard_state(selection, planned)
+    killed = [r for r in planned.resizes if r.workload.sizer in with_new_state and _answers_a_kill(r, timing.now)]
+    answered = {each.resize.pod.name: each for each in client.resize_ahead_of_status(killed)}
+
+    # Store what the guards have learnt before acting on it, so that a crash of ours can neither lose nor repeat it.
     for sizer in (each for each in sizers if each.name in with_new_state):
         write_status(
             sizer, {w.key: planned.updates[w.key].without_disruption() for w in planned.workloads_of(sizer.name)}
         )
 
     # Resize.
-    resizes = [each for each in planned.resizes if _may_send(each, writes)]
-    failures = record(client.resize(resizes, planned.allocations.surplus))
+    resizes = [each for each in planned.resizes if each.pod.name not in answered and _may_send(each, writes)]
+    failures = record(answered.values()) | record(client.resize(resizes, planned.allocations.surplus))
 
     # Write status, then disrupt, so that each disruption is counted before it is made. A sizer whose status was written
     # above has a new version now, so its part waits for the next reconcile.
@@ -139,6 +146,14 @@ def _has_just_failed(pod: Pod, now: float) -> bool:
     """A rescue needs no history, so such a pod does not wait for it."""
     is_killed = any(state.was_just_killed(now) for state in pod.states.values())
     return is_killed or any(run.exit_code and state.has_just_ended(now) for _, state, run in pod.ended_runs())
+
+
+def _answers_a_kill(resize: Resize, now: float) -> bool:
+    """Whether it is a rescue that raises the memory limit of a container which has just been OOM-killed."""
+    pod = resize.pod
+    killed = (name for name, state in pod.states.items() if state.was_just_killed(now))
+    limits = (Slot(name, Side.LIMIT, Resource.MEMORY) for name in killed)
+    return resize.is_rescue and any(resize.sizes.get(limit, 0) > pod.sizes.get(limit, 0) for limit in limits)
 
 
 def _sizers_with_new_guard_state(selection: Selection, planned: Plan) -> set[str]:
