@@ -14,7 +14,7 @@ from benchmarks.shapes.run import Run
 from benchmarks.shapes.table import print_ratio, print_row
 from sandbox import wait_until
 
-_NEW_REPLICAS, _KILLS = 3, 5
+_NEW_REPLICAS, _KILLS = 7, 10
 _RESCUE_TIMEOUT = 30  # Seconds.
 
 

@@ -70,13 +70,18 @@ class LiveClient(ExitStack):
         """
         super().__init__()
         self._absent_owners, self._is_rescue_waiting = absent_owners, is_rescue_waiting
-        self._has_sent_rescues = self.has_given_way = False
+        self._has_sent_rescues = self._has_given_way = False
         self._namespace, self._deps, self._writer = namespace, deps, writer
         self._sizers = {sizer.name: sizer for sizer in sizers}
         self._snapshot = Snapshot(namespace)
-        self.has_written_status = False
+        self.has_written_status = self._has_sent_others = False
         self.must_retry = False  # The API server was busy, or the plan was out of date.
         self.retry_after: list[float] = []  # Seconds until something that had to wait is worth another reconcile.
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether it gave way to a rescue before it had made progress with both status and other resizes."""
+        return self._has_given_way and not (self.has_written_status and self._has_sent_others)
 
     def read_snapshot(self, sizers: Sequence[Sizer]) -> Snapshot:
         deps = self._deps
@@ -189,8 +194,8 @@ class LiveClient(ExitStack):
                     self._writer.delete_slice(self._namespace, name)
 
     def _gives_way(self) -> bool:
-        self.has_given_way |= self._has_sent_rescues and self._is_rescue_waiting()
-        return self.has_given_way
+        self._has_given_way |= self._has_sent_rescues and self._is_rescue_waiting()
+        return self._has_given_way
 
     def _take(self, rate: RateLimit, wanted: int) -> int:
         allowed, wait = rate.take(self._namespace, wanted, time.monotonic())
@@ -224,6 +229,7 @@ class LiveClient(ExitStack):
             else:
                 RESIZES.labels("accepted").inc()
                 accepted.append(resize)
+                self._has_sent_others |= not resize.is_rescue
                 yield ResizeResult(resize)
                 self._announce(resize, "Resized", describe_change(resize.pod.sizes, resize.sizes))
         self._announce_on_sizers(accepted)

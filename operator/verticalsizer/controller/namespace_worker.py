@@ -57,7 +57,7 @@ class NamespaceWorker:
         self._backoff, self._plan_cache = PodBackoff(), PlanCache()
         self._absent_owners: set[Ref] = set()
         self._is_history_loading = self._has_waited = False
-        self._giving_way_since: float | None = None  # Since when every reconcile has given way to a rescue.
+        self._giving_way_since: float | None = None  # Since when rescues have held up every reconcile.
         self._interval_began = float("-inf")
         self.is_settled = self.is_reconciling = False
 
@@ -113,7 +113,7 @@ class NamespaceWorker:
                 result = self._try_to_reconcile(sizers, client, self._clock())
         finally:
             self.is_reconciling = False
-        self._giving_way_since = (self._giving_way_since or time.monotonic()) if client.has_given_way else None
+        self._giving_way_since = (self._giving_way_since or time.monotonic()) if client.is_held_up else None
         for wait in client.retry_after:
             self._queue.request(self._jobs.reconcile, self._name, after=wait)
 
