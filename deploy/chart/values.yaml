@@ -64,8 +64,9 @@ networkPolicy:
   enabled: false
   metricsFrom: [{namespaceSelector: {}}]
 
+# Enough for 10,000 pods. See docs/fleet.md for a larger cluster.
 resources:
-  requests: {cpu: 100m, memory: 256Mi}
+  requests: {cpu: 100m, memory: 384Mi}
   limits: {memory: 1Gi}
 priorityClassName: ""
 nodeSelector: {}
