@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import manifests as m
 from tests.support.world import NOW, World
+from verticalsizer.kube.times import DAY
 from verticalsizer.reasons import Cause, Reason
 from verticalsizer.reconciler.interfaces import StatusWrite
 
@@ -137,6 +138,16 @@ def test_a_rescue_whose_status_write_is_lost_is_neither_repeated_nor_undone(earl
     world.wait(60).oom_kill().reconcile_once()
     del world.write_status
     assert [world.wait(1).settle().limit(pod) for pod in ("web-0", "web-1")] == [limit] * 2
+
+
+def test_a_limit_that_we_lowered_stays_restored_after_a_kill_even_if_a_status_write_is_lost():
+    web = m.deployment("web", m.container("app", "100m", "115Mi/2Gi"))
+    world = World(web, m.sizer(memory={"limitPolicy": "Fit"})).uses("web", 87, 100).settle()
+    assert world.wait(3600).uses("web", 87, 100).settle().limit() == "200Mi"
+    world.write_status = lambda sizer, status: StatusWrite.CONFLICT
+    world.wait(60).oom_kill().reconcile_once()
+    del world.write_status
+    assert world.wait(1).settle().wait(10 * DAY).uses("web", 87, 100).settle().limit() == "2Gi"
 
 
 def test_no_pod_is_evicted_unless_status_has_counted_it():

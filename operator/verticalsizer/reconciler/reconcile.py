@@ -149,8 +149,13 @@ def _has_just_failed(pod: Pod, now: float) -> bool:
 
 
 def _answers_a_kill(resize: Resize, now: float) -> bool:
-    """Whether it is a rescue that raises the memory limit of a container which has just been OOM-killed."""
+    """Whether it is a rescue that raises the memory limit of a container which has just been OOM-killed.
+
+    A pod with a limit that we lowered or added does not count. Only status can say that such a limit must not return.
+    """
     pod = resize.pod
+    if any(slot.side is Side.LIMIT and not 0 < pod.template.get(slot, 0) <= n for slot, n in pod.sizes.items()):
+        return False
     killed = (name for name, state in pod.states.items() if state.was_just_killed(now))
     limits = (Slot(name, Side.LIMIT, Resource.MEMORY) for name in killed)
     return resize.is_rescue and any(resize.sizes.get(limit, 0) > pod.sizes.get(limit, 0) for limit in limits)
